@@ -1,0 +1,45 @@
+// What each instruction-set build offers. Kernels fill buffers that they are handed; module.cpp
+// checks types and sizes first.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace ogive {
+
+enum class Type { none, u8, u16, i32, i64, u64, f32, f64 };
+
+// Contiguous, aligned and in native byte order.
+struct Span {
+  void* data;
+  size_t size;
+  Type type;
+};
+
+// An entry of a quantile summary: bounds on the weight at, up to, and strictly below its value.
+struct Rank {
+  double least_at, least_up_to, most_below;
+};
+
+struct Summary {
+  Span values;
+  Rank* ranks;
+};
+
+// Of m ascending thresholds, a value's slot is the number at or below it; NaN's slot is m + 1.
+// `sums` is int64 with no weights or int64 weights (which wrap), and float64 otherwise.
+struct Kernels {
+  size_t (*extremes)(Span values, Span out);
+  void (*count_slots)(Span values, Span thresholds, Span weights, Span sums);
+  void (*count_radix)(Span values, Span lowest, unsigned shift, Span weights, Span sums);
+  void (*flag_slots)(Span values, Span thresholds, const bool* wanted, bool* out);
+  size_t (*compress)(Span values, const bool* keep, Span out);
+  size_t (*merge_summaries)(Summary first, Summary second, Summary out);
+  size_t (*prune_summary)(const Rank* ranks, size_t size, double gap, int64_t* kept);
+};
+
+extern const Kernels baseline, avx2, avx512;
+
+[[noreturn]] void throw_out_of_memory();
+
+}  // namespace ogive

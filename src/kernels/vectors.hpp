@@ -1,0 +1,122 @@
+// Vectors as wide as this build's registers, and scratch memory.
+//
+// Every build's code has internal linkage and uses no function template of the standard library:
+// the linker would keep one copy of those, and might give the baseline an AVX one.
+#pragma once
+
+#include <cstdlib>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+
+#include "kernels.hpp"
+
+#if defined(__SSE2__)
+#include <immintrin.h>
+#endif
+
+namespace ogive {
+namespace {
+
+template <class T, size_t N>
+struct VectorOf {
+  typedef T type __attribute__((vector_size(N * sizeof(T))));
+};
+
+template <class T>
+constexpr size_t kLanes = OGIVE_BYTES / sizeof(T);
+template <class T>
+using Vector = typename VectorOf<T, kLanes<T>>::type;
+// One index for each lane of a Vector<T>.
+template <class T>
+using Indices = typename VectorOf<int32_t, kLanes<T>>::type;
+template <class T>
+using Signed = std::conditional_t<sizeof(T) == 8, int64_t, int32_t>;
+template <class T>
+using Unsigned = std::make_unsigned_t<Signed<T>>;
+
+template <class T>
+constexpr bool kIsFloat = std::is_floating_point_v<T>;
+template <class T>
+constexpr T kHighest =
+    kIsFloat<T> ? std::numeric_limits<T>::infinity() : std::numeric_limits<T>::max();
+template <class T>
+constexpr T kLowest = kIsFloat<T> ? -kHighest<T> : std::numeric_limits<T>::min();
+
+template <class To>
+To load(const void* from) {
+  To to;
+  memcpy(&to, from, sizeof to);
+  return to;
+}
+
+template <class From>
+void store(void* to, From from) {
+  memcpy(to, &from, sizeof from);
+}
+
+// With a NaN on either side, both give `b`, as x86's own instructions do.
+template <class V>
+V lesser(V a, V b) {
+  return a < b ? a : b;
+}
+
+template <class V>
+V greater(V a, V b) {
+  return a > b ? a : b;
+}
+
+// GCC finds these instructions only some of the time.
+#define OGIVE_MIN_MAX(T, prefix, suffix)                                                     \
+  inline Vector<T> lesser(Vector<T> a, Vector<T> b) { return prefix##_min_##suffix(a, b); } \
+  inline Vector<T> greater(Vector<T> a, Vector<T> b) { return prefix##_max_##suffix(a, b); }
+#if defined(__AVX2__) && OGIVE_BYTES == 32
+OGIVE_MIN_MAX(float, _mm256, ps)
+OGIVE_MIN_MAX(double, _mm256, pd)
+#elif defined(__SSE2__) && OGIVE_BYTES == 16
+OGIVE_MIN_MAX(float, _mm, ps)
+OGIVE_MIN_MAX(double, _mm, pd)
+#endif
+
+// Plain loads: gather instructions are slower on AMD, and on Intel since its Downfall fix.
+template <class V, class T>
+V gather(const T* table, const int32_t* indices) {
+  V found;
+  for (size_t lane = 0; lane < sizeof(V) / sizeof(T); ++lane) found[lane] = table[indices[lane]];
+  return found;
+}
+
+template <class V>
+bool differ(V a, V b) {
+#if defined(__AVX512F__)
+  if constexpr (sizeof a == 64) return _mm512_cmpneq_epi32_mask(__m512i(a), __m512i(b));
+#endif
+#if defined(__AVX2__)
+  if constexpr (sizeof a == 32) return _mm256_movemask_ps(__m256(a == b)) != 0xff;
+#endif
+#if defined(__SSE2__)
+  if constexpr (sizeof a == 16) return _mm_movemask_ps(__m128(a == b)) != 0xf;
+#endif
+  const auto words = typename VectorOf<uint64_t, sizeof a / 8>::type(a ^ b);
+  uint64_t any = 0;
+  for (size_t i = 0; i < sizeof a / 8; ++i) any |= words[i];
+  return any;
+}
+
+// A zeroed array that frees itself.
+template <class T>
+class Scratch {
+ public:
+  explicit Scratch(size_t size) : data_(static_cast<T*>(calloc(size + 1, sizeof(T)))) {
+    if (!data_) throw_out_of_memory();
+  }
+  Scratch(const Scratch&) = delete;
+  ~Scratch() { free(data_); }
+  operator T*() const { return data_; }
+
+ private:
+  T* data_;
+};
+
+}  // namespace
+}  // namespace ogive

@@ -1,0 +1,171 @@
+"""Bin edges: checking given ones, computing equal ones, and turning them into thresholds."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from ogive.arrays import exact
+from ogive.arrays.dtypes import (
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    Array,
+    DType,
+    is_missing,
+    is_time,
+    to_lanes,
+)
+from ogive.arrays.intake import take_in_small
+
+MAX_BINS = 1 << 28
+# Within these, computing equal edges can neither overflow nor underflow, even in float32.
+_TAME_LOW, _TAME_HIGH = 1e-25, 1e37
+
+
+def is_count(bins: Any) -> bool:
+    """Whether `bins` is meant as a number of bins rather than as edges."""
+    return type(bins) is int or not (isinstance(bins, list | tuple) or np.ndim(bins))
+
+
+def check_count(bins: Any, least: int = 1) -> int:
+    try:
+        count = operator.index(bins)
+    except TypeError as error:
+        raise TypeError(f"bins must be an integer here, not {bins!r}") from error
+    if count < least:
+        wanted = "positive" if least == 1 else f"at least {least}"
+        raise ValueError(f"bins must be {wanted}, not {count}")
+    if count > MAX_BINS:
+        raise ValueError(f"bins is {count:,}, and the limit is {MAX_BINS:,}")
+    return count
+
+
+def check_edges(bins: Any, name: str = "bins") -> Array:
+    """A copy of the given edges, which must be in order."""
+    edges = take_in_small(bins, name)
+    if edges.ndim != 1:
+        raise ValueError(f"{name} must be 1d, when an array, not of shape {edges.shape}")
+    if edges.dtype.kind not in "biufmMO":
+        raise TypeError(f"{name} must hold real numbers or times, not dtype {edges.dtype}")
+    if is_missing(edges).any():
+        raise ValueError(f"{name} has an edge that is NaN or missing")
+    if (edges[:-1] > edges[1:]).any():
+        raise ValueError(f"{name} must increase monotonically, when an array")
+    return edges.copy()
+
+
+def check_range(bounds: Any) -> tuple[Any, Any]:
+    """The two ends of a range, each a Python number or a NumPy scalar."""
+    try:
+        low, high = bounds
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"range must be a pair (low, high), not {bounds!r}") from error
+    low, high = _range_end(low), _range_end(high)
+    times = [isinstance(end, np.datetime64 | np.timedelta64) for end in (low, high)]
+    if any(times):
+        exact.check_comparable(np.asarray(low).dtype, np.asarray(high).dtype, "range")
+    if low > high:
+        raise ValueError(f"max must be larger than min in range, which is ({low}, {high})")
+    if not all(map(np.isfinite if any(times) else math.isfinite, (low, high))):
+        raise ValueError(f"supplied range of [{low}, {high}] is not finite")
+    return low, high
+
+
+def _range_end(end: Any) -> Any:
+    # Python numbers stay so: NumPy lets them take the data's precision.
+    if type(end) is float:
+        return end
+    if type(end) is int:
+        return end if -(2**63) <= end < 2**64 else float(end)
+    array = take_in_small(end, "range")
+    if array.ndim or array.dtype.kind not in "biufmM":
+        raise TypeError(f"range must hold two real numbers or times, not {end!r}")
+    return int(array) if array.dtype.kind == "b" else array[()]
+
+
+def equal_edges(low: Any, high: Any, count: int, dtype: DType) -> Array:
+    """NumPy's edges for `count` equal bins of data of this dtype, or the right ones if it fails."""
+    if is_time(dtype) or isinstance(low, np.datetime64 | np.timedelta64):
+        edges = _time_edges(low, high, count, dtype)
+    else:
+        if low == high:
+            low, high = low - 0.5, high + 0.5
+        result = np.result_type(low, high, dtype)
+        edges = spaced(low, high, count, result if result.kind == "f" else FLOAT64)
+    if np.count_nonzero(edges[:-1] < edges[1:]) != count:
+        raise ValueError(
+            f"Too many bins for data range. Cannot create {count} finite-sized bins of "
+            f"{edges.dtype} between {low} and {high}."
+        )
+    return edges
+
+
+def spaced(low: Any, high: Any, count: int, result: DType = FLOAT64) -> Array:
+    """`np.linspace(low, high, count + 1, dtype=result)`, sooner and without its overflow."""
+    working = np.result_type(low, high, 1.0)
+    start, stop = float(low), float(high)
+    if start > -_TAME_HIGH and stop < _TAME_HIGH and stop - start > _TAME_LOW and working in (
+        FLOAT32,
+        FLOAT64,
+    ):
+        if working == FLOAT32:
+            start, stop = np.float32(low), np.float32(high)  # type: ignore[assignment]
+        edges = np.arange(count + 1, dtype=working)
+        edges *= (stop - start) / count
+        edges += start
+        edges[-1] = stop
+        return edges.astype(result, copy=False)
+    with np.errstate(all="ignore"):
+        edges = np.linspace(low, high, count + 1, dtype=result)
+        if not np.isfinite(edges).all():
+            edges = (np.linspace(start / 4, stop / 4, count + 1) * 4).astype(result)
+            edges[0], edges[-1] = start, stop
+    return np.where(np.isfinite(edges), edges, np.nan)
+
+
+def whole_edges(low: int, high: int, count: int, lane: DType) -> Array:
+    """Equal edges from `low` to `high`, each rounded up to an integer."""
+    step, rest = divmod(high - low, count)
+    index = np.arange(count + 1, dtype=np.uint64)
+    offsets = index * np.uint64(step) + (index * np.uint64(rest) + np.uint64(count - 1)) // count
+    edges: Array = offsets + np.uint64(low % 2**64)
+    return edges.view(lane)
+
+
+def _time_edges(low: Any, high: Any, count: int, dtype: DType) -> Array:
+    for end in (low, high):
+        exact.check_comparable(dtype, np.asarray(end).dtype, "range")
+    unit = np.result_type(low, high, dtype)
+    ticks = []
+    for end in (low, high):
+        converted, lowered, raised = exact.convert(np.array([end]), unit)
+        if lowered[0] or raised[0]:
+            raise ValueError(f"range has the end {end}, which {unit} cannot hold")
+        ticks.append(int(converted[0]))
+    first, last = ticks
+    return whole_edges(first, last if last > first else first + count, count, INT64).view(unit)
+
+
+def bin_thresholds(edges: Array, dtype: DType) -> Array:
+    """Thresholds whose slot `i + 1` is bin `i`, with the last bin closed.
+
+    There are fewer than edges if the type has no value beyond the last ones.
+    """
+    if edges.dtype == dtype and dtype.kind == "f" and _TAME_LOW < abs(edges[-1]) < _TAME_HIGH:
+        same = edges.copy()
+        same[-1] = np.nextafter(edges[-1], np.inf)
+        return same
+    opening = exact.thresholds(edges[:-1], dtype)
+    return to_lanes(np.concatenate([opening, exact.thresholds(edges[-1:], dtype, strict=True)]))
+
+
+def bins_from_slots(slots: Array, bins: int) -> Array:
+    """The underflow, each bin and the overflow, from sums by the slots of `bin_thresholds`."""
+    if slots.size == bins + 3:
+        return slots[:-1]
+    return np.concatenate([slots[:-1], np.zeros(bins + 3 - slots.size, slots.dtype)])
