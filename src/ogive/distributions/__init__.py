@@ -1,0 +1,1 @@
+"""Stateful, mergeable summaries of values."""

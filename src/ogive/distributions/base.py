@@ -1,0 +1,237 @@
+"""Updating, merging and querying, as far as every distribution does them alike.
+
+A state is never changed. An update builds a state of its own input, combines it with the current
+one, and swaps the result in. So a failure changes nothing, and readers need no lock.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
+
+import numpy as np
+
+from ogive.arrays import exact
+from ogive.arrays.dtypes import FLOAT64, Array, DType, from_lanes, is_missing, is_supported, is_time
+from ogive.arrays.intake import take_in_small
+from ogive.arrays.parallel import check_threads, run_in_order
+from ogive.arrays.sources import BLOCK
+from ogive.distributions.batches import Batch, read_batch, take_in_update
+from ogive.distributions.locks import lock_for
+from ogive.distributions.totals import Totals
+from ogive.formats.container import Fields, field
+from ogive.formats.saved import Saved
+
+Body = TypeVar("Body")
+
+
+class State(NamedTuple, Generic[Body]):
+    totals: Totals
+    body: Body | None  # None exactly while there is no finite value
+
+
+class Curve(Protocol):
+    """A read-only cumulative curve, infinities included."""
+
+    @property
+    def lane(self) -> DType: ...
+
+    def quantile(self, q: Array) -> Array: ...
+
+    def cdf(self, lanes: Array) -> Array: ...
+
+
+class BaseDistribution(Saved, Generic[Body]):
+    """A subclass says how to summarise a batch, combine two summaries and read the result."""
+
+    _state: State[Body] = State(Totals(), None)
+    _cached_curve: tuple[State[Body], Curve] | None = None
+
+    @abstractmethod
+    def _summarise(self, batch: Batch) -> Body:
+        """The body of a batch that has finite values."""
+
+    @abstractmethod
+    def _combine(self, parts: list[tuple[Totals, Body]], totals: Totals) -> Body:
+        """The body of one or two parts, in the dtypes of their joint `totals`."""
+
+    @abstractmethod
+    def _new_curve(self, state: State[Body]) -> Curve: ...
+
+    @abstractmethod
+    def _check_mergeable(self, other: Self) -> None: ...
+
+    @abstractmethod
+    def _settings(self) -> Fields: ...
+
+    @abstractmethod
+    def _restore_settings(self, fields: Fields) -> None: ...
+
+    @abstractmethod
+    def _body_fields(self, body: Body) -> Fields: ...
+
+    @abstractmethod
+    def _restore_body(self, fields: Fields, totals: Totals) -> Body: ...
+
+    def _block_size(self) -> int:
+        return BLOCK
+
+    @property
+    def count(self) -> int:
+        """How many values were taken in: those that are not NaN and have weight above zero."""
+        return self._state.totals.taken
+
+    @property
+    def nan_count(self) -> int:
+        """How many values were NaN, NaT, null or masked."""
+        return self._state.totals.nan_count
+
+    @property
+    def total_weight(self) -> float:
+        """The weight of the values taken in: an exact integer, unless any weight was a float."""
+        return self._state.totals.weight
+
+    @property
+    def min(self) -> Any:
+        """The exact least value, in the values' dtype; NaN while empty."""
+        return self._state.totals.extreme(highest=False)
+
+    @property
+    def max(self) -> Any:
+        """The exact greatest value, in the values' dtype; NaN while empty."""
+        return self._state.totals.extreme(highest=True)
+
+    def update(self, values: Any, weights: Any = None, *, threads: int | None = None) -> Self:
+        """Add a scalar or an array of any shape, and return this object.
+
+        `weights` has the shape of `values`, or is one number for them all; each must be finite and
+        not negative. If the call raises, nothing has changed. The result does not depend on
+        `threads`, which is by default OGIVE_NUM_THREADS, or else every core.
+        """
+        check_threads(threads)
+        source, masses = take_in_update(values, weights)
+        added: State[Body] | None = None
+
+        def take(state: State[Body]) -> None:
+            nonlocal added
+            added = state if added is None else self._joined(added, state)
+
+        run_in_order(
+            source.spans(self._block_size()),
+            lambda span: self._state_of(read_batch(source, masses, *span)),
+            take,
+            threads,
+        )
+        if added is not None:
+            self._absorb(added)
+        return self
+
+    def merge(self, other: Self) -> Self:
+        """Add everything in `other`, which is left as it was, and return this object.
+
+        The class's guarantee holds after any chain or tree of merges.
+        """
+        if not isinstance(other, BaseDistribution) or other._KIND != self._KIND:
+            raise TypeError(f"other must be a {type(self).__name__}, not {type(other).__name__}")
+        self._check_mergeable(other)
+        self._absorb(other._state)
+        return self
+
+    def __add__(self, other: Self) -> Self:
+        if not isinstance(other, BaseDistribution):
+            return NotImplemented
+        return self.__copy__().merge(other)
+
+    def __copy__(self) -> Self:
+        twin = type(self).__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        return twin
+
+    def quantile(self, q: Any) -> Any:
+        """The least value whose `cdf` reaches `q`, within the class's bound; NaN while empty.
+
+        `q` is a number or an array in [0, 1]. The result is monotone in `q`, and is exactly `min`
+        at 0 and `max` at 1. Integers and times keep their dtype.
+        """
+        shares = take_in_small(q, "q")
+        if shares.dtype.kind not in "biuf":
+            raise TypeError(f"q must hold real numbers, not dtype {shares.dtype}")
+        flat = shares.astype(FLOAT64).ravel()
+        if not (valid := (flat >= 0) & (flat <= 1)).all():
+            raise ValueError(f"q must be between 0 and 1, not {flat[~valid][0]}")
+        state = self._state
+        dtype = state.totals.dtype
+        if dtype is None:
+            return np.full(shares.shape, np.nan)[()]
+        found = self._curve(state).quantile(flat)
+        found = found if dtype.kind == "f" else from_lanes(found, dtype)
+        found[flat == 0] = state.totals.extreme(highest=False)
+        found[flat == 1] = state.totals.extreme(highest=True)
+        return found.reshape(shares.shape)[()]
+
+    def cdf(self, x: Any) -> Any:
+        """The share of the weight at or below `x`, within the class's bound; NaN while empty.
+
+        `x` is a value or an array, and is compared exactly whatever its dtype. The result is
+        monotone in `x`, 0 below `min`, 1 from `max` on, and NaN where `x` is.
+        """
+        points = take_in_small(x, "x")
+        if not is_supported(points.dtype):
+            raise TypeError(f"x must hold numbers of at most 64 bits or times, not {points.dtype}")
+        shares = np.full(points.shape, np.nan)
+        state = self._state
+        dtype = state.totals.dtype
+        if dtype is not None and points.size:
+            exact.check_comparable(dtype, points.dtype, "x")
+            curve, known = self._curve(state), ~is_missing(points)
+            lanes, _, raised = exact.convert(points[known], dtype if is_time(dtype) else curve.lane)
+            if lanes.dtype.kind == "f":
+                with np.errstate(over="ignore", under="ignore"):
+                    lanes[raised] = np.nextafter(lanes[raised], -np.inf)
+                shares[known] = curve.cdf(lanes)
+            else:
+                shares[known] = np.where(raised, 0.0, curve.cdf(lanes))
+        return shares[()]
+
+    def _curve(self, state: State[Body]) -> Curve:
+        cached = self._cached_curve
+        if cached is None or cached[0] is not state:
+            cached = self._cached_curve = state, self._new_curve(state)
+        return cached[1]
+
+    def _state_of(self, batch: Batch) -> State[Body]:
+        return State(batch.totals, self._summarise(batch) if batch.values.size else None)
+
+    def _joined(self, first: State[Body], second: State[Body]) -> State[Body]:
+        totals = first.totals.merged(second.totals)
+        parts = [(part.totals, part.body) for part in (first, second) if part.body is not None]
+        return State(totals, self._combine(parts, totals) if parts else None)
+
+    def _absorb(self, added: State[Body]) -> None:
+        with lock_for(self):
+            self._state = self._joined(self._state, added)
+
+    def _fields(self) -> Fields:
+        totals, body = self._state
+        return {
+            **self._settings(),
+            "totals": totals.to_fields(),
+            "body": None if body is None else self._body_fields(body),
+        }
+
+    def _restore(self, fields: Fields) -> None:
+        self._restore_settings(fields)
+        totals = Totals.from_fields(field(fields, "totals", dict))
+        body = field(fields, "body", dict if totals.has_finite else type(None))
+        self._state = State(totals, None if body is None else self._restore_body(body, totals))
+
+    def _repr(self, settings: str, *details: str) -> str:
+        totals = self._state.totals
+        parts = [f"{totals.taken:,} value{'s' * (totals.taken != 1)}"]
+        if totals.taken:
+            parts[0] += f" from {totals.extreme(False)!s} to {totals.extreme(True)!s}"
+        if totals.weighted:
+            parts.append(f"weight {totals.weight:g}")
+        if totals.nan_count:
+            parts.append(f"{totals.nan_count:,} NaN")
+        return f"<{type(self).__name__}({settings}): {', '.join([*parts, *details])}>"

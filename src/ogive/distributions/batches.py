@@ -1,0 +1,128 @@
+"""Checks a block of input and separates what distributions summarise from what they only count."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ogive.arrays import kernels
+from ogive.arrays.counting import read_block
+from ogive.arrays.dtypes import FLOAT64, INT64, INT64_MAX, Array, DType, Number
+from ogive.arrays.intake import pair_up, take_in, take_in_numbers
+from ogive.arrays.sources import ArraySource, Source
+from ogive.arrays.tally import tally_range
+from ogive.arrays.weights import check_weight_dtype, halves, read_weights
+from ogive.distributions.totals import Infinite, Totals, convert_lanes
+
+
+class Batch(NamedTuple):
+    """Finite values as lanes, with positive weights. It may share the caller's memory.
+
+    If there are weights but `totals.weighted` is false, they count repeats of the values.
+    """
+
+    values: Array
+    weights: Array | None
+    totals: Totals
+
+    def squares(self) -> Array | None:
+        """The weights whose sums are the sums of squared weights."""
+        if self.weights is None or not self.totals.weighted:
+            return self.weights
+        with np.errstate(over="ignore", under="ignore"):
+            squares: Array = np.square(self.weights, dtype=FLOAT64)
+        return squares
+
+    def converted(self, dtype: DType) -> Batch:
+        if self.totals.dtype is None:
+            return self
+        values = convert_lanes(self.values, self.totals.dtype, dtype)
+        return Batch(values, self.weights, self.totals.converted(dtype))
+
+
+def take_in_update(values: Any, weights: Any) -> tuple[Source, Source | None]:
+    """The arguments of `update`. One scalar weight stands for every value's."""
+    source = take_in_numbers(values, "values")
+    if weights is None:
+        return pair_up(source, None)
+    masses = take_in(weights, "weights")
+    check_weight_dtype(masses)
+    if source.shape and not masses.shape:
+        masses = ArraySource(np.broadcast_to(read_weights(masses, 0, 1)[0], source.shape))
+    return pair_up(source, masses)
+
+
+def read_batch(source: Source, weights: Source | None, start: int, stop: int) -> Batch:
+    """One block of an update. Raises if any weight is bad, even that of a missing value."""
+    if weights is None:
+        values, masses, nan_count = read_block(source, None, start, stop)
+        low, high, nans = kernels.extremes(values)
+        if nans:
+            nan_count += nans if masses is None else int(masses[values != values].sum())
+    else:
+        values, masses, nan_count = _read_weighted(source, weights, start, stop)
+        low, high, nans = kernels.extremes(values)
+        nan_count += nans
+    weighted = weights is not None
+    minus = plus = Infinite()
+    if nans or low == -math.inf or high == math.inf:
+        if low == -math.inf:
+            minus = _infinite(values == low, masses, weighted)
+        if high == math.inf:
+            plus = _infinite(values == high, masses, weighted)
+        finite = np.isfinite(values)
+        values = kernels.compress(values, finite)
+        masses = None if masses is None else kernels.compress(masses, finite)
+        if minus.number or plus.number:
+            low, high, _ = kernels.extremes(values)
+    weight = values.size if masses is None else _sum(masses)
+    taken = (values.size if weighted else int(weight)) + minus.number + plus.number
+    if not taken:
+        return Batch(values, masses, Totals(nan_count=nan_count))
+    weight += minus.weight + plus.weight
+    totals = Totals(source.dtype, taken, nan_count, weight, weighted, low, high, minus, plus)
+    if masses is None:
+        values, masses = tally_range(values, low, high) or (values, None)
+    elif weighted:
+        totals.checked()
+        masses = masses.view(INT64) if masses.dtype.kind == "u" else masses
+    return Batch(values, masses, totals)
+
+
+def _read_weighted(
+    source: Source, weights: Source, start: int, stop: int
+) -> tuple[Array, Array, int]:
+    """Values of positive weight, their weights, and how many of the others were NaN or missing."""
+    masses = read_weights(weights, start, stop)
+    lightest, heaviest, nans = kernels.extremes(masses)
+    if nans or lightest < 0 or heaviest == math.inf:
+        found = math.nan if nans else lightest if lightest < 0 else heaviest
+        raise ValueError(f"weights must be finite and not negative, but one is {found}")
+    values, keep = source.lanes(start, stop)
+    if keep is None and lightest > 0:
+        return values, masses, 0
+    known = values == values if keep is None else keep & (values == values)
+    keep = known & (masses > 0)
+    nan_count = values.size - int(np.count_nonzero(known))
+    return kernels.compress(values, keep), kernels.compress(masses, keep), nan_count
+
+
+def _sum(masses: Array) -> Number:
+    if masses.dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            return float(masses.sum(dtype=FLOAT64))
+    if kernels.extremes(masses)[1] * masses.size <= INT64_MAX:
+        return int(masses.sum())
+    upper, lower = halves(masses)
+    return (int(upper.sum()) << 32) + int(lower.sum())
+
+
+def _infinite(where: Array, masses: Array | None, weighted: bool) -> Infinite:
+    if masses is None or not weighted:
+        number = int(np.count_nonzero(where) if masses is None else masses[where].sum())
+        return Infinite(number, number, float(number))
+    found = masses[where]
+    with np.errstate(over="ignore", under="ignore"):
+        return Infinite(found.size, _sum(found), float(np.square(found, dtype=FLOAT64).sum()))

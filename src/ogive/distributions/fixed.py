@@ -1,0 +1,220 @@
+"""`ogive.Histogram`: bins that are fixed in advance."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from ogive.arrays import edges as edge_rules
+from ogive.arrays import exact
+from ogive.arrays.counting import block_size
+from ogive.arrays.dtypes import (
+    EXACT_IN_FLOAT64,
+    FLOAT64,
+    Array,
+    DType,
+    is_supported,
+    is_time,
+    to_lanes,
+)
+from ogive.arrays.intake import take_in_small
+from ogive.distributions.base import State
+from ogive.distributions.batches import Batch, read_batch, take_in_update
+from ogive.distributions.cells import BaseHistogram, Cells
+from ogive.distributions.ramps import Ramps, curve_lane
+from ogive.distributions.totals import Totals
+from ogive.formats.container import Fields, field, require
+
+
+class Histogram(BaseHistogram[Cells]):
+    """Exact counts in fixed bins.
+
+    A value is in bin `i` exactly when `edges[i] <= x < edges[i + 1]`; the last bin is closed.
+    `quantile` is in the right bin, and `cdf` is off by at most the weight of the bin of `x`.
+
+    Args:
+        bins: A number of equal bins, or ascending edges.
+        range: The outer edges, if `bins` is a number.
+        clamp: Count values outside the edges in the end bins, not as `underflow` and `overflow`.
+        variances: Keep each bin's sum of squared weights.
+    """
+
+    __module__ = "ogive"
+    _KIND = "Histogram"
+
+    # The body's cells are the underflow, the bins and the overflow. Clamping and infinities are
+    # applied when it is read, so that quantiles know where the weight really lies.
+
+    def __init__(
+        self, bins: Any, range: Any = None, *, clamp: bool = False, variances: bool = False
+    ) -> None:
+        if not edge_rules.is_count(bins):
+            if range is not None:
+                raise ValueError("range goes with a number of bins, not with edges")
+            edges = _check_edges(bins, "bins")
+        else:
+            count = edge_rules.check_count(bins)
+            if range is None:
+                raise ValueError("a number of bins needs a range; DynamicHistogram finds its own")
+            low, high = edge_rules.check_range(range)
+            dtype = np.asarray(low).dtype
+            edges = edge_rules.equal_edges(low, high, count, dtype if is_time(dtype) else FLOAT64)
+            edges = _check_edges(edges, "range")
+        self._edges, self._clamp, self._variances = edges, bool(clamp), bool(variances)
+        self._thresholds: dict[DType, Array] = {}
+
+    @classmethod
+    def from_counts(cls, counts: Any, edges: Any, *, clamp: bool = False) -> Self:
+        """A histogram that already holds `counts`, which may be fractional, between finite `edges`.
+
+        Its `min` and `max` are the outer edges of the occupied bins. Its `count` is the sum of the
+        counts, to the nearest whole number and at least one for each occupied bin.
+        """
+        histogram = cls(_check_edges(edges, "edges"), clamp=clamp)
+        limits, weights = histogram._edges, take_in_small(counts, "counts")
+        if weights.shape != (limits.size - 1,):
+            raise ValueError(
+                f"counts must have one entry for each of the {limits.size - 1} bins, "
+                f"not the shape {weights.shape}"
+            )
+        if not np.isfinite(limits).all():
+            raise ValueError("edges must be finite, to place the values that the counts stand for")
+        try:
+            source, masses = take_in_update(np.arange(weights.size), weights)
+            totals = read_batch(source, masses, 0, weights.size).totals
+        except (TypeError, ValueError, OverflowError) as error:
+            raise type(error)(str(error).replace("weights", "counts")) from None
+        if not totals.taken:
+            return histogram
+        ends = limits[[int(totals.low), int(totals.high) + 1]]
+        if not is_time(ends.dtype) and all(abs(end) <= EXACT_IN_FLOAT64 for end in ends.tolist()):
+            ends = ends.astype(FLOAT64)
+        low, high = to_lanes(ends).tolist()
+        fractional = isinstance(totals.weight, float)
+        taken = max(round(min(totals.weight, 2**62) if fractional else totals.weight), totals.taken)
+        totals = Totals(ends.dtype, taken, 0, totals.weight, fractional, low, high)
+        histogram._state = State(totals, Cells(np.pad(weights.astype(totals.sum_dtype), 1), None))
+        return histogram
+
+    @property
+    def underflow(self) -> float:
+        """The weight below the first edge; 0 with `clamp`."""
+        weight: float = self._with_flow(self._state).weights[0].item()
+        return weight
+
+    @property
+    def overflow(self) -> float:
+        """The weight above the last edge; 0 with `clamp`."""
+        weight: float = self._with_flow(self._state).weights[-1].item()
+        return weight
+
+    def __repr__(self) -> str:
+        edges = self._edges
+        flow = self._with_flow(self._state).weights
+        sides = (("underflow", flow[0]), ("overflow", flow[-1]))
+        return self._repr(
+            f"bins={edges.size - 1}, range=({edges[0]!s}, {edges[-1]!s})"
+            + ", clamp=True" * self._clamp,
+            *(f"{name} {weight:,}" for name, weight in sides if weight),
+        )
+
+    def _block_size(self) -> int:
+        return block_size(self._edges.size)
+
+    def _thresholds_for(self, dtype: DType) -> Array:
+        if dtype not in self._thresholds:
+            exact.check_comparable(dtype, self._edges.dtype, "edges")
+            self._thresholds[dtype] = edge_rules.bin_thresholds(self._edges, dtype)
+        return self._thresholds[dtype]
+
+    def _state_of(self, batch: Batch) -> State[Cells]:
+        if batch.totals.dtype is not None:
+            self._thresholds_for(batch.totals.dtype)  # infinities alone must be comparable too
+        return super()._state_of(batch)
+
+    def _summarise(self, batch: Batch) -> Cells:
+        assert batch.totals.dtype is not None
+        slots = Cells.count(batch, self._thresholds_for(batch.totals.dtype), self._variances)
+        return slots.map(lambda sums: edge_rules.bins_from_slots(sums, self._edges.size - 1))
+
+    def _combine(self, parts: list[tuple[Totals, Cells]], totals: Totals) -> Cells:
+        combined = Cells.zeros(self._edges.size + 1, totals, self._variances)
+        for _, cells in parts:
+            combined.add(cells)
+        return combined
+
+    def _with_flow(self, state: State[Cells]) -> Cells:
+        """The cells as they are shown: with the infinities, and clamped."""
+        totals, body = state
+        cells = self._combine([] if body is None else [(totals, body)], totals)
+        for value, infinite in ((-math.inf, totals.minus), (math.inf, totals.plus)):
+            if infinite.number:
+                cell = np.searchsorted(self._thresholds_for(FLOAT64), value, "right")
+                cells.add(Cells(np.array([infinite.weight]), np.array([infinite.squares])), int(cell))
+        return cells.map(_clamped) if self._clamp else cells
+
+    def _bins(self, state: State[Cells]) -> tuple[Cells, Array]:
+        return self._with_flow(state).map(lambda sums: sums[1:-1]), self._edges.copy()
+
+    def _new_curve(self, state: State[Cells]) -> Ramps:
+        totals, body = state
+        assert totals.dtype is not None
+        if totals.dtype.kind == "f":
+            cuts = self._edges.astype(FLOAT64)
+        else:
+            cuts = self._thresholds_for(totals.dtype).astype(curve_lane(totals.dtype))
+        if body is None:
+            return Ramps(cuts[:0], np.zeros(1, totals.sum_dtype), totals)
+        return Ramps(cuts, body.weights[: cuts.size + 1], totals)
+
+    def _check_mergeable(self, other: Self) -> None:
+        self._check_same("clamp", self._clamp, other._clamp)
+        self._check_same("variances", self._variances, other._variances)
+        exact.check_comparable(self._edges.dtype, other._edges.dtype, "other's edges")
+        theirs, lowered, raised = exact.convert(other._edges, self._edges.dtype)
+        if (lowered | raised).any() or not np.array_equal(theirs, to_lanes(self._edges)):
+            raise ValueError("other has different edges, and histograms merge only bin by bin")
+
+    def _settings(self) -> Fields:
+        return {"edges": self._edges, "clamp": self._clamp, "variances": self._variances}
+
+    def _restore_settings(self, fields: Fields) -> None:
+        edges = field(fields, "edges", np.ndarray)
+        require(edges.size >= 2 and (edges[:-1] <= edges[1:]).all(), "the edges are wrong")
+        Histogram.__init__(
+            self,
+            edges,
+            clamp=field(fields, "clamp", bool),
+            variances=field(fields, "variances", bool),
+        )
+
+    def _body_fields(self, body: Cells) -> Fields:
+        return body.to_fields()
+
+    def _restore_body(self, fields: Fields, totals: Totals) -> Cells:
+        assert totals.dtype is not None
+        cells = Cells.from_fields(fields, self._edges.size + 1, totals, self._variances)
+        try:
+            reachable = self._thresholds_for(totals.dtype).size + 1
+        except TypeError:
+            reachable = 0
+        require(not cells.weights[reachable:].any(), "the bins do not suit the values")
+        return cells
+
+
+def _check_edges(given: Any, name: str) -> Array:
+    edges = edge_rules.check_edges(given, name)
+    if not is_supported(edges.dtype):
+        raise TypeError(f"{name} must hold numbers of at most 64 bits or times, not {edges.dtype}")
+    if edges.size < 2:
+        raise ValueError(f"{name} must have at least two edges, not {edges.size}")
+    return edges
+
+
+def _clamped(sums: Array) -> Array:
+    sums[1] += sums[0]
+    sums[-2] += sums[-1]
+    sums[0] = sums[-1] = 0
+    return sums

@@ -1,0 +1,52 @@
+"""Saving and loading any of ogive's objects."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from ogive.distributions.dynamic import DynamicHistogram
+from ogive.distributions.fixed import Histogram
+from ogive.distributions.sketch import QuantileSketch
+from ogive.formats import container
+from ogive.formats.files import replace_file
+from ogive.formats.saved import Saved
+
+
+def _class_of(kind: str) -> type[Saved]:
+    for known in (Histogram, DynamicHistogram, QuantileSketch):
+        if kind == known._KIND:
+            return known
+    from ogive.tables.description import Description
+
+    if kind == Description._KIND:
+        return Description
+    raise ValueError(f"the saved data holds a {kind!r}, which this release does not know")
+
+
+def from_bytes(data: bytes | bytearray | memoryview) -> Any:
+    """Rebuild the object whose `to_bytes()` gave `data`; updating can go on where it stopped.
+
+    Runs no code from the data. Truncated, corrupted or newer data raises ValueError.
+    """
+    kind, fields = container.unpack(data)
+    return _class_of(kind)._from_fields(fields)
+
+
+def save(obj: Any, path: str | os.PathLike[str]) -> None:
+    """Write a distribution or a description to a file, which is replaced whole or not at all."""
+    if not isinstance(obj, Saved):
+        raise TypeError(f"obj must be a distribution or a description, not {type(obj).__name__}")
+    replace_file(os.fspath(path), obj.to_bytes())
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read what `save` wrote, with the guarantees of `from_bytes`. Errors name the file."""
+    with open(os.fspath(path), "rb") as file:
+        try:
+            # The prefix comes first, so that a large file of another kind is not read.
+            prefix = file.read(container.PREFIX_SIZE)
+            container.check_prefix(prefix)
+            return from_bytes(prefix + file.read())
+        except ValueError as error:
+            raise ValueError(f"{os.fspath(path)}: {error}") from error
