@@ -25,27 +25,26 @@ struct Thresholds {
   T* const at;
 };
 
-// Maps [low, high] onto [0, steps]. What lies well outside stops at half a step; NaN is a whole
-// step above that.
+// Maps [low, high] onto `steps` steps of 2^fine_bits. What lies well outside stops at half a step,
+// and NaN is a whole step above that.
 template <class T>
 struct Ruler {
-  Ruler(T low, T high, size_t steps) : usable(low < high), steps(steps) {
-    const T per_unit = usable ? T(steps) / (high - low) : 0;
+  Ruler(T low, T high, size_t steps, unsigned fine_bits = 0) : cells(steps + 3) {
+    const T step = T(1 << fine_bits), per_unit = low < high ? T(steps) * step / (high - low) : 0;
     usable = per_unit > 0 && per_unit < kHighest<T>;
-    origin += low, scale += per_unit, bottom -= T(0.5);
-    top += T(steps) + T(0.5), missing += T(steps) + T(1.5);
+    origin += low, scale += per_unit, bottom -= step / 2;
+    top += (T(steps) + T(0.5)) * step, missing += (T(steps) + T(1.5)) * step;
   }
   Vector<T> position(Vector<T> x) const {
     return lesser(lesser(top, greater(bottom, (x - origin) * scale)), missing);
   }
-  Indices<T> cell(Vector<T> x) const {
-    return __builtin_convertvector(position(x) + 1, Indices<T>);
+  Indices<T> mark(Vector<T> x) const {
+    return __builtin_convertvector(position(x) - 2 * bottom, Indices<T>);
   }
-  size_t cells() const { return steps + 3; }
 
-  bool usable;
-  size_t steps;
   Vector<T> origin{}, scale{}, bottom{}, top{}, missing{};
+  size_t cells;
+  bool usable;
 };
 
 // Cells of equal width in an integer, or in the bits of a float, which is close to logarithmic.
@@ -54,7 +53,7 @@ struct BitRuler {
   using Key = std::conditional_t<kIsFloat<T>, Signed<T>, T>;
   using Distance = Vector<Unsigned<T>>;
 
-  BitRuler(const Thresholds<T>& thresholds, T first, T last, size_t steps) {
+  BitRuler(const Thresholds<T>& thresholds, T first, T last, size_t steps, unsigned fine_bits) {
     if constexpr (kIsFloat<T>) {
       constexpr T least_normal = std::numeric_limits<T>::min();
       T least = kHighest<T>;
@@ -64,31 +63,36 @@ struct BitRuler {
       }
       negligible += load<Key>(&least) - load<Key>(&least_normal);
     }
-    low = key(Vector<T>{} + first), high = key(Vector<T>{} + last);
+    // One key further each way, so that what lies outside is not marked as a threshold is.
+    low = greater(key(Vector<T>{} + first), Vector<Key>{} + (kLowest<Key> + 1)) - 1;
+    high = lesser(key(Vector<T>{} + last), Vector<Key>{} + (kHighest<Key> - 1)) + 1;
     const uint64_t span = (Distance(high) - Distance(low))[0];
+    unsigned shift = 0;
     while (span >> shift > steps) ++shift;
-    last_cell = int32_t(span >> shift);
+    down = shift - lesser(shift, fine_bits), up = fine_bits - lesser(shift, fine_bits);
+    cells = (span >> shift) + 2;
+    missing += Unsigned<T>((cells - 1) << fine_bits);
   }
   // Magnitudes far under every threshold's share one key, or they would take most of the cells.
   Vector<Key> key(Vector<T> x) const {
     if constexpr (kIsFloat<T>) {
-      const Vector<Key> bits = Vector<Key>(x), zero{};
-      const Vector<Key> size = greater((bits & kHighest<Key>)-negligible, zero);
-      return bits < 0 ? -size : size;
+      const Vector<Key> bits = Vector<Key>(x), size = bits & kHighest<Key>;
+      const Vector<Key> excess = greater(size - negligible, Vector<Key>{});
+      return bits < 0 ? -excess : excess;
     } else {
       return x;
     }
   }
-  Indices<T> cell(Vector<T> x) const {
-    Distance cell = (Distance(lesser(high, greater(low, key(x)))) - Distance(low)) >> shift;
-    if constexpr (kIsFloat<T>) cell = x == x ? cell : Distance{} + Unsigned<T>(last_cell + 1);
-    return __builtin_convertvector(cell, Indices<T>);
+  Indices<T> mark(Vector<T> x) const {
+    Distance mark = (Distance(lesser(high, greater(low, key(x)))) - Distance(low)) >> down << up;
+    if constexpr (kIsFloat<T>) mark = x == x ? mark : missing;
+    return __builtin_convertvector(mark, Indices<T>);
   }
-  size_t cells() const { return last_cell + 2; }
 
   Vector<Key> negligible{}, low, high;
-  unsigned shift = 0;
-  int32_t last_cell;
+  Distance missing{};
+  size_t cells;
+  unsigned down, up;
 };
 
 // For evenly spaced floats. Only vectors with a value next to a threshold look one up.
@@ -133,7 +137,7 @@ struct EvenLocator {
       const Vector<T> position = local.position(load<Vector<T>>(values + i));
       const auto most = __builtin_convertvector(position + over, Indices<T>);
       store(slots + i, most);
-      if (__builtin_expect(differ(__builtin_convertvector(position + under, Indices<T>), most), 0)) {
+      if (__builtin_expect(any(__builtin_convertvector(position + under, Indices<T>) - most), 0)) {
         settle(i), ++doubts;
       }
     }
@@ -147,67 +151,81 @@ struct EvenLocator {
   mutable unsigned busy_batches = 0;
 };
 
-// For any thresholds. A table gives the first threshold of the value's cell, and one comparison
-// settles it. Values in cells crowded with several go on to a binary search, all in step.
-template <class T, class Cells>
+// For any thresholds. A value's mark is its cell, followed by `fine_bits` of its place in the cell.
+// The cell's entry is the first slot there, followed by bits that carry into the slot just when the
+// place is past the cell's threshold. If the places are equal, a comparison decides. Values in
+// cells crowded with several thresholds go on to a binary search, all in step.
+template <class T, class Marks>
 struct TableLocator {
-  static constexpr uint32_t kCrowded = 1u << 31;
+  static constexpr int32_t kCrowded = INT32_MIN;
 
-  TableLocator(const Thresholds<T>& thresholds, const Cells& ruler)
-      : at(thresholds.at), last_slot(thresholds.size), ruler(ruler), table(ruler.cells()) {
-    for (size_t i = 0; i < thresholds.size; i += kLanes<T>) {
-      const Indices<T> cell = ruler.cell(load<Vector<T>>(at + i));
-      for (size_t lane = 0; lane < lesser(kLanes<T>, thresholds.size - i); ++lane) {
-        ++table[cell[lane]];
+  TableLocator(const Thresholds<T>& thresholds, const Marks& ruler, unsigned fine_bits)
+      : at(thresholds.at),
+        last(thresholds.size),
+        fine_bits(fine_bits),
+        ruler(ruler),
+        table(ruler.cells) {
+    const int32_t fine = (1 << fine_bits) - 1;
+    int32_t filled = 0, inside = 0;
+    Indices<T> marks{};
+    for (int32_t slot = 0; slot < last; ++slot) {
+      if (slot % kLanes<T> == 0) marks = ruler.mark(load<Vector<T>>(at + slot));
+      const int32_t mark = marks[slot % kLanes<T>], cell = mark >> fine_bits;
+      if (cell < filled) {
+        table[cell] = (table[cell] & ~fine) | kCrowded;
+        ++crowded;
+        if (++inside > 2 * first_step) first_step *= 2;
+        continue;
       }
+      while (filled < cell) table[filled++] = slot << fine_bits;
+      table[filled++] = (slot << fine_bits) + (~mark & fine), inside = 1;
     }
-    uint32_t before = 0, fullest = 0;
-    for (size_t cell = 0; cell + 1 < ruler.cells(); ++cell) {
-      const uint32_t inside = table[cell];
-      table[cell] = before | (inside > 1 ? kCrowded : 0);
-      before += inside, fullest = greater(fullest, inside);
-      crowded += inside > 1 ? inside : 0;
-    }
-    table[ruler.cells() - 1] = last_slot + 1;
-    while (2 * first_step < fullest) first_step *= 2;
+    while (size_t(filled) + 1 < ruler.cells) table[filled++] = last << fine_bits;
+    table[filled] = (last + 1) << fine_bits;
   }
 
   void operator()(const T* values, size_t size, int32_t* __restrict slots) const {
-    const Cells local = ruler;
+    const Marks local = ruler;
     const T* thresholds = at;
-    const uint32_t *entries = table, last = last_slot;
-    // Takes the step if the value has come that far. No padding exceeds the highest integer, so
-    // that value has to be held back.
-    const auto advance = [=](uint32_t slot, T x, uint32_t step) {
-      slot += (x >= (thresholds + step - 1)[slot]) * step;
-      return kIsFloat<T> ? slot : lesser(slot, last);
-    };
-    alignas(64) uint32_t cells[kBatch];
+    const int32_t *entries = table, bits = fine_bits, fine = (1 << bits) - 1;
+    alignas(64) int32_t sums[kBatch];
     for (size_t i = 0; i < size; i += kLanes<T>) {
-      store(cells + i, local.cell(load<Vector<T>>(values + i)));
+      const Indices<T> mark = local.mark(load<Vector<T>>(values + i));
+      store(slots + i, mark >> bits), store(sums + i, mark & fine);
     }
-    uint32_t unsettled[kBatch];
+    for (size_t i = 0; i < size; i += kLanes<T>) {
+      store(sums + i, load<Indices<T>>(sums + i) + gather<Indices<T>>(entries, slots + i));
+    }
+    // Moves a vector of slots on by `step`, in the lanes whose value has come that far.
+    const auto advance = [=, last = last](size_t i, int32_t step) {
+      const auto ahead = gather<Vector<T>>(thresholds + step - 1, slots + i);
+      const auto past = __builtin_convertvector(load<Vector<T>>(values + i) >= ahead, Indices<T>);
+      const auto moved = load<Indices<T>>(slots + i) + (past & step);
+      // No padding exceeds the highest integer, so that value has to be held back.
+      store(slots + i, kIsFloat<T> ? moved : lesser(moved, Indices<T>{} + last));
+    };
+    uint32_t unsettled[kBatch / kLanes<T>];
     size_t count = 0;
-#pragma GCC unroll 8
-    for (size_t i = 0; i < size; ++i) {
-      uint32_t entry = entries[cells[i]];
-      if (__builtin_expect(entry & kCrowded, 0)) unsettled[count++] = i, entry -= kCrowded;
-      slots[i] = advance(entry, values[i], 1);
-    }
-    for (uint32_t step = first_step; step && count; step /= 2) {
-      for (size_t k = 0; k < count; ++k) {
-        const uint32_t i = unsettled[k];
-        slots[i] = advance(slots[i], values[i], step);
+    for (size_t i = 0; i < size; i += kLanes<T>) {
+      const auto sum = load<Indices<T>>(sums + i);
+      store(slots + i, (sum & ~kCrowded) >> bits);
+      if (__builtin_expect(any(((sum & fine) == fine) | sum), 0)) {
+        advance(i, 1);
+        if (any(sum)) unsettled[count++] = i;
       }
+    }
+    for (int32_t step = first_step; step && count; step /= 2) {
+      for (size_t k = 0; k < count; ++k) advance(unsettled[k], step);
     }
   }
 
   const T* at;
-  const uint32_t last_slot;
-  const Cells ruler;
-  const Scratch<uint32_t> table;
-  uint32_t first_step = 1;
-  size_t crowded = 0;  // thresholds that share a cell
+  const int32_t last;
+  const unsigned fine_bits;
+  const Marks ruler;
+  const Scratch<int32_t> table;
+  int32_t first_step = 1;
+  size_t crowded = 0;  // thresholds that are not the first in their cell
 };
 
 // Calls `use` with the locator that suits these thresholds and this many values.
@@ -215,19 +233,27 @@ template <class T, class Use>
 void with_locator(Span given, size_t values, Use use) {
   const Thresholds<T> thresholds(given);
   const size_t size = thresholds.size;
-  // The outermost thresholds are often far from the rest, so they do not set the table's range.
-  const size_t inset = lesser(size_t{2}, size / 4);
-  const T first = size ? thresholds.at[inset] : 0, last = size ? thresholds.at[size - 1 - inset] : 0;
-  const size_t worth_filling = lesser(values / 4 + 1, size_t{1} << 21);
-  const size_t steps = lesser(greater(8 * size, size_t{4096}), worth_filling);
+  T first = size ? thresholds.at[0] : 0, last = size ? thresholds.at[size - 1] : 0;
+  // Outermost thresholds that are far from the rest must not set the table's range.
+  if (size >= 8) {
+    const T inner_first = thresholds.at[2], inner_last = thresholds.at[size - 3];
+    const double inner = double(inner_last) - double(inner_first);
+    if (double(last) - double(first) > 2 * inner) first = inner_first, last = inner_last;
+  }
+  const size_t worth_filling = lesser(values + 1, size_t{1} << 21);
+  const size_t steps =
+      lesser(greater(8 * size, lesser(64 * size, size_t{1} << 14)) + 1, worth_filling);
+  unsigned fine_bits = 12;
+  while (fine_bits && (greater(size, steps) + 4) << fine_bits > size_t{1} << 30) --fine_bits;
   const auto by_bits = [&] {
-    return TableLocator<T, BitRuler<T>>(thresholds, BitRuler<T>(thresholds, first, last, steps));
+    const BitRuler<T> ruler(thresholds, first, last, steps, fine_bits);
+    return TableLocator<T, BitRuler<T>>(thresholds, ruler, fine_bits);
   };
   if constexpr (kIsFloat<T>) {
     if (const EvenLocator<T> even(thresholds); even.usable()) return use(even);
-    if (const Ruler<T> ruler(first, last, steps); ruler.usable) {
-      const TableLocator<T, Ruler<T>> linear(thresholds, ruler);
-      if (linear.crowded <= size / 8) return use(linear);
+    if (const Ruler<T> ruler(first, last, steps, fine_bits); ruler.usable) {
+      const TableLocator<T, Ruler<T>> linear(thresholds, ruler, fine_bits);
+      if (linear.crowded <= size / 16) return use(linear);
       const auto logarithmic = by_bits();
       return logarithmic.crowded < linear.crowded ? use(logarithmic) : use(linear);
     }
@@ -250,7 +276,8 @@ struct RadixLocator {
   }
   void operator()(const T* values, size_t size, int32_t* __restrict slots) const {
     const Unsigned<T> base = key(lowest);
-    for (size_t i = 0; i < size; ++i) slots[i] = lesser((key(values[i]) - base) >> shift, last_slot);
+    for (size_t i = 0; i < size; ++i)
+      slots[i] = lesser((key(values[i]) - base) >> shift, last_slot);
   }
 
   T lowest;

@@ -67,7 +67,7 @@ V greater(V a, V b) {
 }
 
 // GCC finds these instructions only some of the time.
-#define OGIVE_MIN_MAX(T, prefix, suffix)                                                     \
+#define OGIVE_MIN_MAX(T, prefix, suffix)                                                    \
   inline Vector<T> lesser(Vector<T> a, Vector<T> b) { return prefix##_min_##suffix(a, b); } \
   inline Vector<T> greater(Vector<T> a, Vector<T> b) { return prefix##_max_##suffix(a, b); }
 #if defined(__AVX2__) && OGIVE_BYTES == 32
@@ -78,7 +78,7 @@ OGIVE_MIN_MAX(float, _mm, ps)
 OGIVE_MIN_MAX(double, _mm, pd)
 #endif
 
-// Plain loads: gather instructions are slower on AMD, and on Intel since its Downfall fix.
+// Plain loads: AVX2's gather instructions measured slower on Zen 3.
 template <class V, class T>
 V gather(const T* table, const int32_t* indices) {
   V found;
@@ -86,21 +86,22 @@ V gather(const T* table, const int32_t* indices) {
   return found;
 }
 
+// Whether any lane of a vector of int32 is negative, as those of a true comparison are.
 template <class V>
-bool differ(V a, V b) {
-#if defined(__AVX512F__)
-  if constexpr (sizeof a == 64) return _mm512_cmpneq_epi32_mask(__m512i(a), __m512i(b));
+bool any(V lanes) {
+#if defined(__AVX512DQ__)
+  if constexpr (sizeof lanes == 64) return _mm512_movepi32_mask(__m512i(lanes));
 #endif
 #if defined(__AVX2__)
-  if constexpr (sizeof a == 32) return _mm256_movemask_ps(__m256(a == b)) != 0xff;
+  if constexpr (sizeof lanes == 32) return _mm256_movemask_ps(__m256(lanes));
 #endif
 #if defined(__SSE2__)
-  if constexpr (sizeof a == 16) return _mm_movemask_ps(__m128(a == b)) != 0xf;
+  if constexpr (sizeof lanes == 16) return _mm_movemask_ps(__m128(lanes));
 #endif
-  const auto words = typename VectorOf<uint64_t, sizeof a / 8>::type(a ^ b);
-  uint64_t any = 0;
-  for (size_t i = 0; i < sizeof a / 8; ++i) any |= words[i];
-  return any;
+  const auto words = typename VectorOf<uint64_t, sizeof lanes / 8>::type(lanes);
+  uint64_t all = 0;
+  for (size_t i = 0; i < sizeof lanes / 8; ++i) all |= words[i];
+  return all & 0x8000000080000000;
 }
 
 // A zeroed array that frees itself.

@@ -75,6 +75,8 @@ class ArrowSource(Source):
         block = self._column.slice(start, stop - start)
         chunks = block.chunks if isinstance(block, pa.ChunkedArray) else [block]
         arrays = [decoded(chunk) for chunk in chunks if len(chunk)]
+        if not arrays:
+            return np.empty(0, self._stored), None
         array = arrays[0] if len(arrays) == 1 else pa.concat_arrays(arrays)
         return self._values(array), presence(array)
 

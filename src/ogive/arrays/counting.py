@@ -97,7 +97,7 @@ def sum_by_bin(values: Source, weights: Source | None, edges: Array, threads: in
         low, high = integer_limits(dtype)
         if counts.min() < low or counts.max() > high:
             raise OverflowError(f"the weights in one bin add up to more than {dtype} holds")
-    return counts.astype(dtype)
+    return counts.astype(dtype, copy=False)
 
 
 def _whole_sums(block: Array, thresholds: Array, masses: Array, size: int) -> Array:

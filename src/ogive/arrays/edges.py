@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from typing import Any
@@ -10,7 +11,6 @@ import numpy as np
 
 from ogive.arrays import exact
 from ogive.arrays.dtypes import (
-    FLOAT32,
     FLOAT64,
     INT64,
     Array,
@@ -24,11 +24,13 @@ from ogive.arrays.intake import take_in_small
 MAX_BINS = 1 << 28
 # Within these, computing equal edges can neither overflow nor underflow, even in float32.
 _TAME_LOW, _TAME_HIGH = 1e-25, 1e37
+_SEQUENCES = (list, tuple)
+_TIMES = (np.datetime64, np.timedelta64)
 
 
 def is_count(bins: Any) -> bool:
     """Whether `bins` is meant as a number of bins rather than as edges."""
-    return type(bins) is int or not (isinstance(bins, list | tuple) or np.ndim(bins))
+    return type(bins) is int or not (isinstance(bins, _SEQUENCES) or np.ndim(bins))
 
 
 def check_count(bins: Any, least: int = 1) -> int:
@@ -51,10 +53,11 @@ def check_edges(bins: Any, name: str = "bins") -> Array:
         raise ValueError(f"{name} must be 1d, when an array, not of shape {edges.shape}")
     if edges.dtype.kind not in "biufmMO":
         raise TypeError(f"{name} must hold real numbers or times, not dtype {edges.dtype}")
-    if is_missing(edges).any():
-        raise ValueError(f"{name} has an edge that is NaN or missing")
-    if (edges[:-1] > edges[1:]).any():
-        raise ValueError(f"{name} must increase monotonically, when an array")
+    if edges.size < 2 or np.count_nonzero(edges[:-1] <= edges[1:]) < edges.size - 1:
+        if is_missing(edges).any():
+            raise ValueError(f"{name} has an edge that is NaN or missing")
+        if edges.size > 1:
+            raise ValueError(f"{name} must increase monotonically, when an array")
     return edges.copy()
 
 
@@ -66,12 +69,13 @@ def check_range(bounds: Any) -> tuple[Any, Any]:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"range must be a pair (low, high), not {bounds!r}") from error
     low, high = _range_end(low), _range_end(high)
-    times = [isinstance(end, np.datetime64 | np.timedelta64) for end in (low, high)]
-    if any(times):
+    times = isinstance(low, _TIMES) or isinstance(high, _TIMES)
+    if times:
         exact.check_comparable(np.asarray(low).dtype, np.asarray(high).dtype, "range")
     if low > high:
         raise ValueError(f"max must be larger than min in range, which is ({low}, {high})")
-    if not all(map(np.isfinite if any(times) else math.isfinite, (low, high))):
+    is_finite: Any = np.isfinite if times else math.isfinite
+    if not (is_finite(low) and is_finite(high)):
         raise ValueError(f"supplied range of [{low}, {high}] is not finite")
     return low, high
 
@@ -90,13 +94,12 @@ def _range_end(end: Any) -> Any:
 
 def equal_edges(low: Any, high: Any, count: int, dtype: DType) -> Array:
     """NumPy's edges for `count` equal bins of data of this dtype, or the right ones if it fails."""
-    if is_time(dtype) or isinstance(low, np.datetime64 | np.timedelta64):
+    if is_time(dtype) or isinstance(low, _TIMES):
         edges = _time_edges(low, high, count, dtype)
     else:
         if low == high:
             low, high = low - 0.5, high + 0.5
-        result = np.result_type(low, high, dtype)
-        edges = spaced(low, high, count, result if result.kind == "f" else FLOAT64)
+        edges = spaced(low, high, count, dtype)
     if np.count_nonzero(edges[:-1] < edges[1:]) != count:
         raise ValueError(
             f"Too many bins for data range. Cannot create {count} finite-sized bins of "
@@ -105,20 +108,24 @@ def equal_edges(low: Any, high: Any, count: int, dtype: DType) -> Array:
     return edges
 
 
-def spaced(low: Any, high: Any, count: int, result: DType = FLOAT64) -> Array:
-    """`np.linspace(low, high, count + 1, dtype=result)`, sooner and without its overflow."""
-    working = np.result_type(low, high, 1.0)
+@functools.lru_cache(maxsize=256)
+def _edge_types(low: type, high: type, dtype: DType) -> tuple[DType, DType]:
+    """The dtype that NumPy computes equal edges in, and the one that it returns them in."""
+    result = np.result_type(low(0), high(0), dtype)
+    return np.result_type(low(0), high(0), 1.0), result if result.kind == "f" else FLOAT64
+
+
+def spaced(low: Any, high: Any, count: int, dtype: DType = FLOAT64) -> Array:
+    """`np.linspace` as `np.histogram` calls it, but sooner and without its overflow."""
+    working, result = _edge_types(low.__class__, high.__class__, dtype)
     start, stop = float(low), float(high)
-    if start > -_TAME_HIGH and stop < _TAME_HIGH and stop - start > _TAME_LOW and working in (
-        FLOAT32,
-        FLOAT64,
-    ):
-        if working == FLOAT32:
-            start, stop = np.float32(low), np.float32(high)  # type: ignore[assignment]
+    tame = start > -_TAME_HIGH and stop < _TAME_HIGH and stop - start > _TAME_LOW
+    if tame and working.itemsize <= 8:
+        first, last = working.type(low), working.type(high)
         edges = np.arange(count + 1, dtype=working)
-        edges *= (stop - start) / count
-        edges += start
-        edges[-1] = stop
+        edges *= (last - first) / count
+        edges += first
+        edges[-1] = last
         return edges.astype(result, copy=False)
     with np.errstate(all="ignore"):
         edges = np.linspace(low, high, count + 1, dtype=result)

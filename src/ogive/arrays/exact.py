@@ -20,12 +20,14 @@ from ogive.arrays.dtypes import (
 )
 
 _SECOND = 10**18
-_ATTOSECONDS = {
+ATTOSECONDS = {
     "W": 604_800 * _SECOND,
     "D": 86_400 * _SECOND,
     "h": 3_600 * _SECOND,
     "m": 60 * _SECOND,
-    **{unit: _SECOND // 1000**i for i, unit in enumerate(("s", "ms", "us", "ns", "ps", "fs", "as"))},
+    **{
+        unit: _SECOND // 1000**i for i, unit in enumerate(("s", "ms", "us", "ns", "ps", "fs", "as"))
+    },
 }
 _MONTHS = {"Y": 12, "M": 1}
 
@@ -76,7 +78,7 @@ def _convert_times(values: Array, dtype: DType) -> tuple[Array, Array, Array]:
     (unit, count), (to_unit, to_count) = np.datetime_data(values.dtype), np.datetime_data(dtype)
     if value_dtype(values.dtype) == dtype or unit == "generic":
         return to_lanes(values).copy(), unchanged, unchanged
-    table = _MONTHS if unit in _MONTHS else _ATTOSECONDS
+    table = _MONTHS if unit in _MONTHS else ATTOSECONDS
     if to_unit not in table:
         if dtype.kind == "m" or to_unit == "generic":
             raise TypeError(f"{values.dtype} has no exact length in {dtype}")

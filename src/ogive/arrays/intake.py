@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ogive.arrays.dtypes import Array, is_supported
+from ogive.arrays.dtypes import FLOAT64, Array, is_supported
 from ogive.arrays.sources import ArraySource, Source
 
 
@@ -25,7 +25,7 @@ def take_in(data: Any, name: str) -> Source:
     if type(data) is np.ndarray:
         return _from_numpy(data)
     if isinstance(data, np.ma.MaskedArray):
-        mask = None if data.mask is np.ma.nomask else data.mask
+        mask = None if data.mask is np.ma.nomask else np.asarray(data.mask)
         source = _from_numpy(np.asarray(data.data))
         if mask is not None and source.mask is not None:
             mask = mask | source.mask
@@ -61,6 +61,8 @@ def unsupported(source: Source, name: str) -> TypeError:
 
 def take_in_small(data: Any, name: str) -> Array:
     """An argument such as edges, whole and in its shape, with NaN or NaT where it is missing."""
+    if type(data) is np.ndarray and data.dtype == FLOAT64:
+        return data
     source = take_in(data, name)
     if not source.size:
         return np.empty(source.shape, source.dtype)
@@ -129,7 +131,9 @@ def _from_objects(array: Array) -> ArraySource:
     found = np.array(known) if scalars else np.fromiter(known, object, len(known))
     values = np.zeros(array.size, found.dtype)
     values[~mask] = found
-    return ArraySource(values.reshape(array.shape), mask.reshape(array.shape) if mask.any() else None)
+    return ArraySource(
+        values.reshape(array.shape), mask.reshape(array.shape) if mask.any() else None
+    )
 
 
 def _plain(item: Any) -> Any:

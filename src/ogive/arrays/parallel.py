@@ -10,7 +10,7 @@ import contextlib
 import operator
 import os
 import threading
-from collections.abc import Callable, Iterable, Sized
+from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
 Piece = TypeVar("Piece")
@@ -53,7 +53,7 @@ def run_in_order(
 
     Only a few results wait at a time. The error raised is the one that one thread would meet.
     """
-    most = len(pieces) if isinstance(pieces, Sized) else None
+    most = len(pieces) if isinstance(pieces, list) else None
     count = 1 if most is not None and most < 2 else thread_count(threads)
     if count == 1:
         for piece in pieces:

@@ -26,7 +26,7 @@ def tally_patterns(source: Source, start: int, stop: int) -> tuple[Array, Array]
         return None
     unsigned = np.dtype(f"u{stored.itemsize}")
     bits, _ = ArraySource(source.array.view(unsigned)).read(start, stop)
-    counts = kernels.count_radix(np.require(bits, requirements="CA"), 0, patterns)
+    counts = kernels.count_radix(np.require(bits, requirements=["C", "A"]), 0, patterns)
     found = np.flatnonzero(counts)
     values = found.astype(unsigned).view(stored)
     return widen_bfloat16(values) if source.bfloat16 else to_lanes(values), counts[found]

@@ -91,15 +91,21 @@ def read_batch(source: Source, weights: Source | None, start: int, stop: int) ->
     return Batch(values, masses, totals)
 
 
-def _read_weighted(
-    source: Source, weights: Source, start: int, stop: int
-) -> tuple[Array, Array, int]:
-    """Values of positive weight, their weights, and how many of the others were NaN or missing."""
+def checked_weights(weights: Source, start: int, stop: int) -> tuple[Array, Number]:
+    """A block of weights that are finite and not negative, and the least of them."""
     masses = read_weights(weights, start, stop)
     lightest, heaviest, nans = kernels.extremes(masses)
     if nans or lightest < 0 or heaviest == math.inf:
         found = math.nan if nans else lightest if lightest < 0 else heaviest
         raise ValueError(f"weights must be finite and not negative, but one is {found}")
+    return masses, lightest
+
+
+def _read_weighted(
+    source: Source, weights: Source, start: int, stop: int
+) -> tuple[Array, Array, int]:
+    """Values of positive weight, their weights, and how many of the others were NaN or missing."""
+    masses, lightest = checked_weights(weights, start, stop)
     values, keep = source.lanes(start, stop)
     if keep is None and lightest > 0:
         return values, masses, 0

@@ -23,7 +23,7 @@ class Cells(NamedTuple):
     squares: Array | None
 
     @staticmethod
-    def count(batch: Batch, thresholds: Array, variances: bool) -> Cells:
+    def of(batch: Batch, thresholds: Array, variances: bool) -> Cells:
         """One cell for each slot of the thresholds, and an empty one for NaN."""
         weights = kernels.count_slots(batch.values, thresholds, batch.weights)
         if not variances:
@@ -38,7 +38,9 @@ class Cells(NamedTuple):
 
     def map(self, change: Callable[[Array], Array]) -> Cells:
         with np.errstate(over="ignore"):
-            return Cells(change(self.weights), None if self.squares is None else change(self.squares))
+            return Cells(
+                change(self.weights), None if self.squares is None else change(self.squares)
+            )
 
     def add(self, other: Cells, start: int = 0) -> None:
         """Add `other` into these cells, which no state holds yet."""
@@ -86,7 +88,7 @@ class BaseHistogram(BaseDistribution[Body], Generic[Body]):
         return cells.weights, edges
 
     def variances(self) -> Array | None:
-        """The sum of squared weights in each bin, or None if there were weights and it was not kept.
+        """Each bin's sum of squared weights; None if there were weights and it was not kept.
 
         Pass `variances=True` to the constructor to keep it.
         """

@@ -108,7 +108,7 @@ class DynamicHistogram(BaseHistogram[Gridded]):
 
     def _summarise(self, batch: Batch) -> Gridded:
         grid = self._grid_for(batch.totals)
-        slots = Cells.count(batch, _thresholds(grid, batch.totals.dtype), self._variances)
+        slots = Cells.of(batch, _thresholds(grid, batch.totals.dtype), self._variances)
         return Gridded(grid, slots.map(lambda sums: sums[:-1]))
 
     def _combine(self, parts: list[tuple[Totals, Gridded]], totals: Totals) -> Gridded:

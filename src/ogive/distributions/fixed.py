@@ -136,7 +136,7 @@ class Histogram(BaseHistogram[Cells]):
 
     def _summarise(self, batch: Batch) -> Cells:
         assert batch.totals.dtype is not None
-        slots = Cells.count(batch, self._thresholds_for(batch.totals.dtype), self._variances)
+        slots = Cells.of(batch, self._thresholds_for(batch.totals.dtype), self._variances)
         return slots.map(lambda sums: edge_rules.bins_from_slots(sums, self._edges.size - 1))
 
     def _combine(self, parts: list[tuple[Totals, Cells]], totals: Totals) -> Cells:
@@ -152,7 +152,9 @@ class Histogram(BaseHistogram[Cells]):
         for value, infinite in ((-math.inf, totals.minus), (math.inf, totals.plus)):
             if infinite.number:
                 cell = np.searchsorted(self._thresholds_for(FLOAT64), value, "right")
-                cells.add(Cells(np.array([infinite.weight]), np.array([infinite.squares])), int(cell))
+                cells.add(
+                    Cells(np.array([infinite.weight]), np.array([infinite.squares])), int(cell)
+                )
         return cells.map(_clamped) if self._clamp else cells
 
     def _bins(self, state: State[Cells]) -> tuple[Cells, Array]:

@@ -53,10 +53,10 @@ class Grid(NamedTuple):
         if dtype.kind == "f":
             with np.errstate(under="ignore"):
                 cells = np.arange(self.first + 1, self.first + self.size).astype(FLOAT64)
-                edges: Array = np.ldexp(cells, self.exponent)
-                return edges
+                return np.ldexp(cells, self.exponent)
         offsets = np.arange(1, self.size, dtype=UINT64) + np.uint64(self.first % 2**64)
-        return (offsets << np.uint64(self.exponent)).view(edge_dtype(dtype))
+        edges: Array = offsets << np.uint64(self.exponent)
+        return edges.view(edge_dtype(dtype))
 
     def outer_edges(self, floats: bool) -> tuple[Number, Number]:
         """The first and last edge. Floats stop at their limit; integers may pass theirs."""

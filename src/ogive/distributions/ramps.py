@@ -1,4 +1,4 @@
-"""A histogram's cumulative curve: each bin's weight is spread evenly over the values it may hold."""
+"""A histogram's cumulative curve, with each bin's weight spread evenly across the bin."""
 
 from __future__ import annotations
 
@@ -46,7 +46,8 @@ class Ramps:
         ramp = np.searchsorted(self._ranks[1:], target)
         before, after = self._ranks[ramp], self._ranks[ramp + 1]
         share = (target - before) / (after - before)
-        first, last = self._firsts[ramp], self._lasts[ramp]
+        first: Array = self._firsts[ramp]
+        last: Array = self._lasts[ramp]
         if self._whole:
             span = _distance(first, last)
             steps = np.clip(np.ceil(share * (span + 1.0)) - 1, 0, _UNDER_2_64).astype(UINT64)
@@ -89,7 +90,7 @@ class Ramps:
         return result
 
     def _locate(self, x: Array, inclusive: bool) -> tuple[Array, Array]:
-        """The ramp that each value is on or after, and the share of it that lies below the value."""
+        """The ramp that each value is on or after, and the share of it below the value."""
         found = np.searchsorted(self._firsts, x, "right" if inclusive else "left")
         ramp = np.maximum(found - 1, 0)
         first, last = self._firsts[ramp], self._lasts[ramp]

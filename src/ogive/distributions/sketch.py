@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import numbers
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -73,7 +72,7 @@ class QuantileSketch(BaseDistribution[Sketched]):
     _KIND = "QuantileSketch"
 
     def __init__(self, epsilon: float = 0.001) -> None:
-        if isinstance(epsilon, bool) or not isinstance(epsilon, numbers.Real):
+        if isinstance(epsilon, bool) or not hasattr(epsilon, "__float__"):
             raise TypeError(f"epsilon must be a number, not {type(epsilon).__name__}")
         if not 0 < epsilon < 1:
             raise ValueError(f"epsilon must be above 0 and below 1, not {epsilon}")
@@ -114,7 +113,7 @@ class QuantileSketch(BaseDistribution[Sketched]):
             return Sketched(None, (Waiting(values + 0, masses),), values.size)
         gap = self._allowed_gap(totals.taken)
         ends = totals.low, totals.high
-        return Sketched(Summary.of_block(values, weights, ends, gap, self._whole_entries))
+        return Sketched(Summary.of_block(values, weights, gap, self._whole_entries, ends))
 
     def _combine(self, parts: list[tuple[Totals, Sketched]], totals: Totals) -> Sketched:
         summary, size, thin = None, 0, False
@@ -127,7 +126,9 @@ class QuantileSketch(BaseDistribution[Sketched]):
             waiting, size = waiting + part.waiting, size + part.waiting_size
             thin = part.summary is not None
         if size >= self._waiting_limit:
-            summary, waiting, size, thin = Sketched(summary, waiting).whole(), (), 0, True
+            gap = self._allowed_gap(size)
+            latest = Summary.of_block(*Waiting.joined(waiting), gap, self._whole_entries)
+            summary, waiting, size, thin = _merged(summary, latest), (), 0, True
         elif len(waiting) > _MOST_PIECES:
             waiting = (Waiting.joined(waiting),)
         if thin and summary is not None and summary.values.size > self._whole_entries:
@@ -151,7 +152,7 @@ class QuantileSketch(BaseDistribution[Sketched]):
         return steps
 
     def _rounded_to_float(self) -> Self:
-        """A copy that holds these integers as float64, as if they had been rounded on the way in."""
+        """A copy that holds these integers as float64, as if rounded on the way in."""
         twin, (totals, body) = self.__copy__(), self._state
         if body is not None:
             twin._state = State(totals.converted(FLOAT64), Sketched(body.whole().rounded()))

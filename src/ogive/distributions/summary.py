@@ -49,25 +49,44 @@ class Summary(NamedTuple):
     def exact(values: Array, weights: Array | None) -> Summary:
         """An entry for every distinct value."""
         ordered = np.sort(values)
-        starts = _run_starts(ordered)
-        if weights is None and starts.all():
-            return Summary.of_distinct(ordered, np.ones(ordered.size))
-        distinct = kernels.compress(ordered, starts)
         if weights is None:
-            return Summary.of_distinct(distinct, np.diff(np.flatnonzero(starts), append=values.size))
+            return Summary.of_sorted(ordered, 1)
+        distinct = kernels.compress(ordered, _run_starts(ordered))
         # Summed in input order: the order in which a sort leaves ties varies between machines.
         return Summary.of_distinct(distinct, kernels.count_slots(values, distinct, weights)[1:-1])
 
     @staticmethod
+    def of_sorted(ordered: Array, step: int) -> Summary:
+        """Every `step`th of these unweighted values, and the last. Positions bound the ranks."""
+        picked = np.concatenate([ordered[:-1:step], ordered[-1:]])
+        firsts = np.flatnonzero(_run_starts(picked))
+        ranks = np.empty((firsts.size, 3))
+        ranks[:, BELOW] = firsts * step
+        ranks[-1, BELOW] = min(firsts[-1] * step, ordered.size - 1)
+        ranks[:-1, UP_TO] = (firsts[1:] - 1) * step + 1
+        ranks[-1, UP_TO] = ordered.size
+        ranks[:, AT] = ranks[:, UP_TO] - ranks[:, BELOW]
+        return Summary(picked.take(firsts) + 0, ranks)
+
+    @staticmethod
     def of_block(
-        values: Array, weights: Array | None, ends: tuple[Number, Number], gap: float, few: int
+        values: Array,
+        weights: Array | None,
+        gap: float,
+        few: int,
+        ends: tuple[Number, Number] | None = None,
     ) -> Summary:
         """A summary with no gap above the share `gap`, and none at all if values are `few`.
 
         A sorted sample gives pivots, and one pass counts the exact weight between them. The sample
         affects only the speed: the values in any gap that turns out too wide are sorted.
         """
-        if values.size * gap < 4 * _PIVOTS_PER_GAP:
+        allowed = values.size * gap
+        if weights is None and allowed < 2 * _SAMPLES_PER_PIVOT * _PIVOTS_PER_GAP:
+            ordered = np.sort(values)
+            many = np.count_nonzero(_run_starts(ordered)) > few
+            return Summary.of_sorted(ordered, int(allowed / 2) + 1 if many else 1)
+        if allowed < 4 * _PIVOTS_PER_GAP:
             return Summary.exact(values, weights)
         wanted = math.ceil(_PIVOTS_PER_GAP / gap)
         # An odd stride is less likely to fall in step with rows or channels.
@@ -81,7 +100,7 @@ class Summary(NamedTuple):
             half = step // 2
             pivots = sample[half:-half:step]
             repeated = (pivots == sample[: -2 * half : step]) | (pivots == sample[2 * half :: step])
-        low, high = np.array(ends, values.dtype)
+        low, high = np.array(ends or kernels.extremes(values)[:2], values.dtype)
         pivots = np.concatenate([[low], pivots, [high]])
         starts = _run_starts(pivots)
         repeated = np.concatenate([[True], repeated, [True]])[starts]

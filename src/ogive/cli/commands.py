@@ -1,0 +1,163 @@
+"""The commands and their options."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import ogive
+from ogive.cli.console import errors_as_one_line, print_description, progress_bar
+from ogive.tables import files
+from ogive.tables.describe import describe_with_progress
+from ogive.tables.description import DEFAULT_QUANTILES, Description
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print strict JSON.")]
+Quantiles = Annotated[
+    str, typer.Option(metavar="Q,Q...", help="The quantiles to show, each from 0 to 1.")
+]
+SaveTo = Annotated[
+    str | None,
+    typer.Option("--save", "-o", metavar="FILE", help="Also save the result, for show and merge."),
+]
+_DEFAULT_QUANTILES = ",".join(map(str, DEFAULT_QUANTILES))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"ogive {ogive.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """How numbers are distributed, for data of any size, in one pass."""
+
+
+@app.command()
+def describe(
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="FILE...",
+            help="CSV, Parquet, Arrow IPC, .npy or .npz files, or globs, read as one table. "
+            "With none, or with -, standard input.",
+            show_default=False,
+        ),
+    ] = None,
+    columns: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="A,B...",
+            help="Describe only these columns. Write \\, for a comma in a name.",
+        ),
+    ] = None,
+    weights: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Weigh each row by this column.")
+    ] = None,
+    quantiles: Quantiles = _DEFAULT_QUANTILES,
+    epsilon: Annotated[float, typer.Option(help="The largest error in rank to allow.")] = 0.001,
+    threads: Annotated[int | None, typer.Option(help="By default, every core.")] = None,
+    save: SaveTo = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show how every column of a table is distributed."""
+    with errors_as_one_line():
+        shares = _parse_quantiles(quantiles)
+        if not paths and (sys.stdin is None or sys.stdin.isatty()):
+            raise ValueError("name a file to describe, or pipe a table in")
+        inputs = files.expand(paths or [files.STANDARD_INPUT])
+        if save is not None:
+            _check_destination(save, inputs)
+        names = None if columns is None else [n for text in columns for n in _split_names(text)]
+        with progress_bar() as progress:
+            description = describe_with_progress(inputs, names, weights, epsilon, threads, progress)
+        _finish(description, shares, save, as_json)
+
+
+@app.command()
+def merge(
+    paths: Annotated[
+        list[str], typer.Argument(metavar="SAVED...", help="Saved results, or globs.")
+    ],
+    quantiles: Quantiles = _DEFAULT_QUANTILES,
+    save: SaveTo = None,
+    as_json: AsJson = False,
+) -> None:
+    """Combine saved results, as if their rows were one table."""
+    with errors_as_one_line():
+        shares = _parse_quantiles(quantiles)
+        first, *others = files.expand(paths)
+        merged = _load(first)
+        for path in others:
+            other = _load(path)
+            try:
+                merged.merge(other)
+            except ValueError as error:
+                raise ValueError(f"{path}: {error}") from error
+        _finish(merged, shares, save, as_json)
+
+
+@app.command()
+def show(
+    path: Annotated[str, typer.Argument(metavar="SAVED", help="A saved result.")],
+    quantiles: Quantiles = _DEFAULT_QUANTILES,
+    as_json: AsJson = False,
+) -> None:
+    """Print a saved result."""
+    with errors_as_one_line():
+        shares = _parse_quantiles(quantiles)
+        print_description(_load(path), shares, as_json)
+
+
+def _finish(description: Description, shares: list[float], save: str | None, as_json: bool) -> None:
+    if save is not None:
+        ogive.save(description, save)
+    print_description(description, shares, as_json)
+
+
+def _load(path: str) -> Description:
+    loaded = ogive.load(path)
+    if not isinstance(loaded, Description):
+        kind = type(loaded).__name__
+        raise ValueError(f"{path}: this holds a {kind}, not a description; read it with ogive.load")
+    return loaded
+
+
+def _check_destination(save: str, inputs: list[str]) -> None:
+    """Find out before the long work, and never write over the data."""
+    if not os.path.isdir(os.path.dirname(save) or "."):
+        raise ValueError(f"{save}: there is no such folder to save in")
+    if os.path.isfile(save) and any(
+        os.path.isfile(p) and os.path.samefile(p, save) for p in inputs
+    ):
+        raise ValueError(f"{save}: --save would replace a file that is being described")
+
+
+def _split_names(text: str) -> list[str]:
+    return [name.replace("\0", ",") for name in text.replace("\\,", "\0").split(",")]
+
+
+def _parse_quantiles(text: str) -> list[float]:
+    try:
+        shares = [float(part) for part in text.split(",")]
+    except ValueError:
+        shares = [-1.0]
+    if not all(0 <= share <= 1 for share in shares):
+        raise ValueError(f"--quantiles takes numbers from 0 to 1, such as 0.5,0.99, not {text!r}")
+    return shares

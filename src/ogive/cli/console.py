@@ -1,0 +1,91 @@
+"""What commands share: output, progress, and errors as one line."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import json
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from ogive.report.words import printable
+
+if TYPE_CHECKING:
+    from ogive.tables.describe import Progress
+    from ogive.tables.description import Description
+
+_QUIET_SECONDS = 0.5
+_LONGEST_MESSAGE = 600
+
+
+@contextlib.contextmanager
+def errors_as_one_line() -> Iterator[None]:
+    """Turn an error that the input or the system caused into one line and the status 1."""
+    try:
+        yield
+    except (OSError, ValueError, OverflowError, MemoryError) as error:
+        message = str(error) or "there is not enough memory"
+        if isinstance(error, OSError):
+            if error.errno == errno.EPIPE:
+                raise  # the reader has gone, and typer exits quietly
+            if error.strerror:
+                message = f"{error.filename or 'standard output'}: {error.strerror}"
+        line = printable(message.strip())
+        line = line if len(line) <= _LONGEST_MESSAGE else line[:_LONGEST_MESSAGE] + "..."
+        print(f"ogive: {line}", file=sys.stderr)
+        raise typer.Exit(1) from None
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on standard error, which appears only on a terminal, and only if the work is long."""
+    begun, done, on_terminal = time.monotonic(), 0, sys.stderr.isatty()
+    bar: Any = None
+
+    def advance(more: int, total: int | None) -> None:
+        nonlocal bar, done
+        done += more
+        if bar is None and on_terminal and time.monotonic() - begun > _QUIET_SECONDS:
+            from rich import progress
+            from rich.console import Console
+
+            columns = (
+                progress.BarColumn(),
+                progress.DownloadColumn(),
+                progress.TimeRemainingColumn(),
+            )
+            bar = progress.Progress(
+                "Reading", *columns, console=Console(stderr=True), transient=True
+            )
+            bar.add_task("", total=total, completed=done)
+            bar.start()
+        if bar is not None:
+            bar.update(bar.task_ids[0], completed=done)
+
+    try:
+        yield advance
+    finally:
+        if bar is not None:
+            bar.stop()
+
+
+def print_description(description: Description, quantiles: Sequence[float], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(description.to_dict(quantiles), allow_nan=False), flush=True)
+        return
+    from rich.console import Console
+
+    from ogive.report import terminal
+
+    console = Console()
+    glyphs = terminal.BLOCKS if console.encoding.startswith("utf") else terminal.ASCII
+    with console.capture() as capture:
+        console.print(
+            terminal.render(description, quantiles, console.width, glyphs), soft_wrap=True
+        )
+    shown = capture.get().encode(console.encoding, "backslashreplace").decode(console.encoding)
+    print(shown, end="", flush=True)

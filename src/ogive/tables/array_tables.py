@@ -1,0 +1,195 @@
+"""Arrays as tables, in memory or in .npy and .npz files.
+
+A vector is a column, a matrix has a column for each of its own, and a structured array one for each
+field. Any other shape is one column of all its values.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import tokenize
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from typing import IO, Any
+
+import numpy as np
+
+from ogive.arrays.dtypes import Array, is_supported
+from ogive.arrays.intake import take_in
+from ogive.arrays.sources import ArraySource, Source
+from ogive.tables.pieces import (
+    ROWS,
+    Cells,
+    Chunk,
+    Piece,
+    Table,
+    Text,
+    ready,
+    unique_names,
+)
+
+LONE_NAME = "values"
+MAX_COLUMNS = 100_000
+
+
+def source_cells(source: Source, start: int, stop: int) -> Cells:
+    """A run of a source's values, as numbers if they are."""
+    values, present = source.read(start, stop)
+    if is_supported(source.dtype):
+        return ArraySource(values, None if present is None else ~present)
+    if source.dtype.kind in "fc":
+        raise ValueError(f"values of dtype {source.dtype} cannot be described exactly")
+    if source.dtype.kind == "O":
+        known = np.array([not isinstance(v, float) or v == v for v in values], bool)
+        present = known if present is None else present & known
+    return Text(values.size, present)
+
+
+def _labels(shape: tuple[int, ...], dtype: np.dtype[Any], stem: str | None) -> list[str]:
+    if dtype.names:
+        return [f"{stem}.{name}" if stem else name for name in dtype.names]
+    if len(shape) != 2:
+        return [stem or LONE_NAME]
+    if shape[1] > MAX_COLUMNS:
+        raise ValueError(f"the array has {shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}")
+    return [f"{stem}[{index}]" if stem else str(index) for index in range(shape[1])]
+
+
+def _split(records: Array) -> list[Array]:
+    """The fields of a structured array. One that holds an array in each row is not a number."""
+    fields = [records[name] for name in records.dtype.names or ()]
+    return [f if f.shape == records.shape else np.zeros(records.shape, "S1") for f in fields]
+
+
+def from_array(data: Any, name: str | None = None) -> tuple[list[str], list[Source]]:
+    """The names and the columns of anything that `take_in` takes."""
+    source = take_in(data, "source")
+    names = _labels(source.shape, source.dtype, name)
+    if isinstance(source, ArraySource) and source.dtype.names:
+        return names, [take_in(field, "source") for field in _split(data)]
+    if isinstance(source, ArraySource) and len(source.shape) == 2:
+        masks = [None] * len(names) if source.mask is None else source.mask.T
+        return names, [source.viewed(*pair) for pair in zip(source.array.T, masks, strict=True)]
+    return names, [source]
+
+
+class StoredArray:
+    """One array in NumPy's format, read a run of rows at a time. Nothing is ever unpickled."""
+
+    def __init__(self, stream: IO[bytes], stem: str | None) -> None:
+        version = np.lib.format.read_magic(stream)
+        if version not in ((1, 0), (2, 0), (3, 0)):
+            raise ValueError(f"version {version} of the .npy format is not known")
+        reader = np.lib.format.read_array_header_2_0
+        try:
+            header = (np.lib.format.read_array_header_1_0 if version == (1, 0) else reader)(stream)
+        except (SyntaxError, TypeError, tokenize.TokenError) as error:
+            raise ValueError("the array's header cannot be read") from error
+        shape, fortran, self._dtype = header
+        if self._dtype.hasobject:
+            raise ValueError("the array holds pickled objects, which are never loaded")
+        if min(shape, default=0) < 0 or not self._dtype.itemsize:
+            raise ValueError("the array's header is corrupted")
+        self._stream, self._start = stream, stream.tell()
+        self.names = _labels(shape, self._dtype, stem)
+        if version == (3, 0) and self._dtype.names:
+            # NumPy's public readers take the header for Latin-1; in this version it is UTF-8.
+            fields = [(name.encode("latin-1").decode(), "u1") for name in self._dtype.names]
+            self.names = _labels(shape, np.dtype(fields), stem)
+        matrix = len(shape) == 2 and not self._dtype.names
+        self.rows = shape[0] if matrix else math.prod(shape)
+        self._width = shape[1] if matrix else 1
+        self._by_column = matrix and fortran
+
+    def groups(self) -> list[range]:
+        """The columns, in groups that are stored together."""
+        count = len(self.names)
+        return [range(i, i + 1) for i in range(count)] if self._by_column else [range(count)]
+
+    def step(self) -> int:
+        """How many rows to read at a time."""
+        row_bytes = self._dtype.itemsize * (1 if self._by_column else self._width)
+        return max(min(ROWS, (32 << 20) // max(row_bytes, 1)), 1)
+
+    def read(self, group: range, start: int, stop: int) -> list[Array]:
+        """Some rows of each column of a group."""
+        width = 1 if self._by_column else self._width
+        offset = group.start * self.rows + start if self._by_column else start * width
+        self._stream.seek(self._start + offset * self._dtype.itemsize)
+        size = (stop - start) * width * self._dtype.itemsize
+        data = self._stream.read(size)
+        if len(data) < size:
+            raise ValueError("the array is truncated")
+        values = np.frombuffer(data, self._dtype)
+        return _split(values) if self._dtype.names else list(values.reshape(stop - start, width).T)
+
+
+def open_npy(path: str, stack: contextlib.ExitStack) -> Table:
+    return _stored_table([(functools.partial(open, path, "rb"), None)], stack, 1.0)
+
+
+def open_npz(path: str, size: int, stack: contextlib.ExitStack) -> Table:
+    archive = stack.enter_context(zipfile.ZipFile(path))
+    members = archive.infolist()
+    if not members or not all(member.filename.endswith(".npy") for member in members):
+        raise ValueError("this zip file is not an .npz file: it holds something other than arrays")
+    if any(member.flag_bits & 1 for member in members):
+        raise ValueError("the zip file is encrypted")
+    openers = [
+        (functools.partial(archive.open, m), m.filename.removesuffix(".npy")) for m in members
+    ]
+    return _stored_table(openers, stack, size / (sum(m.file_size for m in members) or 1))
+
+
+def _stored_table(
+    openers: Sequence[tuple[Callable[[], IO[Any]], str | None]],
+    stack: contextlib.ExitStack,
+    packing: float,
+) -> Table:
+    """Arrays side by side. They may differ in length: the longest gives the number of rows."""
+
+    def load(index: int) -> StoredArray:
+        opener, stem = openers[index]
+        return StoredArray(stack.enter_context(opener()), stem)
+
+    arrays = [load(index) for index in range(len(openers))]
+    held = unique_names([name for array in arrays for name in array.names])
+    places = [(i, j) for i, array in enumerate(arrays) for j in range(len(array.names))]
+    name_at = dict(zip(places, held, strict=True))
+
+    def weight_reader(weights: str) -> tuple[int, Callable[[int, int], Cells]]:
+        index, column = places[held.index(weights)]
+        array = load(index)  # a stream of its own, so that neither has to seek back for each run
+        group = next(group for group in array.groups() if column in group)
+        return array.rows, lambda a, b: _cells(array.read(group, a, b)[column - group.start])
+
+    def pieces(names: list[str], weights: str | None) -> Iterator[Piece]:
+        wanted = set(names)
+        weight_rows, read_weights = (0, None) if weights is None else weight_reader(weights)
+        rows = max(arrays[index].rows for (index, _), name in name_at.items() if name in wanted)
+        yield ready(Chunk(rows, {}))
+        for index, array in enumerate(arrays):
+            for group in array.groups():
+                chosen = [(j, name_at[index, j]) for j in group if name_at[index, j] in wanted]
+                if not chosen:
+                    continue
+                if read_weights is not None and weight_rows != array.rows:
+                    raise ValueError(
+                        f"column {chosen[0][1]!r} has {array.rows:,} rows, "
+                        f"but its weights have {weight_rows:,}"
+                    )
+                for start in range(0, array.rows or 1, array.step()):
+                    stop = min(start + array.step(), array.rows)
+                    columns = array.read(group, start, stop)
+                    cells = {name: _cells(columns[j - group.start]) for j, name in chosen}
+                    masses = None if read_weights is None else read_weights(start, stop)
+                    progress = int(packing * sum(column.nbytes for column in columns))
+                    yield ready(Chunk(0, cells, masses), progress)
+
+    return Table(held, pieces)
+
+
+def _cells(values: Array) -> Cells:
+    return source_cells(ArraySource(values), 0, values.size)

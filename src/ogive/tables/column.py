@@ -1,0 +1,253 @@
+"""The summary of one column."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from ogive.arrays.dtypes import FLOAT64, INT64, NOT_A_TIME, DType, as_array, from_lanes, is_time
+from ogive.distributions.batches import Batch
+from ogive.distributions.dynamic import DynamicHistogram
+from ogive.distributions.sketch import QuantileSketch
+from ogive.distributions.totals import Totals
+from ogive.formats.container import Fields, array_field, field, require
+from ogive.tables.moments import Moments
+
+HISTOGRAM_BINS = 128
+TYPE_OF_KIND = {
+    "b": "boolean",
+    "i": "integer",
+    "u": "integer",
+    "f": "float",
+    "M": "datetime",
+    "m": "duration",
+}
+TEXT = "text"
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class Numbers:
+    """What is known of a column's numbers. Never changed once made."""
+
+    sketch: QuantileSketch
+    histogram: DynamicHistogram
+    moments: Moments
+    exact_histogram: bool = True
+
+    @staticmethod
+    def of(batch: Batch, epsilon: float) -> Numbers:
+        sketch, histogram = QuantileSketch(epsilon), DynamicHistogram(HISTOGRAM_BINS)
+        sketch._state, histogram._state = sketch._state_of(batch), histogram._state_of(batch)
+        return Numbers(sketch, histogram, Moments.of(batch))
+
+    @property
+    def totals(self) -> Totals:
+        return self.sketch._state.totals
+
+    def merged(self, other: Numbers) -> Numbers:
+        sides = (self, other)
+        try:
+            sketch = self.sketch + other.sketch
+        except TypeError:
+            if any(side.totals.dtype is not None and is_time(side.totals.dtype) for side in sides):
+                raise
+            # Integers too large to mix exactly: the column is one of floats, as a parser reads it.
+            sketch = self.sketch._rounded_to_float() + other.sketch._rounded_to_float()
+        dtype = sketch._state.totals.dtype
+        moments = self._moments_in(dtype).merged(other._moments_in(dtype))
+        try:
+            histogram = self.histogram + other.histogram
+        except TypeError:
+            return Numbers(sketch, _histogram_from(sketch), moments, not sketch.rank_error)
+        return Numbers(sketch, histogram, moments, self.exact_histogram and other.exact_histogram)
+
+    def _moments_in(self, dtype: DType | None) -> Moments:
+        own = self.totals.dtype
+        if own is None or dtype is None or own == dtype or not is_time(own):
+            return self.moments
+        tick = np.array(1, _durations(own)).astype(_durations(dtype))
+        return self.moments.scaled(Fraction(int(tick.astype(INT64))))
+
+
+def _durations(times: DType) -> DType:
+    return np.dtype(times.str.replace("M8", "m8"))
+
+
+def _histogram_from(sketch: QuantileSketch) -> DynamicHistogram:
+    """A histogram within the sketch's rank error, for when two cannot be merged exactly."""
+    state = sketch._state
+    assert state.totals.dtype is not None
+    steps = sketch._steps(state)
+    ranks = steps.ranks if state.totals.sum_dtype == FLOAT64 else np.rint(steps.ranks).astype(INT64)
+    values = from_lanes(steps.values, state.totals.dtype)
+    return DynamicHistogram(HISTOGRAM_BINS).update(values, np.diff(ranks))
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class Column:
+    """One column of a `Description`. Figures that it has no numbers for are NaN.
+
+    Attributes:
+        name: The column's name.
+        type: "integer", "float", "boolean", "datetime", "duration" or "text".
+        count: How many values are present, infinities included, with weight above zero.
+        missing: How many are null, NaN or NaT.
+    """
+
+    name: str
+    type: str
+    count: int
+    missing: int
+    _numbers: Numbers | None = None
+    # For a text column that holds numbers or times too, an example of what is not one.
+    _stray: str | None = None
+
+    @property
+    def infinities(self) -> int:
+        """How many of the values are infinite."""
+        totals = self._totals
+        return totals.minus.number + totals.plus.number
+
+    @property
+    def min(self) -> Any:
+        """The exact least value."""
+        return self._totals.extreme(highest=False)
+
+    @property
+    def max(self) -> Any:
+        """The exact greatest value."""
+        return self._totals.extreme(highest=True)
+
+    @property
+    def mean(self) -> Any:
+        """The weighted mean of the finite values. For times, it is rounded to their unit."""
+        totals = self._totals
+        if self._numbers is None or totals.dtype is None or not totals.has_finite:
+            return math.nan
+        mean = min(max(self._numbers.moments.mean, totals.low), totals.high)
+        return as_array([round(mean)], totals.dtype)[0] if is_time(totals.dtype) else float(mean)
+
+    @property
+    def std(self) -> Any:
+        """The sample standard deviation of the finite values; for times, a duration.
+
+        Integer weights count as repeats. Float weights are relative: the correction for a sample
+        then comes from the number of values.
+        """
+        totals = self._totals
+        if self._numbers is None or totals.dtype is None:
+            return math.nan
+        moments = self._numbers.moments
+        size = self.count - self.infinities if totals.sum_dtype == FLOAT64 else moments.weight
+        if size < 2:
+            return math.nan
+        std = moments.spread * math.sqrt(size / (size - 1))
+        if not is_time(totals.dtype):
+            return std
+        return as_array([round(std) if std < 2.0**63 else NOT_A_TIME], _durations(totals.dtype))[0]
+
+    @property
+    def rank_error(self) -> float:
+        """The certified bound on the quantiles' error in rank; 0 means exact."""
+        return math.nan if self._numbers is None else self._numbers.sketch.rank_error
+
+    @property
+    def sketch(self) -> QuantileSketch | None:
+        """A copy of the column's sketch; None for text."""
+        return None if self._numbers is None else self._numbers.sketch.__copy__()
+
+    @property
+    def histogram(self) -> DynamicHistogram | None:
+        """A copy of the column's histogram; None for text."""
+        return None if self._numbers is None else self._numbers.histogram.__copy__()
+
+    def quantile(self, q: Any) -> Any:
+        """Values that occurred, within `rank_error` of the ranks `q`."""
+        return (QuantileSketch() if self._numbers is None else self._numbers.sketch).quantile(q)
+
+    def __repr__(self) -> str:
+        span = f" from {self.min!s} to {self.max!s}" if self._totals.taken else ""
+        return (
+            f"<Column {self.name!r}: {self.type}, {self.count:,} values{span}, "
+            f"{self.missing:,} missing>"
+        )
+
+    @property
+    def _totals(self) -> Totals:
+        return Totals() if self._numbers is None else self._numbers.totals
+
+
+def merge_columns(first: Column, second: Column) -> Column:
+    """Both parts of a column. A part without values says nothing about the type."""
+    count, missing = first.count + second.count, first.missing + second.missing
+    if not first.count or not second.count:
+        kept = first if first.count or (not second.count and second.type == "float") else second
+        return dataclasses.replace(kept, missing=missing)
+    types = {first.type, second.type}
+    mixable = len(types) == 1 or types == {"integer", "float"}
+    if first._numbers is None or second._numbers is None or not mixable:
+        stray = first._stray or second._stray
+        if stray is None and len(types) > 1:
+            stray = f"both {first.type} and {second.type} values"
+        return Column(first.name, TEXT, count, missing, None, stray)
+    try:
+        numbers = first._numbers.merged(second._numbers)
+    except (TypeError, OverflowError) as error:
+        raise ValueError(f"column {first.name!r}: {error}") from error
+    assert numbers.totals.dtype is not None
+    return Column(first.name, TYPE_OF_KIND[numbers.totals.dtype.kind], count, missing, numbers)
+
+
+def column_fields(column: Column) -> Fields:
+    fields: Fields = {
+        "name": column.name,
+        "type": column.type,
+        "count": column.count,
+        "missing": column.missing,
+        "stray": column._stray,
+    }
+    if (numbers := column._numbers) is not None:
+        weight, origin, offset, spread = numbers.moments
+        fields["sketch"] = numbers.sketch._fields()
+        fields["histogram"] = numbers.histogram._fields()
+        fields["exact_histogram"] = numbers.exact_histogram
+        fields["origin"] = origin
+        fields["moments"] = np.array([weight, offset, spread])
+    return fields
+
+
+def column_from_fields(fields: Fields, epsilon: float) -> Column:
+    name, kind = field(fields, "name", str), field(fields, "type", str)
+    count, missing = field(fields, "count", int), field(fields, "missing", int)
+    require(0 <= count < 2**63 and 0 <= missing < 2**63, "a count is wrong")
+    if kind == TEXT:
+        return Column(name, kind, count, missing, None, field(fields, "stray", str, type(None)))
+    weight, offset, spread = array_field(fields, "moments", (FLOAT64,), 3).tolist()
+    origin = field(fields, "origin", int, float)
+    numbers = Numbers(
+        QuantileSketch._from_fields(field(fields, "sketch", dict)),
+        DynamicHistogram._from_fields(field(fields, "histogram", dict)),
+        Moments(weight, origin, offset, spread),
+        field(fields, "exact_histogram", bool),
+    )
+    dtype = numbers.totals.dtype
+    require(
+        kind in TYPE_OF_KIND.values()
+        and (dtype is None or TYPE_OF_KIND[dtype.kind] == kind)
+        and numbers.histogram._state.totals.dtype == dtype
+        and numbers.sketch.count == count
+        and numbers.sketch.epsilon == epsilon,
+        "a column disagrees with its sketch",
+    )
+    require(
+        (abs(origin) <= 2**64 if isinstance(origin, int) else math.isfinite(origin))
+        and all(map(math.isfinite, (weight, offset, spread)))
+        and spread >= 0
+        and (weight > 0 if numbers.totals.has_finite else weight == 0),
+        "a column's moments are wrong",
+    )
+    return Column(name, kind, count, missing, numbers)

@@ -1,0 +1,78 @@
+"""Cuts a stream of delimited text into blocks of whole rows, which can be parsed apart."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+BLOCK_BYTES = 1 << 22
+MAX_ROW_BYTES = 1 << 26
+_QUOTE = ord('"')
+_LINE_END = re.compile(rb"\r\n?|\n")
+
+
+def quoted_spans(data: bytes, delimiter: bytes) -> np.ndarray:
+    """The positions at which quoted stretches start and stop, in turn. `data` starts a row.
+
+    A quote opens only at the start of a field, as in Arrow's parser: in `5'10"` it is a letter.
+    """
+    if b'"' not in data:
+        return np.empty(0, np.intp)
+    text = np.frombuffer(data, np.uint8)
+    quotes = np.flatnonzero(text == _QUOTE)
+    # If every other quote starts a field or doubles the one before, they simply alternate.
+    may_precede = np.zeros(256, bool)
+    may_precede[list(delimiter + b'\r\n"')] = True
+    opening = quotes[::2]
+    if may_precede[text[opening[opening > 0] - 1]].all():
+        return quotes
+    field = re.compile(rb'(?<![^%s\r\n])"[^"]*(?:""[^"]*)*("?)' % re.escape(delimiter))
+    spans: list[int] = []
+    for match in field.finditer(data):
+        spans += [match.start(), match.start(1)] if match[1] else [match.start()]
+    return np.array(spans, np.intp)
+
+
+def first_row_end(data: bytes, delimiter: bytes) -> int:
+    """Where the second row of a block starts."""
+    spans = quoted_spans(data, delimiter)
+    for line_end in _LINE_END.finditer(data):
+        if np.searchsorted(spans, line_end.start()) % 2 == 0:
+            return line_end.end()
+    return len(data)
+
+
+def _last_row_end(data: bytes, spans: np.ndarray) -> int:
+    """Where the last whole row ends; 0 if there is none."""
+    # A final carriage return may be half of a line end.
+    stop = len(data) - data.endswith(b"\r")
+    while True:
+        feed = data.rfind(b"\n", 0, stop)
+        end = max(feed, data.rfind(b"\r", feed + 1, stop))
+        before = int(np.searchsorted(spans, end))
+        if end < 0 or before % 2 == 0:
+            return end + 1
+        stop = int(spans[before - 1])
+
+
+def row_blocks(start: bytes, read: Callable[[int], bytes], delimiter: bytes) -> Iterator[bytes]:
+    """Blocks of whole rows from `start` and what `read` gives, fixed by the bytes alone."""
+    rest = start
+    while more := read(max(BLOCK_BYTES, len(rest))):
+        data = rest + more
+        end = _last_row_end(data, quoted_spans(data, delimiter))
+        if end:
+            yield data[:end]
+        rest = data[end:]
+        if len(rest) > MAX_ROW_BYTES:
+            raise ValueError(
+                f"a row is longer than {MAX_ROW_BYTES >> 20} MiB, or a quote is never closed"
+            )
+    spans = quoted_spans(rest, delimiter)
+    if spans.size % 2:
+        opened = rest[spans[-1] :][:40].decode(errors="replace")
+        raise ValueError(f"the file ends inside the quoted field that starts {opened!r}")
+    if rest:
+        yield rest

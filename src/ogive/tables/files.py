@@ -1,0 +1,123 @@
+"""Finding files, and opening each as the format that its first bytes show."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import glob
+import io
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from typing import IO, Any
+
+from ogive.formats import container
+from ogive.tables.pieces import Table
+
+STANDARD_INPUT = "-"
+_MAGIC = {
+    b"PAR1": "parquet",
+    b"ARROW1": "arrow file",
+    b"\xff\xff\xff\xff": "arrow stream",
+    b"\x93NUMPY": "npy",
+    b"PK\x03\x04": "npz",
+    b"PK\x05\x06": "npz",
+    b"\x1f\x8b": "gzip",
+    b"\x28\xb5\x2f\xfd": "zstd",
+    container.MAGIC: "ogive",
+}
+_HEAD_BYTES = 8
+
+
+def expand(patterns: Sequence[str | os.PathLike[str]]) -> list[str]:
+    """The paths, with each glob replaced by its matches in sorted order. All must exist."""
+    paths: list[str] = []
+    for pattern in [os.fspath(pattern) for pattern in patterns]:
+        if pattern == STANDARD_INPUT or os.path.exists(pattern):
+            paths.append(pattern)
+            continue
+        matches = [path for path in glob.glob(pattern, recursive=True) if not os.path.isdir(path)]
+        if not matches:
+            is_glob = any(mark in pattern for mark in "*?[")
+            cause = "No file matches this pattern" if is_glob else os.strerror(errno.ENOENT)
+            raise FileNotFoundError(errno.ENOENT, cause, pattern)
+        paths += sorted(matches)
+    if paths.count(STANDARD_INPUT) > 1:
+        raise ValueError("standard input can be read only once")
+    return paths
+
+
+def label(path: str) -> str:
+    return "standard input" if path == STANDARD_INPUT else path
+
+
+def total_bytes(paths: list[str]) -> int | None:
+    """The size of all the files; None if any is a pipe."""
+    if all(path != STANDARD_INPUT and os.path.isfile(path) for path in paths):
+        return sum(map(os.path.getsize, paths))
+    return None
+
+
+class _Rewound(io.RawIOBase):
+    """A stream whose first bytes have been read, with those put back."""
+
+    def __init__(self, head: bytes, stream: IO[bytes]) -> None:
+        self._head, self._stream, self._position = head, stream, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._head if size < 0 else self._head[:size]
+        self._head = self._head[len(data) :]
+        data += self._stream.read(size - len(data) if size >= 0 else -1)
+        self._position += len(data)
+        return data
+
+    def tell(self) -> int:
+        return self._position
+
+
+@contextlib.contextmanager
+def open_file(path: str, lasting: contextlib.ExitStack) -> Iterator[Table]:
+    """The table in a file or pipe. What its pieces need once it is closed goes on `lasting`."""
+    import pyarrow as pa
+
+    from ogive.tables import array_tables, arrow_tables, csv_tables
+
+    with contextlib.ExitStack() as stack:
+        file = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(open(path, "rb"))
+        head = file.read(_HEAD_BYTES)
+        kind = next((kind for magic, kind in _MAGIC.items() if head.startswith(magic)), "csv")
+        stream: Any = _Rewound(head, file)
+        if kind == "parquet" and head.decode("latin-1")[4:5].isprintable() and len(head) > 4:
+            kind = "csv"  # a header that starts with the letters PAR1
+        if kind == "ogive":
+            raise ValueError("this is a saved result; read it with `ogive show` or `ogive.load`")
+        if kind in ("gzip", "zstd"):
+            yield csv_tables.open_csv(pa.CompressedInputStream(stream, kind).read, stream.tell)
+        elif kind == "csv":
+            yield csv_tables.open_csv(stream.read, stream.tell)
+        elif kind == "arrow stream":
+            yield arrow_tables.open_ipc(pa.PythonFile(stream, "r"), is_stream=True)
+        else:
+            if path == STANDARD_INPUT or not os.path.isfile(path):
+                path = _spool(stream, lasting)
+            if kind == "parquet":
+                yield arrow_tables.open_parquet(path, os.path.getsize(path))
+            elif kind == "npy":
+                yield array_tables.open_npy(path, stack)
+            elif kind == "npz":
+                yield array_tables.open_npz(path, os.path.getsize(path), stack)
+            else:
+                yield arrow_tables.open_ipc(stack.enter_context(pa.OSFile(path)), is_stream=False)
+
+
+def _spool(stream: IO[bytes], lasting: contextlib.ExitStack) -> str:
+    """Copy a pipe to a temporary file, for the formats that are not read from start to end."""
+    path = os.path.join(lasting.enter_context(tempfile.TemporaryDirectory()), "input")
+    with open(path, "wb") as file:
+        shutil.copyfileobj(stream, file)
+    return path

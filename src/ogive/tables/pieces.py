@@ -1,0 +1,80 @@
+"""What readers hand over: a table as independent pieces of work, in a fixed order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from ogive.arrays.dtypes import Array
+from ogive.arrays.sources import Source
+
+# Rows that are summarised at a time: enough to hide Python's share, few enough to stay in cache.
+ROWS = 1 << 17
+# Wide tables get fewer rows, to bound the memory.
+_CELLS = 1 << 22
+
+
+class Text(NamedTuple):
+    """Cells that are not numbers, and are only counted."""
+
+    size: int
+    present: Array | None  # None: all of them
+    stray: str | None = None  # if most of the cells are numbers, an example of the others
+
+
+Cells: TypeAlias = Source | Text
+
+
+class Chunk(NamedTuple):
+    """Some rows of some columns, with the rows' weights."""
+
+    rows: int  # 0 if another chunk counts these rows
+    columns: dict[str, Cells]
+    weights: Cells | None = None
+
+
+class Piece(NamedTuple):
+    """Work that any thread can do."""
+
+    read: Callable[[], Iterable[Chunk]]
+    progress: int = 0  # bytes of the file that it stands for
+
+
+class Table(NamedTuple):
+    """An open table. `pieces(names, weights)` reads those columns, and may be called once."""
+
+    names: list[str]
+    pieces: Callable[[list[str], str | None], Iterator[Piece]]
+    notes: tuple[str, ...] = ()
+
+
+def ready(chunk: Chunk, progress: int = 0) -> Piece:
+    """A piece for cells that have been read already."""
+    return Piece(lambda: [chunk], progress)
+
+
+def rows_at_a_time(columns: int) -> int:
+    return max(min(ROWS, _CELLS // max(columns, 1)), 1024)
+
+
+def with_weights(names: list[str], weights: str | None) -> list[str]:
+    """The columns to read, to describe `names` with these weights."""
+    return names if weights is None or weights in names else [*names, weights]
+
+
+def unique_names(names: Sequence[Any]) -> list[str]:
+    """Names as text. A blank one is named for its position, and a repeat is numbered."""
+    given = [str(name) for name in names]
+    taken, used, unique = set(given), dict[str, int](), []
+    for position, name in enumerate(given, 1):
+        if not name.strip() or name in used:
+            stem = name if name.strip() else "column"
+            number = used[name] + 1 if name.strip() else position
+            while f"{stem}_{number}" in taken:
+                number += 1
+            used[name], name = number, f"{stem}_{number}"
+            taken.add(name)
+        else:
+            used[name] = 1
+        unique.append(name)
+    return unique
