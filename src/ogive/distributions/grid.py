@@ -53,7 +53,8 @@ class Grid(NamedTuple):
         if dtype.kind == "f":
             with np.errstate(under="ignore"):
                 cells = np.arange(self.first + 1, self.first + self.size).astype(FLOAT64)
-                return np.ldexp(cells, self.exponent)
+                np.ldexp(cells, self.exponent, out=cells)
+            return cells
         offsets = np.arange(1, self.size, dtype=UINT64) + np.uint64(self.first % 2**64)
         edges: Array = offsets << np.uint64(self.exponent)
         return edges.view(edge_dtype(dtype))

@@ -51,7 +51,8 @@ class Ramps:
         if self._whole:
             span = _distance(first, last)
             steps = np.clip(np.ceil(share * (span + 1.0)) - 1, 0, _UNDER_2_64).astype(UINT64)
-            return (first.astype(UINT64) + np.minimum(steps, span)).astype(self.lane)
+            found: Array = first.astype(UINT64) + np.minimum(steps, span)
+            return found.astype(self.lane)
         scale = self._scale
         with np.errstate(all="ignore"):
             inside = (first * scale + share * (last * scale - first * scale)) / scale

@@ -159,7 +159,7 @@ class Steps:
         self.ranks: Array = np.concatenate([[0.0], middles, [self.weight]])
         error = summary.widest_gap() / 2 / self.weight
         # The bound can be attained, so it gets a margin for the rounding of the sums behind it.
-        self.rank_error = error * (1 + 2.0**-20)
+        self.rank_error = error * (1 + 2.0**-20) + 2.0**-40 if error else 0.0
 
     @property
     def lane(self) -> DType:

@@ -135,8 +135,6 @@ def open_npz(path: str, size: int, stack: contextlib.ExitStack) -> Table:
     members = archive.infolist()
     if not members or not all(member.filename.endswith(".npy") for member in members):
         raise ValueError("this zip file is not an .npz file: it holds something other than arrays")
-    if any(member.flag_bits & 1 for member in members):
-        raise ValueError("the zip file is encrypted")
     openers = [
         (functools.partial(archive.open, m), m.filename.removesuffix(".npy")) for m in members
     ]

@@ -35,6 +35,12 @@ def quoted_spans(data: bytes, delimiter: bytes) -> np.ndarray:
     return np.array(spans, np.intp)
 
 
+def count_lines(data: bytes) -> int:
+    """How many line ends there are, of a file that uses one kind."""
+    end = ord("\n" if b"\n" in data else "\r")
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == end))
+
+
 def first_row_end(data: bytes, delimiter: bytes) -> int:
     """Where the second row of a block starts."""
     spans = quoted_spans(data, delimiter)

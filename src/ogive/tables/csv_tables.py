@@ -17,7 +17,7 @@ import pyarrow.csv as arrow_csv
 
 from ogive.arrays import kernels
 from ogive.tables.arrow_tables import arrow_cells, arrow_chunk
-from ogive.tables.csv_blocks import first_row_end, row_blocks
+from ogive.tables.csv_blocks import count_lines, first_row_end, row_blocks
 from ogive.tables.pieces import Cells, Chunk, Piece, Table, Text, unique_names, with_weights
 
 _MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "-nan", "<NA>"]
@@ -33,6 +33,7 @@ def open_csv(read: Callable[[int], bytes], position: Callable[[], int]) -> Table
         raise ValueError("the text is UTF-16; save it as UTF-8")
     if b"\0" in start:
         raise ValueError("this is not a CSV, Parquet, Arrow, .npy or .npz file")
+    blank_lines = count_lines(start[: len(start) - len(start.lstrip(b"\r\n"))])
     start = start.lstrip(b"\r\n")
     if not start.strip():
         raise ValueError("the file is empty")
@@ -49,13 +50,13 @@ def open_csv(read: Callable[[int], bytes], position: Callable[[], int]) -> Table
     bodies = itertools.chain([first[header_end:]], blocks)
 
     def pieces(names: list[str], weights: str | None) -> Iterator[Piece]:
-        done = 0
+        done, line = 0, 1 + blank_lines + count_lines(first[:header_end])
         for block in bodies:
             now = position()
             yield Piece(
-                functools.partial(_parse, block, delimiter, held, names, weights), now - done
+                functools.partial(_parse, block, line, delimiter, held, names, weights), now - done
             )
-            done = now
+            done, line = now, line + count_lines(block)
 
     return Table(held, pieces, notes)
 
@@ -84,7 +85,12 @@ def _is_data(header: list[str]) -> bool:
 
 
 def _parse(
-    block: bytes, delimiter: bytes, held: list[str], names: list[str], weights: str | None
+    block: bytes,
+    line: int,
+    delimiter: bytes,
+    held: list[str],
+    names: list[str],
+    weights: str | None,
 ) -> Iterator[Chunk]:
     wanted = with_weights(names, weights)
     if not block:
@@ -112,7 +118,11 @@ def _parse(
             ),
         )
 
-    table = parse(wanted, {})
+    try:
+        table = parse(wanted, {})
+    except pa.ArrowInvalid:
+        _check_row_lengths(block, line, delimiter, len(held))
+        raise
     columns = dict(zip(wanted, table.columns, strict=True))
     for name, column in columns.items():
         if pa.types.is_time(column.type):
@@ -125,6 +135,20 @@ def _parse(
     for name, cells in chunk.columns.items():
         chunk.columns[name] = _with_stray(cells, columns[name])
     yield chunk
+
+
+def _check_row_lengths(block: bytes, line: int, delimiter: bytes, expected: int) -> None:
+    """Name the line that Arrow stumbled on; it counts only rows, and only within its block."""
+    rows = csv.reader(
+        io.StringIO(block.decode("latin-1"), newline=""), delimiter=delimiter.decode()
+    )
+    before = 0
+    with contextlib.suppress(csv.Error):
+        for row in rows:
+            if row and len(row) != expected:
+                fields = f"{len(row)} field{'s' * (len(row) != 1)}"
+                raise ValueError(f"line {line + before} has {fields}, but the first has {expected}")
+            before = rows.line_num
 
 
 def _may_be_whole(column: Any) -> bool:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-import zipfile
 import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -27,6 +27,8 @@ from ogive.tables.pieces import Cells, Piece, Table, Text
 
 # Told how many more bytes are done, and how many there are in all, if that is known.
 Progress = Callable[[int, int | None], None]
+# zipfile raises RuntimeError for encryption and for features that it lacks.
+_FILE_FAULTS = (ValueError, OverflowError, OSError, EOFError, RuntimeError, BadZipFile, zlib.error)
 
 
 def describe(
@@ -214,8 +216,7 @@ def _naming(label: str | None) -> Iterator[None]:
         yield
     except Exception as error:
         arrow_error = getattr(sys.modules.get("pyarrow"), "ArrowException", ValueError)
-        faults = (ValueError, OverflowError, OSError, EOFError, zipfile.BadZipFile, zlib.error)
-        if label is None or not isinstance(error, (*faults, arrow_error)):
+        if label is None or not isinstance(error, (*_FILE_FAULTS, arrow_error)):
             raise
         if isinstance(error, OSError) and error.errno is not None:
             raise OSError(error.errno, error.strerror, error.filename or label) from error

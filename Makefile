@@ -1,0 +1,54 @@
+# Each target makes the virtual environment and installs what it needs.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet
+SOURCES := pyproject.toml CMakeLists.txt $(wildcard src/kernels/*)
+
+.PHONY: demo test test-torch lint sanitize benchmark clean
+
+demo: $(VENV)/.ogive
+	$(BIN)/ogive describe examples/flights.csv
+
+test: $(VENV)/.ogive $(VENV)/.group-test
+	$(BIN)/python -m pytest $(ARGS)
+
+# The tests of tensors run only where PyTorch is installed, since it is a large download.
+test-torch: $(VENV)/.group-test-torch test
+
+lint: $(VENV)/.ogive $(VENV)/.group-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror src/kernels/*
+
+benchmark: $(VENV)/.ogive $(VENV)/.group-benchmark
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Needs Linux and GCC. Python is not built with the sanitizers, so their runtime is preloaded, and
+# leaks, of which Python has many at exit, are not reported.
+sanitize: $(VENV)/.ogive $(VENV)/.group-test
+	$(PIP) --no-deps --upgrade --target build/sanitized \
+		-Ccmake.define.OGIVE_SANITIZE=ON -Cinstall.strip=false .
+	$(PYTHON) -m venv build/sanitized-venv --without-pip
+	PYTHONPATH="build/sanitized:$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')" \
+		LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0 \
+		build/sanitized-venv/bin/python -m pytest --capture=sys $(ARGS)
+
+clean:
+	rm -rf $(VENV) build dist
+
+$(VENV)/.created:
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) --upgrade 'pip>=25.1'
+	@touch $@
+
+$(VENV)/.ogive: $(VENV)/.created $(SOURCES)
+	@echo "Compiling ogive, which takes a minute or so."
+	$(PIP) --editable .
+	@touch $@
+
+$(VENV)/.group-%: $(VENV)/.created pyproject.toml
+	$(PIP) --group $*
+	@touch $@

@@ -1,0 +1,171 @@
+import json
+import os
+import pickle
+import struct
+import tracemalloc
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ogive
+from ogive.formats import container
+
+FIXTURES = Path(__file__).parent / "fixtures"
+SAVED = sorted(FIXTURES.glob("format*/*.ogive"))
+
+
+def signed(body):
+    return body + struct.pack("<I", zlib.crc32(body))
+
+
+def with_header(header, payload=b"", version=1):
+    text = header if isinstance(header, bytes) else json.dumps(header).encode()
+    prefix = container.MAGIC + struct.pack("<IIQ", version, len(text), len(payload))
+    return signed(prefix + text + payload)
+
+
+def test_every_format_version_has_fixtures():
+    versions = {path.parent.name for path in SAVED}
+    assert versions == {f"format{n}" for n in range(1, container.VERSION + 1)}
+
+
+class TestVersion1:
+    """fixtures/write.py shows what went into each file."""
+
+    def load(self, name):
+        return ogive.load(FIXTURES / "format1" / f"{name}.ogive")
+
+    def test_histogram(self):
+        histogram = self.load("histogram").update(0.5)
+        assert [part.tolist() for part in histogram.to_numpy()] == [[3, 3.5], [0, 1, 3]]
+        assert histogram.variances().tolist() == [5, 9.25]
+        assert (histogram.underflow, histogram.overflow, histogram.nan_count) == (1, 4, 1)
+
+    def test_dynamic_histogram(self):
+        counts, edges = self.load("dynamic").update(np.datetime64(9, "D")).to_numpy()
+        assert counts.tolist() == [1, 2, 1] and edges.dtype == "M8[D]"
+        assert edges.astype(int).tolist() == [0, 4, 8, 12]
+
+    def test_sketch(self):
+        sketch = self.load("sketch")
+        assert (sketch.count, sketch.total_weight, sketch.epsilon) == (20_002, 20_005, 0.05)
+        assert (sketch.min, sketch.max) == (-7, 19_999) and 0 < sketch.rank_error <= 0.05
+        assert abs(sketch.quantile(0.5) - 10_000) <= 20_005 * sketch.rank_error + 5
+
+    def test_description(self):
+        description = self.load("description")
+        assert (description.rows, list(description)) == (3, ["delay", "carrier", "empty"])
+        delay = description.merge(description)["delay"]
+        assert (delay.count, delay.missing, delay.mean, delay.quantile(0.75)) == (4, 2, 6.5, 9)
+        assert (description["carrier"].type, description["empty"].missing) == ("text", 6)
+
+    def test_pickle(self):
+        sketch = pickle.loads((FIXTURES / "format1" / "sketch.pickle").read_bytes())
+        assert sketch.to_bytes() == self.load("sketch").to_bytes()
+
+
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
+def test_every_truncation_and_flipped_bit_is_refused(path):
+    data = path.read_bytes()
+    for position in range(0, len(data), len(data) // 500 + 1):
+        flipped = bytearray(data)
+        flipped[position] ^= 1 << position % 8
+        for damaged in (data[:position], flipped):
+            with pytest.raises(ValueError, match="saved"):
+                ogive.from_bytes(damaged)
+    with pytest.raises(ValueError, match="more bytes"):
+        ogive.from_bytes(data + b"\0")
+
+
+def leaves(tree):
+    for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
+        yield tree, key
+        if isinstance(value, dict | list):
+            yield from leaves(value)
+
+
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
+def test_wrong_fields_under_a_right_checksum_are_refused_or_harmless(path):
+    kind, fields = container.unpack(path.read_bytes())
+    refused = 0
+    for parent, key in list(leaves(fields)):
+        original = parent[key]
+        wrongs = [None, -1, 0, 10**30, 0.5, "i1", "M8[s]", True, [], {}]
+        if isinstance(original, np.ndarray) and original.size:
+            wrongs += [
+                original[:-1],
+                original[::-1],
+                -original,
+                original * 0,
+                original.astype("f4"),
+            ]
+            wrongs += [original * np.nan]
+        for wrong in wrongs:
+            parent[key] = wrong
+            try:
+                loaded = ogive.from_bytes(container.pack(kind, fields))
+            except ValueError as error:
+                assert "corrupted" in str(error)
+                refused += 1
+            else:
+                assert repr(loaded + loaded)
+        parent[key] = original
+    assert refused > 100
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"", "not data saved by ogive"),
+        (b"a,b\n1,2\n", "not data saved by ogive"),
+        (with_header({}, version=2), "version 2, newer.*upgrade"),
+        (with_header({"kind": "Teapot", "fields": {}}), "'Teapot'"),
+        (with_header({"$array": "f8", "length": 2**40}), "runs past the end"),
+        (with_header({"$array": "f8", "length": -1}), "runs past the end"),
+        (with_header({"$array": "O", "length": 1}, bytes(8)), "unknown dtype"),
+        (with_header({"$array": "M8[zz]", "length": 1}, bytes(8)), "corrupted"),
+        (with_header(b"[" * 100_000), "header"),
+        (container.MAGIC + struct.pack("<IIQ", 1, 2**32 - 1, 2**62), "truncated"),
+    ],
+    ids=range(10),
+)
+def test_bad_bytes_fail_without_a_large_allocation(data, message):
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=message):
+            ogive.from_bytes(data)
+        assert tracemalloc.get_traced_memory()[1] < 5_000_000
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    path = tmp_path / "state"
+    ogive.save(ogive.QuantileSketch().update(1), path)
+
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match=r"No space.*state"):
+        ogive.save(ogive.QuantileSketch().update(2), path)
+    assert ogive.load(path).max == 1
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_saving_keeps_links_and_permissions(tmp_path):
+    target, link = tmp_path / "target", tmp_path / "link"
+    target.touch(0o600)
+    link.symlink_to(target)
+    ogive.save(ogive.QuantileSketch().update(3), link)
+    assert link.is_symlink() and ogive.load(target).max == 3
+    assert target.stat().st_mode & 0o777 == 0o600
+
+
+def test_wrong_arguments(tmp_path):
+    with pytest.raises(TypeError, match="obj must be"):
+        ogive.save(tmp_path / "swapped", ogive.QuantileSketch())
+    with pytest.raises(TypeError, match="data must be bytes"):
+        ogive.from_bytes("text")

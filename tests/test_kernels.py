@@ -1,0 +1,129 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from oracles import special_values
+
+import ogive
+from ogive import _core
+from ogive.arrays import kernels
+
+LANES = ["f4", "f8", "i4", "i8", "u8"]
+
+
+def random_bits(rng, dtype, size):
+    return np.frombuffer(rng.bytes(size * np.dtype(dtype).itemsize), dtype).copy()
+
+
+def threshold_families(rng, dtype):
+    """One family for each way of locating: even, spread, skewed, clustered, repeated, extreme."""
+    for size in (0, 1, 2, 7, 257, 5000):
+        wild = random_bits(rng, dtype, size)
+        yield wild[wild == wild]
+        yield np.linspace(3, 1000, size).astype(dtype)
+        yield (np.linspace(3, 1000, size) + rng.random(size) * 200 / (size + 1)).astype(dtype)
+        yield (rng.random(size) * 1e6).astype(dtype)
+        yield np.minimum(rng.lognormal(5, 3, size), 2e9).astype(dtype)
+        yield (rng.choice([0, 1e5, 1e9], size) + rng.random(size) * 50).astype(dtype)
+        yield np.full(size, 4, dtype)
+    special = special_values(dtype)
+    yield np.repeat(special[special == special], 3)
+
+
+@pytest.mark.parametrize("dtype", LANES)
+def test_slots_equal_a_binary_search(isa, dtype):
+    rng = np.random.default_rng(0)
+    for unordered in threshold_families(rng, dtype):
+        thresholds = np.sort(unordered)
+        bits = thresholds.view(f"u{thresholds.itemsize}")
+        values = np.concatenate(
+            [
+                (rng.random(3000) * 1100).astype(dtype),
+                thresholds,
+                (bits + 1).view(dtype),
+                (bits - 1).view(dtype),
+                special_values(dtype),
+                random_bits(rng, dtype, 999),
+            ]
+        )
+        for data in (values, rng.permutation(values), rng.permutation(values)[:77]):
+            slots = np.searchsorted(thresholds, data, "right") + (data != data)
+            size = thresholds.size + 2
+            weights = rng.integers(1, 2**40, data.size)
+            assert (kernels.count_slots(data, thresholds) == np.bincount(slots, None, size)).all()
+            assert (
+                kernels.count_slots(data, thresholds, weights) == np.bincount(slots, weights, size)
+            ).all()
+            wanted = rng.random(size) < 0.5
+            assert (kernels.in_slots(data, thresholds, wanted) == wanted[slots]).all()
+
+
+@pytest.mark.parametrize("dtype", LANES)
+def test_extremes_at_every_length(isa, dtype):
+    rng = np.random.default_rng(1)
+    for size in range(1, 200):
+        values = random_bits(rng, dtype, size)
+        if values.dtype.kind == "f":
+            values[rng.random(size) < 0.1] = np.nan
+            values[rng.integers(size)] = 1
+        known = values[values == values]
+        assert kernels.extremes(values) == (known.min(), known.max(), size - known.size)
+
+
+@pytest.mark.parametrize("dtype", [*LANES, "u1", "u2"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_radix_counts_order_all_values_by_their_leading_bits(isa, dtype, weighted):
+    rng = np.random.default_rng(2)
+    values = random_bits(rng, dtype, 5001)
+    values = np.sort(values[np.isfinite(values)])
+    width = 8 * values.itemsize
+    if values.dtype.kind == "f":
+        sizes = np.abs(values).view(f"i{values.itemsize}").tolist()
+        keys = [-size - 1 if x < 0 else size for size, x in zip(sizes, values, strict=True)]
+    else:
+        keys = values.tolist()
+    slots = [(key - keys[0]) >> (width - 6) for key in keys]
+    weights = rng.integers(0, 99, values.size).astype("f4") if weighted else None
+    found = kernels.count_radix(values, values[0].item(), 40, width - 6, weights)
+    assert (found == np.bincount(slots, weights, 64)[:40]).all()
+
+
+def test_every_build_gives_the_same_bytes():
+    rng = np.random.default_rng(3)
+    values = np.concatenate([rng.normal(size=300_000), [0.0, -0.0] * 99])
+    weights = 10 ** rng.uniform(-6, 6, values.size)
+    results = set()
+    try:
+        for isa in kernels.supported_isas():
+            _core.use(isa)
+            made = [ogive.Histogram(99, (-3, 3)), ogive.DynamicHistogram(), ogive.QuantileSketch()]
+            results.add(tuple(each.update(values, weights).to_bytes() for each in made))
+    finally:
+        _core.use(kernels.ISA)
+    assert len(results) == 1
+
+
+@pytest.mark.parametrize(("setting", "warns"), [("baseline", False), ("sse9", True)])
+def test_the_environment_chooses_the_build(setting, warns):
+    code = "from ogive.arrays import kernels; print(kernels.ISA)"
+    environment = os.environ | {"OGIVE_ISA": setting}
+    run = subprocess.run(
+        [sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=True
+    )
+    assert run.stdout.strip() == "baseline"
+    assert ("OGIVE_ISA is 'sse9'" in run.stderr) == warns
+
+
+def test_buffers_that_do_not_fit_are_refused():
+    values, thresholds = np.zeros(4), np.zeros(2)
+    for arguments in [
+        (values, thresholds, None, np.zeros(3, "i8")),
+        (values, thresholds.astype("f4"), None, np.zeros(4, "i8")),
+        (values, thresholds, np.zeros(3), np.zeros(4)),
+        (values, thresholds, np.zeros(4), np.zeros(4, "i8")),
+        (values.astype("i2"), thresholds.astype("i2"), None, np.zeros(4, "i8")),
+    ]:
+        with pytest.raises(ValueError, match=r"dtype|size"):
+            _core.count_slots(*arguments)
