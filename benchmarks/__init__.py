@@ -1,0 +1,1 @@
+"""ogive beside its peers. docs/performance.md gives the method."""

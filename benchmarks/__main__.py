@@ -1,0 +1,31 @@
+"""Run as `python -m benchmarks [SECTION...]`. Prints Markdown tables."""
+
+import argparse
+import importlib
+import os
+import platform
+from importlib import metadata
+
+SECTIONS = ["histograms", "streaming", "threads", "tables", "merging"]
+PEERS = "numpy pygram11 fast-histogram boost-histogram torch datasketches polars duckdb pyarrow"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
+    sections = parser.parse_args().sections or SECTIONS
+    if unknown := set(sections) - set(SECTIONS):
+        parser.error(f"there is no section {unknown.pop()!r}")
+
+    from ogive.arrays.kernels import ISA
+
+    print(
+        f"{platform.machine()}, {os.cpu_count()} cores, {ISA}, Python {platform.python_version()}"
+    )
+    print(", ".join(f"{name} {metadata.version(name)}" for name in PEERS.split()))
+    for section in sections:
+        importlib.import_module(f"benchmarks.{section}").run()
+
+
+if __name__ == "__main__":
+    main()
