@@ -1,5 +1,6 @@
 """`ogive describe` on the flights table, as a whole process on every core."""
 
+import compileall
 import json
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+import ogive
 from benchmarks import harness
 
 # A child inherits its parent's peak memory, so a small process in between does the measuring.
@@ -69,6 +71,8 @@ def check_against_polars(path: Path) -> None:
 
 
 def run() -> None:
+    # Installing a wheel does this, and has done it for the peers.
+    compileall.compile_dir(Path(ogive.__file__).parent, quiet=1)
     columns = ("ogive", "polars", "DuckDB", "Ratios", "ogive at ten times the size", "Target")
     harness.heading("Describing flights ten times over", "Format", *columns)
     for kind in ("csv", "parquet"):

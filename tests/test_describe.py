@@ -114,8 +114,8 @@ def test_the_documented_json(written):
     assert found["rows"] == 3
     assert name == {"name": "name", "type": "text", "count": 2, "missing": 1}
     assert delay == {
-        **{"name": "delay", "type": "integer", "count": 2, "missing": 1, "infinities": 0},
-        **{"total_weight": 2, "min": 4, "max": 9, "mean": 6.5, "std": pytest.approx(12.5**0.5)},
+        "name": "delay", "type": "integer", "count": 2, "missing": 1, "infinities": 0,
+        "total_weight": 2, "min": 4, "max": 9, "mean": 6.5, "std": pytest.approx(12.5**0.5),
         "rank_error": 0.0,
         "quantiles": {"0.01": 4, "0.25": 4, "0.5": 4, "0.75": 9, "0.99": 9},
         "histogram": {"edges": [*range(4, 11)], "counts": [1, 0, 0, 0, 0, 1], "exact": True},

@@ -75,9 +75,9 @@ def test_any_values_give_exact_totals_and_monotone_answers(kind, name, data):
     edges = np.array([-5, 0, 0, 3, 70]).astype(name if name in TIMES else "f8")
     filled = ogive.Histogram(edges) if kind == "Histogram" else MAKERS[kind]()
     cut = data.draw(st.integers(0, values.size))
-    filled.update(values[:cut], weights and weights[:cut] or None)
+    filled.update(values[:cut], (weights and weights[:cut]) or None)
     filled = ogive.from_bytes(filled.to_bytes())
-    filled.update(values[cut:], weights and weights[cut:] or None)
+    filled.update(values[cut:], (weights and weights[cut:]) or None)
     filled = ogive.from_bytes(filled.to_bytes())
     numbers = exact_list(values)
     taken = [x == x and w > 0 for x, w in zip(numbers, weights or [1] * len(numbers), strict=True)]

@@ -19,6 +19,8 @@ INT32: DType = np.dtype(np.int32)
 INT64: DType = np.dtype(np.int64)
 UINT64: DType = np.dtype(np.uint64)
 
+_LANES = frozenset({FLOAT32, FLOAT64, INT32, INT64, UINT64})
+
 INT64_MAX = 2**63 - 1
 NOT_A_TIME = -(2**63)
 # float64 holds every integer up to this size.
@@ -55,6 +57,8 @@ def lane_dtype(dtype: DType) -> DType:
 def to_lanes(values: Array) -> Array:
     """The values as the kernels take them, copied only if their type or layout needs it."""
     dtype = values.dtype
+    if dtype in _LANES and values.flags.carray:
+        return values
     if dtype.kind in "mM":
         values = values.astype(value_dtype(dtype), copy=False).view(INT64)
     values = values.astype(lane_dtype(dtype), order="C", copy=False)

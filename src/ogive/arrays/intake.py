@@ -24,9 +24,10 @@ def take_in(data: Any, name: str) -> Source:
     """
     if type(data) is np.ndarray:
         return _from_numpy(data)
-    if isinstance(data, np.ma.MaskedArray):
-        mask = None if data.mask is np.ma.nomask else np.asarray(data.mask)
-        source = _from_numpy(np.asarray(data.data))
+    if isinstance(data, np.ndarray) and _is_masked(data):
+        flags = np.ma.getmask(data)
+        mask = None if flags is np.ma.nomask else np.asarray(flags)
+        source = _from_numpy(np.asarray(data))
         if mask is not None and source.mask is not None:
             mask = mask | source.mask
         return source if mask is None else source.viewed(source.array, mask)
@@ -87,6 +88,10 @@ def pair_up(values: Source, weights: Source | None) -> tuple[Source, Source | No
     if isinstance(weights, ArraySource):
         weights = weights.transposed(axes)
     return values.transposed(axes), weights
+
+
+def _is_masked(data: Any) -> bool:
+    return isinstance(data, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ()))
 
 
 def is_tensor(data: Any) -> bool:

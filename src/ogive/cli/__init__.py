@@ -1,8 +1,16 @@
 """The `ogive` command."""
 
+import gc
+
 
 def main() -> None:
     """Run the command line, and exit with its status."""
+    # Imports make many objects and no garbage. Scanning them, as they load and again at exit,
+    # would take a tenth of a short run.
+    gc.set_threshold(100_000)
     from ogive.cli.commands import app
 
-    app(prog_name="ogive")
+    try:
+        app(prog_name="ogive")
+    finally:
+        gc.freeze()

@@ -110,6 +110,10 @@ class BaseDistribution(Saved, Generic[Body]):
         """
         check_threads(threads)
         source, masses = take_in_update(values, weights)
+        spans = source.spans(self._block_size())
+        if len(spans) == 1:
+            self._absorb(self._state_of(read_batch(source, masses, 0, source.size)))
+            return self
         added: State[Body] | None = None
 
         def take(state: State[Body]) -> None:
@@ -117,7 +121,7 @@ class BaseDistribution(Saved, Generic[Body]):
             added = state if added is None else self._joined(added, state)
 
         run_in_order(
-            source.spans(self._block_size()),
+            spans,
             lambda span: self._state_of(read_batch(source, masses, *span)),
             take,
             threads,
@@ -204,7 +208,9 @@ class BaseDistribution(Saved, Generic[Body]):
 
     def _joined(self, first: State[Body], second: State[Body]) -> State[Body]:
         totals = first.totals.merged(second.totals)
-        parts = [(part.totals, part.body) for part in (first, second) if part.body is not None]
+        parts: list[Any] = [first, second]
+        if first.body is None or second.body is None:
+            parts = [part for part in parts if part.body is not None]
         return State(totals, self._combine(parts, totals) if parts else None)
 
     def _absorb(self, added: State[Body]) -> None:

@@ -14,7 +14,7 @@ from ogive.arrays.intake import pair_up, take_in, take_in_numbers
 from ogive.arrays.sources import ArraySource, Source
 from ogive.arrays.tally import tally_range
 from ogive.arrays.weights import check_weight_dtype, halves, read_weights
-from ogive.distributions.totals import Infinite, Totals, convert_lanes
+from ogive.distributions.totals import NO_INFINITE, Infinite, Totals, convert_lanes
 
 
 class Batch(NamedTuple):
@@ -66,7 +66,7 @@ def read_batch(source: Source, weights: Source | None, start: int, stop: int) ->
         low, high, nans = kernels.extremes(values)
         nan_count += nans
     weighted = weights is not None
-    minus = plus = Infinite()
+    minus = plus = NO_INFINITE
     if nans or low == -math.inf or high == math.inf:
         if low == -math.inf:
             minus = _infinite(values == low, masses, weighted)

@@ -30,7 +30,7 @@ from ogive.distributions.cells import BaseHistogram, Cells
 from ogive.distributions.fixed import Histogram
 from ogive.distributions.grid import Grid, cell_of, edge_dtype
 from ogive.distributions.ramps import Ramps, curve_lane
-from ogive.distributions.totals import Infinite, Totals, convert_lanes
+from ogive.distributions.totals import NO_INFINITE, Totals, convert_lanes
 from ogive.formats.container import Fields, field, require
 
 
@@ -73,7 +73,7 @@ class DynamicHistogram(BaseHistogram[Gridded]):
             return final
         assert totals.dtype is not None
         edges = _final_edges(totals.low, totals.high, count, totals.dtype)
-        ramps = self._new_curve(State(totals._replace(minus=Infinite(), plus=Infinite()), body))
+        ramps = self._new_curve(State(totals._replace(minus=NO_INFINITE, plus=NO_INFINITE), body))
         inner = edges[1:-1]
         if totals.dtype.kind != "f":
             inner = exact.thresholds(inner, totals.dtype)

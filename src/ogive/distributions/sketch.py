@@ -30,6 +30,7 @@ class Waiting(NamedTuple):
     @staticmethod
     def joined(pieces: tuple[Waiting, ...]) -> Waiting:
         values = np.concatenate([piece.values for piece in pieces])
+        values += 0  # turns -0.0 into 0.0
         if all(piece.weights is None for piece in pieces):
             return Waiting(values, None)
         weights = [np.ones(v.size) if w is None else w for v, w in pieces]
@@ -99,18 +100,20 @@ class QuantileSketch(BaseDistribution[Sketched]):
     def _allowed_gap(self, count: int) -> float:
         """The widest gap, as a share of the weight, for a summary of `count` values.
 
-        The whole budget is `2 * epsilon`. Each doubling of the count releases another 64th of it,
-        so every level of any merge tree has some left to thin with, and an int64 count never
-        reaches the end. The logarithm is piecewise linear, to be the same on every machine.
+        The whole budget is `2 * epsilon`. Each doubling of the count from 2**6 to 2**45 releases a
+        42nd of it, so every level of any merge tree has some left to thin with. The rest comes more
+        slowly, and outlasts an int64 count. Saved sketches rely on this never getting narrower.
         """
         mantissa, exponent = math.frexp(count)
-        return 2 * self._epsilon * (exponent - 2 + 2 * mantissa) / 64
+        doublings = exponent - 2 + 2 * mantissa  # log2, in lines that round alike on every machine
+        released = min(max(doublings - 6, 0) / 42, 39 / 42 + max(doublings - 45, 0) / 270)
+        return 2 * self._epsilon * released
 
     def _summarise(self, batch: Batch) -> Sketched:
         values, weights, totals = batch
         if values.size < self._waiting_limit // 4:
             masses = None if weights is None else weights.astype(FLOAT64)
-            return Sketched(None, (Waiting(values + 0, masses),), values.size)
+            return Sketched(None, (Waiting(values.copy(), masses),), values.size)
         gap = self._allowed_gap(totals.taken)
         ends = totals.low, totals.high
         return Sketched(Summary.of_block(values, weights, gap, self._whole_entries, ends))
@@ -122,10 +125,10 @@ class QuantileSketch(BaseDistribution[Sketched]):
             if own.dtype != totals.dtype:
                 assert own.dtype is not None and totals.dtype is not None
                 part = part.converted(own.dtype, totals.dtype)
-            summary = _merged(summary, part.summary)
+            if thin := part.summary is not None:
+                summary = _merged(summary, part.summary)
             waiting, size = waiting + part.waiting, size + part.waiting_size
-            thin = part.summary is not None
-        if size >= self._waiting_limit:
+        if self._is_full(waiting, size):
             gap = self._allowed_gap(size)
             latest = Summary.of_block(*Waiting.joined(waiting), gap, self._whole_entries)
             summary, waiting, size, thin = _merged(summary, latest), (), 0, True
@@ -134,6 +137,11 @@ class QuantileSketch(BaseDistribution[Sketched]):
         if thin and summary is not None and summary.values.size > self._whole_entries:
             summary = summary.thinned(self._allowed_gap(totals.taken))
         return Sketched(summary, waiting, size)
+
+    def _is_full(self, waiting: tuple[Waiting, ...], size: int) -> bool:
+        """Without weights, twice as many values fit in the same bytes."""
+        limit = self._waiting_limit
+        return size >= 2 * limit or (size >= limit and any(w is not None for _, w in waiting))
 
     def _new_curve(self, state: State[Sketched]) -> Steps:
         totals, body = state

@@ -85,7 +85,7 @@ class Summary(NamedTuple):
         if weights is None and allowed < 2 * _SAMPLES_PER_PIVOT * _PIVOTS_PER_GAP:
             ordered = np.sort(values)
             many = np.count_nonzero(_run_starts(ordered)) > few
-            return Summary.of_sorted(ordered, int(allowed / 2) + 1 if many else 1)
+            return Summary.of_sorted(ordered, max(int(allowed), 1) if many else 1)
         if allowed < 4 * _PIVOTS_PER_GAP:
             return Summary.exact(values, weights)
         wanted = math.ceil(_PIVOTS_PER_GAP / gap)

@@ -41,6 +41,9 @@ class Infinite(NamedTuple):
         )
 
 
+NO_INFINITE = Infinite()
+
+
 class Totals(NamedTuple):
     """Counts and extremes. Infinities are held here alone, so the rest sees finite values."""
 
@@ -51,8 +54,8 @@ class Totals(NamedTuple):
     weighted: bool = False
     low: Number = math.inf  # the finite extremes; low > high while there are none
     high: Number = -math.inf
-    minus: Infinite = Infinite()
-    plus: Infinite = Infinite()
+    minus: Infinite = NO_INFINITE
+    plus: Infinite = NO_INFINITE
 
     @property
     def has_finite(self) -> bool:
@@ -86,8 +89,8 @@ class Totals(NamedTuple):
             this.nan_count + other.nan_count,
             this.weight + other.weight,
             this.weighted or other.weighted,
-            min(this.low, other.low),
-            max(this.high, other.high),
+            other.low if other.low < this.low else this.low,
+            other.high if other.high > this.high else this.high,
             this.minus.plus(other.minus),
             this.plus.plus(other.plus),
         ).checked()

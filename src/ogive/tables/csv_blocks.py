@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from typing import Any, TypeAlias
 
 import numpy as np
+
+Bytes: TypeAlias = bytes | bytearray
 
 BLOCK_BYTES = 1 << 22
 MAX_ROW_BYTES = 1 << 26
@@ -13,7 +16,7 @@ _QUOTE = ord('"')
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
-def quoted_spans(data: bytes, delimiter: bytes) -> np.ndarray:
+def quoted_spans(data: Bytes, delimiter: bytes) -> np.ndarray:
     """The positions at which quoted stretches start and stop, in turn. `data` starts a row.
 
     A quote opens only at the start of a field, as in Arrow's parser: in `5'10"` it is a letter.
@@ -35,13 +38,14 @@ def quoted_spans(data: bytes, delimiter: bytes) -> np.ndarray:
     return np.array(spans, np.intp)
 
 
-def count_lines(data: bytes) -> int:
+def count_lines(data: Bytes) -> int:
     """How many line ends there are, of a file that uses one kind."""
     end = ord("\n" if b"\n" in data else "\r")
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == end))
+    text, step = np.frombuffer(data, np.uint8), 1 << 20
+    return sum(int(np.count_nonzero(text[i : i + step] == end)) for i in range(0, text.size, step))
 
 
-def first_row_end(data: bytes, delimiter: bytes) -> int:
+def first_row_end(data: Bytes, delimiter: bytes) -> int:
     """Where the second row of a block starts."""
     spans = quoted_spans(data, delimiter)
     for line_end in _LINE_END.finditer(data):
@@ -50,7 +54,7 @@ def first_row_end(data: bytes, delimiter: bytes) -> int:
     return len(data)
 
 
-def _last_row_end(data: bytes, spans: np.ndarray) -> int:
+def _last_row_end(data: Bytes, spans: np.ndarray) -> int:
     """Where the last whole row ends; 0 if there is none."""
     # A final carriage return may be half of a line end.
     stop = len(data) - data.endswith(b"\r")
@@ -63,15 +67,22 @@ def _last_row_end(data: bytes, spans: np.ndarray) -> int:
         stop = int(spans[before - 1])
 
 
-def row_blocks(start: bytes, read: Callable[[int], bytes], delimiter: bytes) -> Iterator[bytes]:
-    """Blocks of whole rows from `start` and what `read` gives, fixed by the bytes alone."""
-    rest = start
-    while more := read(max(BLOCK_BYTES, len(rest))):
-        data = rest + more
-        end = _last_row_end(data, quoted_spans(data, delimiter))
-        if end:
-            yield data[:end]
-        rest = data[end:]
+def row_blocks(start: bytes, stream: Any, delimiter: bytes) -> Iterator[Bytes]:
+    """Blocks of whole rows from `start` and the rest of the stream, fixed by the bytes alone."""
+    rest: Bytes = start
+    while True:
+        # One buffer, cut in place: copies of this size cost a page fault for every page.
+        block = bytearray(len(rest) + max(BLOCK_BYTES, len(rest)))
+        block[: len(rest)] = rest
+        more = stream.readinto(memoryview(block)[len(rest) :])
+        if not more:
+            break
+        del block[len(rest) + more :]
+        end = _last_row_end(block, quoted_spans(block, delimiter))
+        rest = block[end:]
+        del block[end:]
+        if block:
+            yield block
         if len(rest) > MAX_ROW_BYTES:
             raise ValueError(
                 f"a row is longer than {MAX_ROW_BYTES >> 20} MiB, or a quote is never closed"

@@ -17,7 +17,7 @@ import pyarrow.csv as arrow_csv
 
 from ogive.arrays import kernels
 from ogive.tables.arrow_tables import arrow_cells, arrow_chunk
-from ogive.tables.csv_blocks import count_lines, first_row_end, row_blocks
+from ogive.tables.csv_blocks import Bytes, count_lines, first_row_end, row_blocks
 from ogive.tables.pieces import Cells, Chunk, Piece, Table, Text, unique_names, with_weights
 
 _MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "-nan", "<NA>"]
@@ -26,9 +26,9 @@ _SNIFF_BYTES = 1 << 16
 _CELLS_TO_JUDGE = 32
 
 
-def open_csv(read: Callable[[int], bytes], position: Callable[[], int]) -> Table:
+def open_csv(stream: Any, position: Callable[[], int]) -> Table:
     """Delimited UTF-8 text. `position` says how far into its file the reader is."""
-    start = read(_SNIFF_BYTES).removeprefix(codecs.BOM_UTF8)
+    start = stream.read(_SNIFF_BYTES).removeprefix(codecs.BOM_UTF8)
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise ValueError("the text is UTF-16; save it as UTF-8")
     if b"\0" in start:
@@ -38,7 +38,7 @@ def open_csv(read: Callable[[int], bytes], position: Callable[[], int]) -> Table
     if not start.strip():
         raise ValueError("the file is empty")
     delimiter = _find_delimiter(start)
-    blocks = row_blocks(start, read, delimiter)
+    blocks = row_blocks(start, stream, delimiter)
     first = next(blocks)
     header_end = first_row_end(first, delimiter)
     header = _cells(first[:header_end], delimiter)
@@ -67,7 +67,7 @@ def _find_delimiter(start: bytes) -> bytes:
     return next((mark for mark in (b"\t", b",", b";", b"|") if mark in bare), b",")
 
 
-def _cells(row: bytes, delimiter: bytes) -> list[str]:
+def _cells(row: Bytes, delimiter: bytes) -> list[str]:
     try:
         return next(csv.reader(io.StringIO(row.decode(), newline=""), delimiter=delimiter.decode()))
     except UnicodeDecodeError as error:
@@ -85,7 +85,7 @@ def _is_data(header: list[str]) -> bool:
 
 
 def _parse(
-    block: bytes,
+    block: Bytes,
     line: int,
     delimiter: bytes,
     held: list[str],
@@ -99,7 +99,7 @@ def _parse(
 
     def parse(columns: list[str], types: dict[str, Any]) -> Any:
         return arrow_csv.read_csv(
-            pa.BufferReader(block),
+            pa.BufferReader(pa.py_buffer(block)),
             arrow_csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=held),
             # In a file of one column, an empty line is that column's empty cell.
             arrow_csv.ParseOptions(
@@ -137,7 +137,7 @@ def _parse(
     yield chunk
 
 
-def _check_row_lengths(block: bytes, line: int, delimiter: bytes, expected: int) -> None:
+def _check_row_lengths(block: Bytes, line: int, delimiter: bytes, expected: int) -> None:
     """Name the line that Arrow stumbled on; it counts only rows, and only within its block."""
     rows = csv.reader(
         io.StringIO(block.decode("latin-1"), newline=""), delimiter=delimiter.decode()

@@ -63,18 +63,19 @@ def total_bytes(paths: list[str]) -> int | None:
 class _Rewound(io.RawIOBase):
     """A stream whose first bytes have been read, with those put back."""
 
-    def __init__(self, head: bytes, stream: IO[bytes]) -> None:
+    def __init__(self, head: bytes, stream: Any) -> None:
         self._head, self._stream, self._position = head, stream, 0
 
     def readable(self) -> bool:
         return True
 
-    def read(self, size: int = -1) -> bytes:
-        data = self._head if size < 0 else self._head[:size]
-        self._head = self._head[len(data) :]
-        data += self._stream.read(size - len(data) if size >= 0 else -1)
-        self._position += len(data)
-        return data
+    def readinto(self, buffer: Any) -> int:
+        view = memoryview(buffer).cast("B")
+        head, self._head = self._head[: len(view)], self._head[len(view) :]
+        view[: len(head)] = head
+        size: int = len(head) + self._stream.readinto(view[len(head) :])
+        self._position += size
+        return size
 
     def tell(self) -> int:
         return self._position
@@ -97,9 +98,9 @@ def open_file(path: str, lasting: contextlib.ExitStack) -> Iterator[Table]:
         if kind == "ogive":
             raise ValueError("this is a saved result; read it with `ogive show` or `ogive.load`")
         if kind in ("gzip", "zstd"):
-            yield csv_tables.open_csv(pa.CompressedInputStream(stream, kind).read, stream.tell)
+            yield csv_tables.open_csv(pa.CompressedInputStream(stream, kind), stream.tell)
         elif kind == "csv":
-            yield csv_tables.open_csv(stream.read, stream.tell)
+            yield csv_tables.open_csv(stream, stream.tell)
         elif kind == "arrow stream":
             yield arrow_tables.open_ipc(pa.PythonFile(stream, "r"), is_stream=True)
         else:

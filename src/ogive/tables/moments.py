@@ -60,19 +60,28 @@ class Moments(NamedTuple):
         return _around(self.weight, self.mean * factor, self.spread * float(factor))
 
     def merged(self, other: Moments) -> Moments:
-        if not self.weight or not other.weight:
-            return self if self.weight else other
-        weight = self.weight + other.weight
-        mine, theirs = self.weight / weight, other.weight / weight
-        start = self.mean
-        step = other.mean - start
-        share = Fraction(other.weight) / (Fraction(self.weight) + Fraction(other.weight))
+        heavy, light = (self, other) if self.weight >= other.weight else (other, self)
+        if not light.weight:
+            return heavy
+        weight = heavy.weight + light.weight
+        most, least = heavy.weight / weight, light.weight / weight
+        # Half the distance between the means, since the whole may overflow.
+        half = _half_distance(heavy.origin, light.origin) + (light.offset / 2 - heavy.offset / 2)
         spread = math.hypot(
-            self.spread * math.sqrt(mine),
-            other.spread * math.sqrt(theirs),
-            float(step / 2) * (2 * math.sqrt(mine * theirs)),
+            heavy.spread * math.sqrt(most),
+            light.spread * math.sqrt(least),
+            half * (2 * math.sqrt(most * least)),
         )
-        return _around(weight, start + step * share, spread)
+        move = half * (2 * least)
+        if math.isfinite(heavy.offset + move):
+            return Moments(weight, heavy.origin, heavy.offset + move, spread)
+        return _around(weight, heavy.mean + Fraction(move), spread)
+
+
+def _half_distance(start: int | float, stop: int | float) -> float:
+    if type(start) is type(stop) and abs(stop - start) < math.inf:
+        return (stop - start) / 2
+    return float((Fraction(stop) - Fraction(start)) / 2)
 
 
 def _around(weight: float, mean: Fraction, spread: float) -> Moments:
