@@ -1,0 +1,63 @@
+"""The docs, the public names and the layers."""
+
+import ast
+import doctest
+import inspect
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+import ogive
+from ogive.cli.commands import app
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LAYERS = [{"formats"}, {"_core"}, {"arrays"}, {"distributions"}, {"tables"}, {"report", "cli"}]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_and_links(page, tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
+    text = page.read_text()
+    for session in re.findall(r"```console\n(.*?)```", text, re.S):
+        for command, shown in re.findall(r"^\$ ogive (.*)\n((?:(?!\$ ).*\n)*)", session, re.M):
+            arguments, hidden, _ = command.partition(" > /dev/null")
+            result = CliRunner().invoke(app, shlex.split(arguments))
+            assert (result.exit_code, "" if hidden else result.stdout) == (0, shown)
+    results = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+    assert (results.failed, results.attempted) == (0, text.count("\n>>> "))
+    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / link).exists(), link
+
+
+def test_the_api_page_lists_the_public_names_and_their_arguments():
+    rows = re.findall(r"^\| `ogive\.(\w+)(\(.*?\))?`", (ROOT / "docs/api.md").read_text(), re.M)
+    assert sorted(name for name, _ in rows) == sorted(ogive.__all__)
+    for name, shown in rows:
+        public = getattr(ogive, name)
+        assert public.__doc__
+        if shown:
+            bare = [p.replace(annotation=p.empty) for p in inspect.signature(public).parameters.values()]
+            assert str(inspect.Signature(bare)) == shown
+
+
+def test_importing_loads_only_numpy():
+    code = "import sys, ogive; ogive.histogram([1]); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"pyarrow", "pandas", "rich", "typer", "torch", "ogive.tables"} & set(loaded)
+
+
+def test_a_layer_imports_only_from_below():
+    height = {name: index for index, layer in enumerate(LAYERS) for name in layer}
+    for path in (ROOT / "src/ogive").glob("*/*.py"):
+        for node in ast.parse(path.read_text()).body:
+            if isinstance(node, ast.ImportFrom) and node.module.partition(".")[0] == "ogive":
+                layer = node.module.split(".")[1] if "." in node.module else node.names[0].name
+                assert height[layer] <= height[path.parent.name], path
