@@ -59,7 +59,7 @@ def test_every_column_appears_within_80_columns():
     lines = result.stdout.splitlines()
     assert (result.exit_code, result.stderr, lines[0]) == (0, "", "4,000 rows, 19 columns")
     headings = [line.split()[0] for line in lines[1:] if line[:1].strip()]
-    assert headings == FLIGHTS.read_text().partition("\n")[0].split(",")
+    assert headings == [*FLIGHTS.read_text().partition("\n")[0].split(","), "Note:"]
     assert max(map(len, lines)) <= 80
 
 
@@ -95,6 +95,24 @@ def test_bars_are_the_true_shares_whatever_the_outliers(whole):
 )
 def test_values_as_text(value, text):
     assert value_text(value) == text
+
+
+@pytest.mark.parametrize(("steps", "size"), [(30, 0.1), (10, 0.5), (120, 0.01)])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_flat_data_on_a_lattice_is_flat(steps, size, dtype):
+    values = (np.arange(steps * 1000) % steps * size).astype(dtype)
+    shares = chart_bars(ogive.QuantileSketch().update(values)).shares
+    assert shares.size >= 10 and shares == pytest.approx(1 / shares.size)
+
+
+@pytest.mark.parametrize("sentinel", [-9999, np.inf])
+@pytest.mark.parametrize("share", [0.3, 0.7])
+def test_a_frequent_sentinel_goes_to_a_tail(sentinel, share):
+    values = np.random.default_rng(1).normal(20, 5, 3000)
+    values[: int(share * 3000)], values[-1] = sentinel, 1e9
+    bars = chart_bars(ogive.QuantileSketch().update(values))
+    assert 0 < bars.first < 10 and 30 < bars.last < 40
+    assert max(bars.below, bars.above) == pytest.approx(share, abs=0.01)
 
 
 def test_close_values_are_told_apart():

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from oracles import DTYPES, true_rank_error, values_of
 
 import ogive
-from ogive.tables import arrow_tables, csv_blocks, csv_tables
+from ogive.tables import csv_blocks, csv_tables, parquet_tables
 
 FLIGHTS = Path(__file__).parents[1] / "examples" / "flights.csv"
 
@@ -79,7 +79,7 @@ WRITERS = {
 @pytest.mark.parametrize("kind", WRITERS)
 def test_flights_in_each_format(tmp_path, kind, monkeypatch):
     monkeypatch.setattr(csv_blocks, "BLOCK_BYTES", 50_000)
-    monkeypatch.setattr(arrow_tables, "_SPAN_ROWS", 1000)
+    monkeypatch.setattr(parquet_tables, "_SPAN_ROWS", 1000)
     WRITERS[kind](flights_table(), tmp_path / "no-suffix")
     description = ogive.describe(tmp_path / "no-suffix")
     assert_describes(description, pd.read_csv(FLIGHTS))
@@ -114,8 +114,16 @@ def test_the_documented_json(written):
     assert found["rows"] == 3
     assert name == {"name": "name", "type": "text", "count": 2, "missing": 1}
     assert delay == {
-        "name": "delay", "type": "integer", "count": 2, "missing": 1, "infinities": 0,
-        "total_weight": 2, "min": 4, "max": 9, "mean": 6.5, "std": pytest.approx(12.5**0.5),
+        "name": "delay",
+        "type": "integer",
+        "count": 2,
+        "missing": 1,
+        "infinities": 0,
+        "total_weight": 2,
+        "min": 4,
+        "max": 9,
+        "mean": 6.5,
+        "std": pytest.approx(12.5**0.5),
         "rank_error": 0.0,
         "quantiles": {"0.01": 4, "0.25": 4, "0.5": 4, "0.75": 9, "0.99": 9},
         "histogram": {"edges": [*range(4, 11)], "counts": [1, 0, 0, 0, 0, 1], "exact": True},
@@ -215,6 +223,7 @@ def test_several_files_are_one_table(written, tmp_path):
         ("1", "18446744073709551615", "integer", 601),
         ("9007199254740993", "0.5", "float", 601),
         ("2020-01-01", "2020-01-01 10:00:00.25", "datetime", 601),
+        ("2020-01-01 10:00:00.5", "9999-12-31 00:00:00", "datetime", 601),
     ],
 )
 def test_a_late_change_of_type_reads_as_an_early_one(
@@ -230,9 +239,95 @@ def test_a_late_change_of_type_reads_as_an_early_one(
         assert found[0].get(key) == found[1].get(key)
 
 
-def test_a_stray_word_is_named(written):
-    (note,) = ogive.describe(written("x\n1\n2\noops\n3\n")).to_dict()["notes"]
-    assert "'x'" in note and "'oops'" in note
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("x\n1\n2\noops\n3\n", "'oops' among its numbers"),
+        ("x\n2020-01-01\n2020-01-02\nsoon\n", "'soon' among its dates"),
+        ("x\n2020-01-01T00:00Z\n2020-01-01T00:00\n", "with and without a zone"),
+        ("x\n31/01/2024\n", "'31/01/2024', which are not plain"),
+        ("x\n12:30\n", "'12:30', which are not plain"),
+        ("x;y\n1,5;a\n", "'1,5', which are not plain"),
+        ("x;y\n3;0.125\n1.200;1.250\n", "'1.200' was read as a decimal point"),
+        ("x\n2020-01-01T00:00+09:00\n", "shown in UTC"),
+    ],
+)
+def test_a_reading_that_may_surprise_gets_a_note(written, text, words):
+    (note,) = ogive.describe(written(text)).to_dict()["notes"]
+    assert "'x'" in note and words in note
+
+
+def test_hexadecimal_numbers_do_not_wrap(written):
+    description = ogive.describe(written("x,y\n0xFFFFFFFFFFFFFFFF,-1\n0x10,2\n"))
+    assert (description["x"].min, description["x"].max, description["y"].min) == (16, 2**64 - 1, -1)
+
+
+def test_the_spelling_of_weights_does_not_matter():
+    found = [ogive.describe([1, 2], weights=w)["values"].std for w in ([1, 3], [1.0, 3.0])]
+    assert found == pytest.approx([statistics.stdev([1, 2, 2, 2])] * 2)
+    assert ogive.describe([1, 2], weights=[0.5, 0.5])["values"].std == pytest.approx(0.5**0.5)
+
+
+def test_unusual_columns_in_memory_all_appear():
+    description = ogive.describe(
+        {
+            "complex": [1j, np.nan],
+            "sparse": pd.Series(pd.arrays.SparseArray([2.5, np.nan])),
+            "mixed": pd.Series(pd.Categorical([1, "a"])),
+            "wide": pl.Series([7, None], dtype=pl.Int128),
+            "words": ["a", np.nan],
+            "big": pd.Series([2**53 + 1, np.nan], dtype=object),
+            "price": pd.Series([decimal.Decimal("1.5"), None]),
+        }
+    )
+    assert [(c["count"], c.get("max")) for c in description.to_dict()["columns"]] == [
+        *[(1, None), (1, 2.5), (2, None), (1, 7), (1, None), (1, 2**53 + 1), (1, 1.5)]
+    ]
+
+
+def test_a_stream_of_batches_is_not_collected():
+    held = []
+
+    def batches():
+        for _ in range(40):
+            held.append(pa.total_allocated_bytes())
+            yield pa.record_batch([pa.repeat(1.5, 100_000)], ["x"])
+
+    reader = pa.RecordBatchReader.from_batches(pa.schema({"x": pa.float64()}), batches())
+    assert ogive.describe(reader, threads=1).rows == 4_000_000
+    assert max(held) - held[0] < 8_000_000
+
+
+def test_parquet_types_that_could_be_misread(tmp_path):
+    table = pa.table(
+        {
+            "end": np.array(["2020-01-01", "9999-12-31"], "M8[us]"),
+            "id": pa.array([decimal.Decimal(2**60 + n) for n in (1, 2)], pa.decimal128(38, 0)),
+            "word": ["a", None],
+        }
+    )
+    encoding = {"use_dictionary": False, "column_encoding": {"word": "DELTA_BYTE_ARRAY"}}
+    pq.write_table(table, tmp_path / "t", use_deprecated_int96_timestamps=True, **encoding)
+    description = ogive.describe(tmp_path / "t")
+    assert description["end"].max == np.datetime64("9999-12-31")
+    assert (description["id"].min.item(), description["word"].missing) == (2**60 + 1, 1)
+
+
+def test_parquet_checksums_are_verified(tmp_path):
+    options = {"write_page_checksum": True, "compression": "none", "use_dictionary": False}
+    pq.write_table(pa.table({"x": np.arange(5000)}), tmp_path / "t", **options)
+    data = bytearray((tmp_path / "t").read_bytes())
+    data[5000] ^= 1
+    (tmp_path / "t").write_bytes(data)
+    with pytest.raises(ValueError, match="checksum"):
+        ogive.describe(tmp_path / "t")
+
+
+def test_weights_stored_in_another_order_are_refused(tmp_path):
+    cube = np.arange(8).reshape(2, 2, 2)
+    np.savez(tmp_path / "a.npz", x=np.asfortranarray(cube), w=cube)
+    with pytest.raises(ValueError, match="'x' is stored in another order"):
+        ogive.describe(tmp_path / "a.npz", weights="w")
 
 
 def test_mixed_time_units_say_when_the_histogram_is_approximate():
@@ -271,6 +366,9 @@ def test_blocks_never_split_a_quoted_field(written, small_blocks, rows, ending, 
         ("a,a,,a_2\n1,2,3,4\n", ["a", "a_3", "column_3", "a_2"], 1),
         ("1.5\n2\n3\n", ["column_1"], 3),
         (",0,1\n0,5,6\n", ["column_1", "0", "1"], 1),
+        ("a, b \n1, 2\n", ["a", "b"], 1),
+        ("P(a|b)\n1\n2\n", ["P(a|b)"], 2),
+        ("a,b\n1,2\n  \n3,4\n", ["a", "b"], 2),
         ("a,b\n", ["a", "b"], 0),
         ("a,b\n\n\n", ["a", "b"], 0),
     ],
@@ -278,7 +376,7 @@ def test_blocks_never_split_a_quoted_field(written, small_blocks, rows, ending, 
 def test_headers(written, text, names, rows):
     description = ogive.describe(written(text))
     assert (list(description), description.rows) == (names, rows)
-    assert bool(description.to_dict()["notes"]) == text.startswith("1.5")
+    assert bool(description.to_dict()["notes"]) == text.startswith(("1.5", ",0"))
 
 
 def test_parquet_columns_with_awkward_names(tmp_path):
@@ -341,7 +439,7 @@ def test_a_refused_merge_changes_nothing():
         ({"a": [1]}, {"weights": "w"}, ValueError, "no column 'w'"),
         ({"a": [1]}, {"weights": [1, 2]}, ValueError, "weights has 2 values"),
         ({"a": [1], "b": [1, 2]}, {}, ValueError, "column 'b' has 2 values"),
-        ({"a": [1j]}, {}, ValueError, "complex"),
+        ([pd.DataFrame({"a": [1]})], {}, TypeError, "list of tables"),
         ({"a": [1]}, {"epsilon": 2}, ValueError, "epsilon"),
         ({}, {}, ValueError, "no columns"),
         (object(), {}, TypeError, "source must be"),

@@ -111,6 +111,7 @@ def test_cdf_compares_mixed_types_exactly(make):
     assert make().update([2.0**53 + 4]).cdf([2**53 + 3, 2**53 + 4]).tolist() == [0, 1]
     assert make().update(np.float32(0.1)).cdf([0.1, 0.10000001]).tolist() == [0, 1]
     assert make().update(np.uint64(0)).cdf([-1, -0.5, 0.5]).tolist() == [0, 0, 1]
+    assert make().update(2**53 + 1).cdf([2**53 + 1, -np.inf]).tolist() == [1, 0]
     assert math.isnan(make().update(1).cdf(np.nan))
 
 

@@ -72,6 +72,12 @@ def test_integers_in_bins_of_one_are_exact():
     assert (DynamicHistogram().update(values).quantile(q) == expected).all()
 
 
+def test_floats_in_bins_of_one_float_are_exact():
+    histogram = DynamicHistogram().update([0.3] * 9 + [0.1 + 0.2])
+    assert histogram.quantile([0.5, 0.9, 0.91]).tolist() == [0.3, 0.3, 0.1 + 0.2]
+    assert histogram.cdf(0.3) == 0.9
+
+
 def test_weights_and_their_squares_survive_growth():
     rng = np.random.default_rng(1)
     values, weights = rng.normal(size=900) * np.arange(900), rng.random(900)
@@ -95,6 +101,9 @@ def test_finalize_spans_the_extremes_and_keeps_the_total(name, data, bins):
     assert final.underflow + final.overflow + len(finite) == final.count == source.count
     if finite:
         assert exact_list(edges[[0, -1]]) == [min(finite), max(finite)]
+        assert (
+            counts >= count_exactly(np.array(sorted({min(finite), max(finite)}), object), edges)
+        ).all()
 
 
 def test_finalize_shares_by_overlap():

@@ -34,6 +34,7 @@ def test_quantiles_are_in_the_right_bin():
     limits = np.concatenate([[values.min()], histogram.edges, [values.max()]])
     found = histogram.quantile(q)
     assert ((limits[bins] <= found) & (found <= limits[bins + 1])).all()
+    assert 0.5 <= Histogram(10, (0, 10)).update([0.5, 9.5]).quantile(0.5) < 1
     np.testing.assert_allclose(histogram.cdf(found), q, atol=1e-12)
 
 

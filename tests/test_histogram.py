@@ -204,6 +204,34 @@ def test_a_range_wider_than_the_type_does_not_overflow(dtype):
     assert density[0] == pytest.approx(0.5 / float(top), rel=1e-6, abs=0)
 
 
+def test_a_range_of_large_integers_holds_its_ends():
+    values = 1_700_000_000_000_000_001 + np.arange(5) * 10**9
+    for bounds in (values[0], values[-1]), (int(values[0]) - 2, int(values[-1])):
+        assert ogive.histogram(values, 4, bounds)[0].sum() == 5
+        assert ogive.Histogram(4, bounds).update(values).to_numpy()[0].sum() == 5
+    assert ogive.histogram([2**53 + 3], 2, (2**53 + 3, 2**60))[0].tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u8", "f4", "f8", np.longdouble])
+def test_edges_that_no_dtype_holds(dtype):
+    values, weights = np.array([1, 2, 2], dtype), np.uint8([200] * 3)
+    edges = [-np.inf, 1, 2 + Fraction(1, 10**30), 10**400]
+    if dtype is np.longdouble:
+        edges = [-1, 1, 3, 4]
+    assert ogive.histogram(values, edges, weights=weights)[0].tolist() == [0, 600, 0]
+
+
+@pytest.mark.parametrize(("top", "weight"), [(1e-10, 1e300), (1e300, 1e-300)])
+def test_density_with_extreme_weights(top, weight):
+    found, _ = ogive.histogram([0, top], 2, weights=[weight] * 2, density=True)
+    assert found == pytest.approx(1 / top, rel=1e-12, abs=0)
+
+
+def test_a_missing_value_needs_no_weight():
+    counts, _ = ogive.histogram([1, None, 3], 2, weights=[5, None, 7], nan_policy="omit")
+    assert counts.tolist() == [5, 7]
+
+
 def test_times_compare_exactly_across_units():
     values = np.array(["2020-01-01T00:00:00", "2020-01-01T00:00:01", "9999-01-01", "NaT"], "M8[s]")
     edges = np.array(["2020-01-01", "2020-01-01T00:00:00.5", "2262-01-01"], "M8[ns]")
@@ -251,6 +279,8 @@ def test_corner_cases_match_numpy(values, options):
         ([1], {"range": (2, 1)}, ValueError, "max must be larger"),
         ([1], {"range": (0, np.inf)}, ValueError, "range of .* not finite"),
         ([1], {"range": (0, 1, 2)}, ValueError, "range must be a pair"),
+        ([1], {"range": (0, 10**400)}, ValueError, "range has an end"),
+        (np.float32([1]), {"range": (0, 1e39)}, ValueError, "range .* float32"),
         ([1], {"range": 3}, TypeError, "range must be a pair"),
         ([1], {"range": ("a", "b")}, TypeError, "range must hold"),
         ([1, np.nan], {}, ValueError, "a has NaN"),

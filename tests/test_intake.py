@@ -66,6 +66,51 @@ def test_column_types_keep_their_values(column, expected):
     assert sketch.max == expected and sketch.max.dtype == expected.dtype
 
 
+@pytest.mark.parametrize(
+    ("data", "extremes", "missing"),
+    [
+        ([2**63 + 1, 5], [5, 2**63 + 1], 0),
+        ([[BIG + 1, np.nan], [BIG + 3, BIG + 2]], [BIG + 1, BIG + 3], 1),
+        ([2.0**60, 0.5, np.nan], [0.5, 2.0**60], 1),
+        ([np.ma.array([1, 999], mask=[0, 1])] * 2, [1, 1], 2),
+        (list(np.ma.array([1, 999], mask=[0, 1])), [1, 1], 1),
+        (pd.Series(pd.arrays.SparseArray([2.5, np.nan])), [2.5, 2.5], 1),
+        (pl.DataFrame({"a": [BIG + 1, None], "b": [True, True]}), [1, BIG + 1], 1),
+        (pa.table({"a": [BIG + 1, None]}), [BIG + 1, BIG + 1], 1),
+        (pd.DataFrame({"a": [1, 2], "b": [0.5, np.nan]}), [0.5, 2], 1),
+        (pa.array([decimal.Decimal(2**55 + 1), None]), [2**55 + 1] * 2, 1),
+    ],
+)
+def test_lists_and_frames_lose_neither_digits_nor_masks(data, extremes, missing):
+    sketch = ogive.QuantileSketch().update(data)
+    assert [sketch.min.item(), sketch.max.item(), sketch.nan_count] == [*extremes, missing]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        [BIG + 1, 0.5],
+        [np.datetime64("9999-12-31"), np.datetime64("2020-01-01", "ns")],
+        [datetime.date(9999, 12, 31), pd.Timestamp.max],
+        [datetime.timedelta.max],
+        [datetime.timedelta(1), DAY],
+        [datetime.timedelta(1), 5],
+        pd.DataFrame({"a": [BIG + 1], "b": [0.5]}),
+        pd.DataFrame({"a": [1], "b": [DAY]}),
+    ],
+)
+def test_what_no_dtype_holds_exactly_is_refused(data):
+    with pytest.raises(TypeError, match="values"):
+        ogive.QuantileSketch().update(data)
+
+
+def test_a_frame_lines_up_with_an_array_across_blocks():
+    matrix = np.asfortranarray(np.random.default_rng(1).integers(0, 99, (400_000, 3)))
+    expected = np.histogram(matrix, 9, weights=matrix)[0]
+    for values, weights in ((pd.DataFrame(matrix), matrix), (matrix, pl.DataFrame(matrix))):
+        assert (ogive.histogram(values, 9, weights=weights)[0] == expected).all()
+
+
 class OnlyDLPack:
     def __init__(self, array):
         self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
@@ -111,6 +156,10 @@ class TestTensors:
     def test_memory_is_shared(self, torch):
         tensor = torch.arange(9.0, requires_grad=True)
         assert take_in(tensor, "a").lanes(0, 9)[0].ctypes.data == tensor.data_ptr()
+
+    def test_a_list_of_losses(self, torch):
+        losses = [torch.tensor(loss, requires_grad=True) for loss in (1.0, 2.5)]
+        assert ogive.QuantileSketch().update(losses).max == 2.5
 
     def test_a_lazy_negation_is_applied(self, torch):
         assert ogive.QuantileSketch().update(torch.tensor([2j]).conj().imag).max == -2

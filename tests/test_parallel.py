@@ -10,7 +10,7 @@ import pytest
 from ogive.arrays.parallel import run_in_order, thread_count
 
 
-@pytest.mark.parametrize("threads", [1, 2, 7])
+@pytest.mark.parametrize("threads", [1, 2, 7, 10**20])
 def test_results_come_in_order_and_few_wait(threads):
     taken, leads = [], []
 

@@ -44,7 +44,9 @@ def test_the_api_page_lists_the_public_names_and_their_arguments():
         public = getattr(ogive, name)
         assert public.__doc__
         if shown:
-            bare = [p.replace(annotation=p.empty) for p in inspect.signature(public).parameters.values()]
+            bare = [
+                p.replace(annotation=p.empty) for p in inspect.signature(public).parameters.values()
+            ]
             assert str(inspect.Signature(bare)) == shown
 
 

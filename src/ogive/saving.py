@@ -37,7 +37,7 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
     """Write a distribution or a description to a file, which is replaced whole or not at all."""
     if not isinstance(obj, Saved):
         raise TypeError(f"obj must be a distribution or a description, not {type(obj).__name__}")
-    replace_file(os.fspath(path), obj.to_bytes())
+    replace_file(os.fsdecode(path), obj.to_bytes())
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -49,4 +49,4 @@ def load(path: str | os.PathLike[str]) -> Any:
             container.check_prefix(prefix)
             return from_bytes(prefix + file.read())
         except ValueError as error:
-            raise ValueError(f"{os.fspath(path)}: {error}") from error
+            raise ValueError(f"{os.fsdecode(path)}: {error}") from error

@@ -25,6 +25,8 @@ def numpy_dtype(arrow_type: Any) -> DType | None:
     if types.is_integer(arrow_type) or types.is_floating(arrow_type):
         kind = "i" if types.is_signed_integer(arrow_type) else "u"
         return np.dtype(f"{'f' if types.is_floating(arrow_type) else kind}{arrow_type.byte_width}")
+    if types.is_decimal(arrow_type) and arrow_type.scale == 0 and arrow_type.precision <= 18:
+        return INT64
     if types.is_decimal(arrow_type) or types.is_null(arrow_type):
         return FLOAT64
     if types.is_timestamp(arrow_type):
@@ -88,7 +90,7 @@ class ArrowSource(Source):
             return _bits(array.buffers()[1], array.offset, size)
         if pa.types.is_decimal(array.type):
             # Through text, since Arrow's direct cast is not correctly rounded.
-            array = array.cast(pa.string()).cast(pa.float64())
+            array = array.cast(pa.string()).cast(pa.from_numpy_dtype(stored))
         held = stored if array.type.byte_width == stored.itemsize else INT32
         values = np.frombuffer(array.buffers()[1], held, size, array.offset * held.itemsize)
         return values if held == stored else values.astype(INT64).view(stored)

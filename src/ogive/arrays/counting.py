@@ -30,7 +30,7 @@ def read_block(
     if weights is None and (tally := tally_patterns(values, start, stop)) is not None:
         return *tally, 0
     block, present = values.lanes(start, stop)
-    masses = None if weights is None else read_weights(weights, start, stop)
+    masses = None if weights is None else read_weights(weights, start, stop, values)
     if present is None:
         return block, masses, 0
     kept = kernels.compress(block, present)

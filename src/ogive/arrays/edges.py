@@ -5,12 +5,16 @@ from __future__ import annotations
 import functools
 import math
 import operator
+import sys
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from ogive.arrays import exact
 from ogive.arrays.dtypes import (
+    EXACT_IN_FLOAT64,
     FLOAT64,
     INT64,
     Array,
@@ -51,7 +55,8 @@ def check_edges(bins: Any, name: str = "bins") -> Array:
     edges = take_in_small(bins, name)
     if edges.ndim != 1:
         raise ValueError(f"{name} must be 1d, when an array, not of shape {edges.shape}")
-    if edges.dtype.kind not in "biufmMO":
+    real = edges.dtype.kind == "O" and all(isinstance(edge, Real | Decimal) for edge in edges)
+    if edges.dtype.kind not in "biufmM" and not real:
         raise TypeError(f"{name} must hold real numbers or times, not dtype {edges.dtype}")
     if edges.size < 2 or np.count_nonzero(edges[:-1] <= edges[1:]) < edges.size - 1:
         if is_missing(edges).any():
@@ -85,6 +90,8 @@ def _range_end(end: Any) -> Any:
     if type(end) is float:
         return end
     if type(end) is int:
+        if abs(end) > sys.float_info.max:
+            raise ValueError("range has an end that is too large for float64")
         return end if -(2**63) <= end < 2**64 else float(end)
     array = take_in_small(end, "range")
     if array.ndim or array.dtype.kind not in "biufmM":
@@ -101,10 +108,21 @@ def equal_edges(low: Any, high: Any, count: int, dtype: DType) -> Array:
             low, high = low - 0.5, high + 0.5
         edges = spaced(low, high, count, dtype)
     if np.count_nonzero(edges[:-1] < edges[1:]) != count:
+        if is_missing(edges).any():
+            raise ValueError(f"range ({low}, {high}) is more than the data's {edges.dtype} holds")
         raise ValueError(
             f"Too many bins for data range. Cannot create {count} finite-sized bins of "
             f"{edges.dtype} between {low} and {high}."
         )
+    return edges
+
+
+def covering(edges: Array, low: Any, high: Any) -> Array:
+    """Move an outer edge out by one float, if it was rounded inwards from a 64-bit integer."""
+    for position, end, outwards in ((0, low, -math.inf), (-1, high, math.inf)):
+        is_large = isinstance(end, int | np.integer) and abs(int(end)) > EXACT_IN_FLOAT64
+        if is_large and (int(end) - int(edges[position])) * outwards > 0:
+            edges[position] = np.nextafter(edges[position], outwards)
     return edges
 
 

@@ -5,6 +5,9 @@ NumPy compares int64 with float64 by rounding the integer, and wraps times that 
 
 from __future__ import annotations
 
+import math
+import sys
+
 import numpy as np
 
 from ogive.arrays.dtypes import (
@@ -48,6 +51,8 @@ def convert(values: Array, dtype: DType) -> tuple[Array, Array, Array]:
         values = values.astype(INT64)
     if is_time(dtype):
         return _convert_times(values, dtype)
+    if values.dtype.kind == "O":
+        return _convert_objects(values, lane)
     with np.errstate(over="ignore", under="ignore", invalid="ignore"):
         if lane.kind == "f":
             result = values.astype(lane)
@@ -71,6 +76,18 @@ def convert(values: Array, dtype: DType) -> tuple[Array, Array, Array]:
         result[~inside & lowered] = high
         result[raised] = low
         return result, lowered, raised
+
+
+def _convert_objects(values: Array, lane: DType) -> tuple[Array, Array, Array]:
+    """Python's integers, fractions and decimals, which compare exactly with its floats."""
+    floats = lane.kind == "f"
+    low, high = (-sys.float_info.max, sys.float_info.max) if floats else integer_limits(lane)
+    nearest = float if floats else math.floor
+    near = [x if floats and abs(x) == math.inf else nearest(min(max(x, low), high)) for x in values]
+    with np.errstate(over="ignore", under="ignore"):
+        result = np.array(near, lane)
+    held = result.astype(object)
+    return result, held < values, held > values
 
 
 def _convert_times(values: Array, dtype: DType) -> tuple[Array, Array, Array]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from numbers import Number
 from typing import Any, Literal
 
 import numpy as np
@@ -56,7 +57,7 @@ def histogram(
         warnings.warn(message, RuntimeWarning, stacklevel=2)
     if is_supported(values.dtype):
         edges = _choose_edges(values, bins, range, nan_policy == "omit", threads)
-        if edges.dtype.kind == "O" or (masses is not None and _is_exotic(masses)):
+        if masses is not None and _is_exotic(masses):
             counts, _ = _ask_numpy(a, edges, None, weights, omit=True)
         else:
             if masses is not None:
@@ -75,7 +76,10 @@ def histogram(
 
 
 def _is_exotic(source: Source) -> bool:
-    return source.dtype.kind in "Ocf" and not is_supported(source.dtype)
+    """Whether these are numbers that no kernel takes."""
+    if source.dtype.kind == "O":
+        return all(isinstance(item, Number) for item in source.read(0, source.size)[0])
+    return source.dtype.kind in "cf" and not is_supported(source.dtype)
 
 
 def _choose_edges(values: Source, bins: Any, bounds: Any, omit: bool, threads: int | None) -> Array:
@@ -86,7 +90,9 @@ def _choose_edges(values: Source, bins: Any, bounds: Any, omit: bool, threads: i
         return edges
     count = edge_rules.check_count(bins)
     if bounds is not None:
-        return edge_rules.equal_edges(*edge_rules.check_range(bounds), count, dtype)
+        low, high = edge_rules.check_range(bounds)
+        edges = edge_rules.equal_edges(low, high, count, dtype)
+        return edge_rules.covering(edges, low, high) if dtype.kind in "iu" else edges
     found = finite_range(values, omit, threads)
     if is_time(dtype):
         # Times have whole edges, so each bin needs at least one tick.
@@ -97,16 +103,7 @@ def _choose_edges(values: Source, bins: Any, bounds: Any, omit: bool, threads: i
     if found is None:
         return edge_rules.equal_edges(0, 1, count, dtype)
     edges = edge_rules.equal_edges(dtype.type(found[0]), dtype.type(found[1]), count, dtype)
-    return edges if dtype.kind == "f" else _covering(edges, *found)
-
-
-def _covering(edges: Array, low: float, high: float) -> Array:
-    """Move the outer edges out, where rounding a 64-bit integer left it outside them."""
-    if float(edges[0]) > low:
-        edges[0] = np.nextafter(edges[0], -np.inf)
-    if float(edges[-1]) < high:
-        edges[-1] = np.nextafter(edges[-1], np.inf)
-    return edges
+    return edges if dtype.kind == "f" else edge_rules.covering(edges, *found)
 
 
 def _density(counts: Array, edges: Array) -> Array:
@@ -121,14 +118,19 @@ def _density(counts: Array, edges: Array) -> Array:
         if np.isinf(widths).any():
             widths, halving = np.diff(edges.astype(FLOAT64) / 2), 0.5
     total = counts.sum(dtype=FLOAT64 if counts.dtype.kind in "iu" else None)
-    density: Array = counts / widths / total * halving
-    return density
+    with np.errstate(over="ignore", under="ignore"):
+        density = counts / widths
+        if ((np.abs(density) == np.inf) | ((density == 0) & (counts != 0))).any():
+            density, total = counts / total / widths, 1  # NumPy's order leaves the range here
+        return density / total * halving
 
 
 def _ask_numpy(a: Any, bins: Any, bounds: Any, weights: Any, omit: bool) -> tuple[Array, Array]:
     """For objects, complex numbers and long doubles, which no kernel takes."""
     values = take_in_small(a, "a").ravel()
     masses = None if weights is None else take_in_small(weights, "weights").ravel()
+    if masses is not None and masses.dtype.kind in "biuf" and masses.itemsize < 8:
+        masses = masses.astype(FLOAT64 if masses.dtype.kind == "f" else np.int64)
     if not edge_rules.is_count(bins):
         bins = edge_rules.check_edges(bins)
     if omit:

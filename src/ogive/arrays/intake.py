@@ -6,44 +6,50 @@ its kind can exist only if the caller has already done so.
 
 from __future__ import annotations
 
-import datetime
 import sys
 from typing import Any
 
 import numpy as np
 
-from ogive.arrays.dtypes import FLOAT64, Array, is_supported
+from ogive.arrays.dtypes import EXACT_IN_FLOAT64, FLOAT64, Array, is_supported
+from ogive.arrays.frames import FrameSource
+from ogive.arrays.objects import from_objects
 from ogive.arrays.sources import ArraySource, Source
+
+_PLAIN_ITEMS = {bool, int, float, complex, list, tuple, np.ndarray, *np.sctypeDict.values()}
 
 
 def take_in(data: Any, name: str) -> Source:
-    """Wrap an array, scalar, list, CPU tensor, or Arrow, pandas or polars column.
+    """Wrap an array, scalar, list, CPU tensor, or Arrow, pandas or polars data.
 
     Memory is shared where it can be. Nulls, masked entries and None are missing values. The dtype
     may be one that the kernels do not take: see `take_in_numbers`.
     """
     if type(data) is np.ndarray:
-        return _from_numpy(data)
+        return _from_numpy(data, name)
     if isinstance(data, np.ndarray) and _is_masked(data):
         flags = np.ma.getmask(data)
         mask = None if flags is np.ma.nomask else np.asarray(flags)
-        source = _from_numpy(np.asarray(data))
+        source = _from_numpy(np.asarray(data), name)
         if mask is not None and source.mask is not None:
             mask = mask | source.mask
         return source if mask is None else source.viewed(source.array, mask)
+    if type(data) in (int, float):
+        return _from_numpy(np.asarray(data), name)
+    if isinstance(data, list | tuple):
+        return _from_sequence(data, name)
     if is_tensor(data):
         return _from_tensor(data, name)
     if is_column(data):
         return _from_column(data, name)
+    if is_frame(data):
+        return FrameSource([take_in(column, name) for _, column in frame_columns(data, name)], name)
     if hasattr(data, "__dlpack__") and not hasattr(data, "__array__"):
         try:
-            return _from_numpy(np.from_dlpack(data))
+            return _from_numpy(np.from_dlpack(data), name)
         except (BufferError, RuntimeError) as error:
             raise TypeError(f"{name} cannot be read from the CPU: {error}") from error
-    try:
-        return _from_numpy(np.asarray(data))
-    except ValueError as error:
-        raise ValueError(f"{name} is not a rectangular array: {error}") from error
+    return _from_numpy(_as_array(data, name), name)
 
 
 def take_in_numbers(data: Any, name: str) -> Source:
@@ -55,9 +61,11 @@ def take_in_numbers(data: Any, name: str) -> Source:
 
 
 def unsupported(source: Source, name: str) -> TypeError:
-    return TypeError(
-        f"{name} must hold real numbers of at most 64 bits, or times, not dtype {source.dtype}"
-    )
+    found = f"dtype {source.dtype}"
+    if source.dtype.kind == "O" and source.size:
+        kinds = sorted({type(item).__name__ for item in source.read(0, source.size)[0]})
+        found = f"objects that no such dtype holds exactly ({', '.join(kinds[:5])})"
+    return TypeError(f"{name} must hold real numbers of at most 64 bits, or times, not {found}")
 
 
 def take_in_small(data: Any, name: str) -> Array:
@@ -83,11 +91,11 @@ def pair_up(values: Source, weights: Source | None) -> tuple[Source, Source | No
         )
     if len(values.shape) < 2 or not isinstance(values, ArraySource):
         return values, weights
+    if weights is not None and not isinstance(weights, ArraySource):
+        return values, weights
     strides = values.array.strides
     axes = sorted(range(len(strides)), key=lambda axis: -abs(strides[axis]))
-    if isinstance(weights, ArraySource):
-        weights = weights.transposed(axes)
-    return values.transposed(axes), weights
+    return values.transposed(axes), None if weights is None else weights.transposed(axes)
 
 
 def _is_masked(data: Any) -> bool:
@@ -103,6 +111,22 @@ def is_frame(data: Any) -> bool:
     return any(hasattr(type(data), name) for name in ("columns", "schema", "collect_schema"))
 
 
+def frame_columns(frame: Any, name: str) -> list[tuple[Any, Any]]:
+    """The label and the data of each column of a frame."""
+    if hasattr(type(frame), "collect"):
+        raise TypeError(f"{name} is a lazy frame; collect it first")
+    if hasattr(type(frame), "iter_columns"):  # polars
+        return list(zip(frame.columns, frame.iter_columns(), strict=True))
+    if hasattr(type(frame), "items"):  # pandas
+        return list(frame.items())
+    if not hasattr(frame, "__arrow_c_stream__"):
+        raise TypeError(f"{name} is a {type(frame).__name__}, which does not export Arrow data")
+    import pyarrow as pa
+
+    table = pa.table(frame)
+    return list(zip(table.column_names, table.columns, strict=True))
+
+
 def is_column(data: Any) -> bool:
     """Whether this is a pandas column or an exporter of one Arrow column."""
     if type(data).__module__.partition(".")[0] == "pandas":
@@ -116,41 +140,52 @@ def like_input(result: Array, data: Any) -> Any:
     return sys.modules["torch"].from_numpy(result) if is_tensor(data) else result
 
 
-def _from_numpy(array: Array) -> ArraySource:
+def _from_numpy(array: Array, name: str) -> ArraySource:
     kind = array.dtype.kind
     if kind == "O":
-        return _from_objects(array)
+        return from_objects(array.ravel().tolist(), array.shape, name)
     if kind == "V" and array.dtype.name == "bfloat16":
         bits = np.dtype(np.uint16).newbyteorder(array.dtype.byteorder)
         return ArraySource(array.view(bits), bfloat16=True)
     return ArraySource(array)
 
 
-def _from_objects(array: Array) -> ArraySource:
-    """Find the dtype of the objects other than None; failing that, leave them as objects."""
-    items = array.ravel().tolist()
-    blanks = {id(None)} | {id(getattr(sys.modules.get("pandas"), n, None)) for n in ("NA", "NaT")}
-    mask = np.array([id(item) in blanks for item in items], bool)
-    known = [_plain(item) for item in items if id(item) not in blanks]
-    scalars = all(isinstance(item, int | float | np.generic) for item in known)
-    found = np.array(known) if scalars else np.fromiter(known, object, len(known))
-    values = np.zeros(array.size, found.dtype)
-    values[~mask] = found
-    return ArraySource(
-        values.reshape(array.shape), mask.reshape(array.shape) if mask.any() else None
+def _from_sequence(data: Any, name: str) -> Source:
+    """NumPy's conversion where that is sure to be exact, and otherwise one item at a time."""
+    if set(map(type, data)) <= _PLAIN_ITEMS:
+        array = _as_array(data, name)
+        kind = array.dtype.kind
+        rounded = kind == "f" and (np.abs(array[np.isfinite(array)]) >= EXACT_IN_FLOAT64).any()
+        if not rounded and kind not in "mM":
+            return _from_numpy(array, name)
+    parts = [_flattened(item, name) for item in data]
+    if len({shape for _, shape in parts}) > 1:
+        raise ValueError(f"{name} is not a rectangular array: its items differ in shape")
+    source = from_objects(
+        [x for items, _ in parts for x in items], (len(parts), *parts[0][1]), name
     )
+    if source.dtype.kind == "f" and source.mask is not None:
+        return ArraySource(np.where(source.mask, np.nan, source.array))
+    return source
 
 
-def _plain(item: Any) -> Any:
-    if not isinstance(item, datetime.date | datetime.timedelta):
-        return item
-    if hasattr(item, "to_numpy"):  # pandas' scalars, which may have nanoseconds
-        return item.to_numpy()
-    if isinstance(item, datetime.timedelta):
-        return np.timedelta64(item)
-    if isinstance(item, datetime.datetime) and item.tzinfo is not None:
-        item = item.astimezone(datetime.UTC).replace(tzinfo=None)
-    return np.datetime64(item)
+def _flattened(item: Any, name: str) -> tuple[list[Any], tuple[int, ...]]:
+    """An item's scalars, with None for the missing, and its shape."""
+    if np.isscalar(item) or not (hasattr(item, "__len__") or hasattr(item, "__array__")):
+        return [item], ()
+    source = take_in(item, name)
+    values, present = source.read(0, source.size)
+    scalars = list(values)
+    if present is not None:
+        scalars = [x if known else None for x, known in zip(scalars, present, strict=True)]
+    return scalars, source.shape
+
+
+def _as_array(data: Any, name: str) -> Array:
+    try:
+        return np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array: {error}") from error
 
 
 def _from_tensor(tensor: Any, name: str) -> ArraySource:
@@ -169,13 +204,13 @@ def _from_tensor(tensor: Any, name: str) -> ArraySource:
 
 def _from_column(column: Any, name: str) -> Source:
     if isinstance(getattr(column, "dtype", None), np.dtype):
-        return _from_numpy(np.asarray(column))
+        return _from_numpy(np.asarray(column), name)
     from ogive.arrays import arrow
 
     try:
         column = arrow.as_column(column)
-    except (TypeError, ValueError) as error:
-        raise TypeError(f"{name} cannot be read as a column: {error}") from error
+    except (TypeError, ValueError):
+        return from_objects(list(column), (len(column),), name)  # a type that Arrow lacks
     stored = arrow.numpy_dtype(column.type)
     if stored is None:
         raise TypeError(f"{name} must hold numbers or times, not {column.type}")

@@ -18,6 +18,7 @@ Result = TypeVar("Result")
 
 # How long an interrupted call waits for a helper, which may be stuck reading a pipe.
 _PATIENCE_SECONDS = 2.0
+_MOST_THREADS = 1024
 
 
 def check_threads(threads: int | None) -> None:
@@ -59,7 +60,7 @@ def run_in_order(
         for piece in pieces:
             take(work(piece))
     else:
-        _Team(pieces, work, take, min(count, most or count)).run()
+        _Team(pieces, work, take, min(count, most or count, _MOST_THREADS)).run()
 
 
 class _Team(Generic[Piece, Result]):
@@ -85,7 +86,7 @@ class _Team(Generic[Piece, Result]):
         try:
             # If the system has no more threads to give, the ones that started do the work.
             with contextlib.suppress(RuntimeError):
-                for _ in range(self._size - 1):
+                while len(helpers) < self._size - 1 and not self._stopping:
                     helper = threading.Thread(target=self._loop, name="ogive", daemon=True)
                     helper.start()
                     helpers.append(helper)

@@ -15,9 +15,15 @@ def check_weight_dtype(weights: Source) -> None:
         )
 
 
-def read_weights(weights: Source, start: int, stop: int) -> Array:
-    """A block of weights as float32, float64, int64 or uint64."""
+def read_weights(weights: Source, start: int, stop: int, values: Source | None = None) -> Array:
+    """A block of weights as float32, float64, int64 or uint64.
+
+    None may be missing, except where `values` is given and the value is missing too.
+    """
     block, present = weights.lanes(start, stop)
+    if present is not None and values is not None:
+        lanes, known = values.lanes(start, stop)
+        present = present | (lanes != lanes) | (False if known is None else ~known)
     if present is not None and not present.all():
         raise ValueError("weights has a missing value")
     return block.astype(INT64) if block.dtype == np.int32 else block

@@ -180,7 +180,8 @@ class BaseDistribution(Saved, Generic[Body]):
         monotone in `x`, 0 below `min`, 1 from `max` on, and NaN where `x` is.
         """
         points = take_in_small(x, "x")
-        if not is_supported(points.dtype):
+        mixed = points.dtype.kind == "O" and all(type(x) in (int, float) for x in points.flat)
+        if not is_supported(points.dtype) and not mixed:
             raise TypeError(f"x must hold numbers of at most 64 bits or times, not {points.dtype}")
         shares = np.full(points.shape, np.nan)
         state = self._state

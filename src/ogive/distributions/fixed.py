@@ -61,7 +61,7 @@ class Histogram(BaseHistogram[Cells]):
             low, high = edge_rules.check_range(range)
             dtype = np.asarray(low).dtype
             edges = edge_rules.equal_edges(low, high, count, dtype if is_time(dtype) else FLOAT64)
-            edges = _check_edges(edges, "range")
+            edges = _check_edges(edge_rules.covering(edges, low, high), "range")
         self._edges, self._clamp, self._variances = edges, bool(clamp), bool(variances)
         self._thresholds: dict[DType, Array] = {}
 

@@ -21,7 +21,8 @@ class Ramps:
     """The occupied cells, each from its first possible value to its last.
 
     `cuts` are lanes of `curve_lane`, and separate the cells of `weights`. Integers and times are
-    spread over whole numbers, so a cell that can hold only one is exact.
+    spread over whole numbers, so a cell that can hold only one is exact. Floats are spread up to
+    the open edge, but a quantile stops at the cell's top: the greatest value inside it.
     """
 
     def __init__(self, cuts: Array, weights: Array, totals: Totals) -> None:
@@ -31,12 +32,22 @@ class Ramps:
         low, high = np.array([[totals.low], [totals.high]], self.lane)
         firsts = np.concatenate([low, cuts])[self.occupied]
         lasts = np.concatenate([cuts - 1 if self._whole else cuts, high])[self.occupied]
-        ramps = [(firsts.clip(low, high), lasts.clip(low, high), weights[self.occupied])]
+        with np.errstate(over="ignore", under="ignore"):
+            open_ends = (
+                lasts
+                if self._whole
+                else np.append(np.nextafter(cuts, -np.inf), high)[self.occupied]
+            )
+        firsts = firsts.clip(low, high)
+        tops = open_ends.clip(firsts, high)
+        ramps = [(firsts, lasts.clip(low, high), tops, weights[self.occupied])]
         if totals.minus.number:
             ramps.insert(0, _point(-np.inf, totals.minus.weight))
         if totals.plus.number:
             ramps.append(_point(np.inf, totals.plus.weight))
-        self._firsts, self._lasts, masses = map(np.concatenate, zip(*ramps, strict=True))
+        self._firsts, self._lasts, self._tops, masses = map(
+            np.concatenate, zip(*ramps, strict=True)
+        )
         self._ranks = np.concatenate([[0], np.cumsum(masses)]).astype(FLOAT64)
         # Halving is exact at the sizes that need it, and keeps differences finite.
         self._scale = 0.5 if totals.high - totals.low == math.inf else 1.0
@@ -56,7 +67,7 @@ class Ramps:
         scale = self._scale
         with np.errstate(all="ignore"):
             inside = (first * scale + share * (last * scale - first * scale)) / scale
-            return np.where(first == last, first, inside.clip(first, last))
+            return np.where(first == last, first, inside.clip(first, self._tops[ramp]))
 
     def cdf(self, lanes: Array) -> Array:
         ramp, share = self._locate(lanes, inclusive=True)
@@ -77,7 +88,10 @@ class Ramps:
         else:
             rounded = np.rint(share * whole).astype(UINT64)
             below = np.minimum(rounded, whole.astype(UINT64)).astype(masses.dtype)
-            below = np.where(share == 1, whole, below)
+            # However little the overlap, the extremes themselves are in the outermost cells.
+            below = np.maximum(below, (cut_ramp == 0) & (share > 0))
+            below = np.minimum(below, whole - (cut_ramp == masses.size - 1))
+            below = np.where((share == 1) & (cut_ramp < masses.size - 1), whole, below)
         # A piece starts at each ramp's start and at each cut, and runs to the next start.
         ramps = np.concatenate([np.arange(masses.size), cut_ramp])
         order = np.argsort(ramps, kind="stable")
@@ -101,12 +115,15 @@ class Ramps:
             scale = self._scale
             with np.errstate(all="ignore"):
                 share = (x * scale - first * scale) / (last * scale - first * scale)
-            share = np.where(x >= last, 1.0, np.nan_to_num(share))
+            share = np.where(
+                x >= (self._tops[ramp] if inclusive else last), 1.0, np.nan_to_num(share)
+            )
         return ramp, np.where(found == 0, 0.0, np.minimum(share, 1.0))
 
 
-def _point(value: float, weight: float) -> tuple[Array, Array, Array]:
-    return np.array([value]), np.array([value]), np.array([weight])
+def _point(value: float, weight: float) -> tuple[Array, Array, Array, Array]:
+    place = np.array([value])
+    return place, place, place, np.array([weight])
 
 
 def _distance(low: Array, high: Array) -> Array:

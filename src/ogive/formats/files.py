@@ -7,10 +7,10 @@ import os
 import shutil
 
 
-def replace_file(path: str | os.PathLike[str], data: bytes) -> None:
+def replace_file(path: str, data: bytes) -> None:
     """Write `data` to `path`. After any failure, the file is as it was."""
-    if os.path.exists(path) and not os.path.isfile(path):
-        # A pipe or a device is written to, never replaced.
+    if path.endswith(os.sep) or (os.path.exists(path) and not os.path.isfile(path)):
+        # A pipe or a device is written to, never replaced, and a folder is an error.
         with open(path, "wb") as stream:
             stream.write(data)
         return
@@ -25,7 +25,7 @@ def replace_file(path: str | os.PathLike[str], data: bytes) -> None:
             shutil.copymode(target, scratch)
         os.replace(scratch, target)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+        raise OSError(error.errno, error.strerror, path) from error
     finally:
         with contextlib.suppress(OSError):
             os.remove(scratch)

@@ -39,13 +39,22 @@ def chart_bars(sketch: QuantileSketch) -> Bars | None:
         return None
     steps = sketch._steps(state)
     low, high = Fraction(totals.low), Fraction(totals.high)
-    marks = steps.quantile(np.array([0.005, 0.25, 0.75, 0.995])).clip(totals.low, totals.high)
-    start, stop = _bulk(low, high, *map(Fraction, marks.tolist()))
+    finite = np.array([totals.minus.weight, steps.weight - totals.plus.weight]) / steps.weight
+    marks = steps.quantile(np.linspace(finite[0], finite[1], 1001).clip(0, 1)).clip(
+        totals.low, totals.high
+    )
+    start, stop = _bulk(low, high, _main_cluster(marks).tolist())
     # A sample's own gaps are not a shape.
     most = min(MOST_BARS, max(8, 2 * math.isqrt(totals.taken)))
     whole = dtype.kind != "f" or bool((steps.values == np.floor(steps.values)).all())
+    slack = Fraction(0)
     if dtype.kind == "f" and start == stop:
         edges, last = [start], stop
+    elif not whole and (grain := _grain(steps.values, float(start), float(stop))):
+        # Each bar takes equally many of the possible values, and no edge is near one.
+        points = round((stop - start) / grain) + 1
+        edges = [start + point * grain for point in range(0, points, math.ceil(points / most))]
+        last, slack = stop, grain / 2
     else:
         width = _round_width((stop - start) / (most - 1), whole, dtype)
         first_bar, last_bar = math.floor(start / width), math.floor(stop / width)
@@ -53,27 +62,55 @@ def chart_bars(sketch: QuantileSketch) -> Bars | None:
         last = edges[-1] + width - whole
         if not whole and edges[-1] == high:
             last = edges.pop()
-    cuts = [_number(min(max(edge, low), high), dtype) for edge in (*edges, last)]
-    points = np.array(cuts, steps.values.dtype)
-    inner = steps.ranks[np.searchsorted(steps.values, points[:-1], "left")]
-    ranks = np.append(inner, steps.ranks[np.searchsorted(steps.values, points[-1], "right")])
-    first_value, last_value = as_array([cuts[0], cuts[-1]], dtype)
-    above = (steps.weight - ranks[-1]) / steps.weight
-    return Bars(
-        ranks[0] / steps.weight, np.diff(ranks) / steps.weight, above, first_value, last_value
-    )
+
+    def inside(values: list[Fraction]) -> list[int | float]:
+        return [_number(min(max(value, low), high), dtype) for value in values]
+
+    cuts = np.array(inside([*(edge - slack for edge in edges), last]), steps.values.dtype)
+    ends = [
+        *np.searchsorted(steps.values, cuts[:-1]),
+        np.searchsorted(steps.values, cuts[-1], "right"),
+    ]
+    shares = np.diff([0, *steps.ranks[ends], steps.weight]) / steps.weight
+    first_value, last_value = as_array(inside([edges[0], last]), dtype)
+    return Bars(shares[0], shares[1:-1], shares[-1], first_value, last_value)
 
 
-def _bulk(
-    low: Fraction, high: Fraction, start: Fraction, q1: Fraction, q3: Fraction, stop: Fraction
-) -> tuple[Fraction, Fraction]:
+def _main_cluster(marks: Array) -> Array:
+    """Evenly ranked values, without any far across a void that would squash them, such as -9999."""
+    while True:
+        halves = marks.astype(FLOAT64) / 2
+        void = int(np.argmax(np.diff(halves))) + 1
+        part = max(slice(void), slice(void, None), key=lambda side: len(set(halves[side])))
+        kept = halves[part]
+        squashed = 0 < kept[-1] - kept[0] < np.diff(halves).max() / 8
+        if not squashed or kept.size < 100 or len(set(kept)) < 8:
+            return marks
+        marks = marks[part]
+
+
+def _bulk(low: Fraction, high: Fraction, marks: list[float]) -> tuple[Fraction, Fraction]:
     """The middle 99%, cut at Tukey's outer fences, and stretched to an extreme that is near."""
+    ranks = (round(q * (len(marks) - 1)) for q in (0.005, 0.25, 0.75, 0.995))
+    start, q1, q3, stop = (Fraction(marks[rank]) for rank in ranks)
     if q3 > q1:
         start, stop = max(start, q1 - 3 * (q3 - q1)), min(stop, q3 + 3 * (q3 - q1))
     if start == stop:
         return low, high
     near = (stop - start) / 4
     return low if start - low <= near else start, high if high - stop <= near else stop
+
+
+def _grain(values: Array, start: float, stop: float) -> Fraction | None:
+    """The step, if the values from `start` to `stop` lie on a coarse lattice, as tenths do."""
+    exact = values.astype(FLOAT64)
+    with np.errstate(all="ignore"):
+        offsets = exact[(exact >= start) & (exact <= stop)] - start
+        points = np.rint((stop - start) / np.diff(offsets).min(initial=np.inf))
+        places = offsets / (stop - start) * points
+        if not 1 <= points <= 1000 or not (np.abs(places - np.rint(places)) < 0.01).all():
+            return None
+    return (Fraction(stop) - Fraction(start)) / int(points)
 
 
 def _round_width(least: Fraction, whole: bool, dtype: DType) -> Fraction:

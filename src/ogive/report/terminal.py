@@ -45,7 +45,10 @@ def render(
         lines.append(Text())
         for note in notes:
             lines += _flow(
-                [Text(word, "yellow") for word in printable(note).split()], " ", width, ""
+                [Text(word, "yellow") for word in f"Note: {printable(note)}".split()],
+                " ",
+                width,
+                "",
             )
     return Text("\n").join(lines)
 

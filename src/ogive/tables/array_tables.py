@@ -7,8 +7,10 @@ field. Any other shape is one column of all its values.
 from __future__ import annotations
 
 import contextlib
+import decimal
 import functools
 import math
+import numbers
 import tokenize
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +18,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from ogive.arrays.dtypes import Array, is_supported
+from ogive.arrays.dtypes import FLOAT64, Array, is_supported
 from ogive.arrays.intake import take_in
 from ogive.arrays.sources import ArraySource, Source
 from ogive.tables.pieces import (
@@ -40,10 +42,15 @@ def source_cells(source: Source, start: int, stop: int) -> Cells:
     if is_supported(source.dtype):
         return ArraySource(values, None if present is None else ~present)
     if source.dtype.kind in "fc":
-        raise ValueError(f"values of dtype {source.dtype} cannot be described exactly")
+        known = values == values
+        return Text(
+            values.size, known if present is None else present & known, f"dtype {source.dtype}"
+        )
     if source.dtype.kind == "O":
-        known = np.array([not isinstance(v, float) or v == v for v in values], bool)
-        present = known if present is None else present & known
+        found = values if present is None else values[present]
+        if all(isinstance(item, numbers.Real | decimal.Decimal) for item in found):
+            floats = np.where(True if present is None else present, values, np.nan)
+            return ArraySource(floats.astype(FLOAT64))
     return Text(values.size, present)
 
 
@@ -102,6 +109,8 @@ class StoredArray:
         self.rows = shape[0] if matrix else math.prod(shape)
         self._width = shape[1] if matrix else 1
         self._by_column = matrix and fortran
+        # Arrays whose values are stored in the same order have the same layout.
+        self.layout = self.rows, shape if fortran and not matrix and len(shape) > 1 else None
 
     def groups(self) -> list[range]:
         """The columns, in groups that are stored together."""
@@ -157,15 +166,15 @@ def _stored_table(
     places = [(i, j) for i, array in enumerate(arrays) for j in range(len(array.names))]
     name_at = dict(zip(places, held, strict=True))
 
-    def weight_reader(weights: str) -> tuple[int, Callable[[int, int], Cells]]:
+    def weight_reader(weights: str) -> tuple[StoredArray, Callable[[int, int], Cells]]:
         index, column = places[held.index(weights)]
         array = load(index)  # a stream of its own, so that neither has to seek back for each run
         group = next(group for group in array.groups() if column in group)
-        return array.rows, lambda a, b: _cells(array.read(group, a, b)[column - group.start])
+        return array, lambda a, b: _cells(array.read(group, a, b)[column - group.start])
 
     def pieces(names: list[str], weights: str | None) -> Iterator[Piece]:
         wanted = set(names)
-        weight_rows, read_weights = (0, None) if weights is None else weight_reader(weights)
+        weighing, read_weights = (None, None) if weights is None else weight_reader(weights)
         rows = max(arrays[index].rows for (index, _), name in name_at.items() if name in wanted)
         yield ready(Chunk(rows, {}))
         for index, array in enumerate(arrays):
@@ -173,11 +182,8 @@ def _stored_table(
                 chosen = [(j, name_at[index, j]) for j in group if name_at[index, j] in wanted]
                 if not chosen:
                     continue
-                if read_weights is not None and weight_rows != array.rows:
-                    raise ValueError(
-                        f"column {chosen[0][1]!r} has {array.rows:,} rows, "
-                        f"but its weights have {weight_rows:,}"
-                    )
+                if weighing is not None:
+                    _check_aligned(chosen[0][1], array, weighing)
                 for start in range(0, array.rows or 1, array.step()):
                     stop = min(start + array.step(), array.rows)
                     columns = array.read(group, start, stop)
@@ -187,6 +193,15 @@ def _stored_table(
                     yield ready(Chunk(0, cells, masses), progress)
 
     return Table(held, pieces)
+
+
+def _check_aligned(name: str, array: StoredArray, weights: StoredArray) -> None:
+    if array.rows != weights.rows:
+        raise ValueError(
+            f"column {name!r} has {array.rows:,} rows, but its weights have {weights.rows:,}"
+        )
+    if array.layout != weights.layout:
+        raise ValueError(f"column {name!r} is stored in another order than its weights")
 
 
 def _cells(values: Array) -> Cells:

@@ -1,8 +1,8 @@
-"""Tables that Arrow reads: Parquet files, IPC files and streams of record batches."""
+"""Arrow's columns, record batches and IPC files as tables."""
 
 from __future__ import annotations
 
-import functools
+import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -22,13 +22,12 @@ from ogive.tables.pieces import (
     with_weights,
 )
 
-# A piece of a Parquet file is a run of row groups of about this size, for a share of the columns.
-_SPAN_ROWS = 1 << 20
-_COLUMN_SHARES = 32
-
 
 def arrow_cells(column: Any) -> Cells:
     """An Arrow array or chunked array, as numbers if it holds any."""
+    if pa.types.is_decimal(column.type) and column.type.scale == 0:
+        with contextlib.suppress(pa.ArrowInvalid):
+            column = column.cast(pa.int64())
     stored = arrow.numpy_dtype(column.type)
     if stored is not None:
         return arrow.ArrowSource(column, stored)
@@ -53,7 +52,14 @@ def arrow_chunk(table: Any, held: list[str], names: list[str], weights: str | No
     columns = dict(zip(held, table.columns, strict=True))
     cells = {name: arrow_cells(columns[name]) for name in with_weights(names, weights)}
     masses = None if weights is None else cells[weights]
-    return Chunk(table.num_rows, {name: cells[name] for name in names}, masses)
+    notes = tuple(note for name in names for note in type_notes(name, columns[name].type))
+    return Chunk(table.num_rows, {name: cells[name] for name in names}, masses, notes)
+
+
+def type_notes(name: str, arrow_type: Any) -> tuple[str, ...]:
+    if getattr(arrow_type, "tz", None):
+        return (f"Column {name!r} has a time zone, and is shown in UTC.",)
+    return ()
 
 
 def from_batches(schema: Any, batches: Iterable[Any], position: Callable[[], int] = int) -> Table:
@@ -99,63 +105,3 @@ def _validated(batch: Any) -> Any:
     # The IPC reader trusts the file's lengths and offsets.
     batch.validate(full=True)
     return batch
-
-
-def open_parquet(path: str, size: int) -> Table:
-    """A Parquet file. Columns are decoded in parallel, a few pages at a time."""
-    import pyarrow.parquet as pq
-
-    with pa.OSFile(path) as file:
-        parquet = pq.ParquetFile(file)
-        metadata, schema = parquet.metadata, parquet.schema_arrow
-    held = unique_names(schema.names)
-    stored_name = dict(zip(held, schema.names, strict=True))
-    # Text is only counted, which needs no copy of each string.
-    text = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]
-
-    def read(
-        groups: list[int], names: list[str], weights: str | None, first: bool
-    ) -> Iterator[Chunk]:
-        wanted = with_weights(names, weights)
-        # Arrow selects by stored name, which gives every column of that name.
-        stored = list(dict.fromkeys(stored_name[name] for name in wanted))
-        labels = {s: [name for name in held if stored_name[name] == s] for s in stored}
-        with pa.OSFile(path) as file:
-            parquet = pq.ParquetFile(
-                file,
-                metadata=metadata,
-                read_dictionary=[name for name in text if name in labels],
-                buffer_size=1 << 18,
-                pre_buffer=False,
-            )
-            rows = rows_at_a_time(len(stored))
-            for batch in parquet.iter_batches(rows, groups, stored, use_threads=False):
-                queues = {s: iter(found) for s, found in labels.items()}
-                # Arrow takes "a.b" to mean the field b of a, too; such extras get no name.
-                order = [next(queues.get(s, iter(())), "") for s in batch.schema.names]
-                chunk = arrow_chunk(batch, order, names, weights)
-                yield chunk if first else chunk._replace(rows=0)
-
-    def pieces(names: list[str], weights: str | None) -> Iterator[Piece]:
-        yield ready(arrow_chunk(pa.Table.from_batches([], schema), held, names, weights))
-        step = -(-len(names) // _COLUMN_SHARES)
-        for groups, rows in _spans(metadata):
-            for start in range(0, len(names), step):
-                share = names[start : start + step]
-                progress = size * rows * len(share) // (metadata.num_rows * len(names) or 1)
-                yield Piece(functools.partial(read, groups, share, weights, not start), progress)
-
-    return Table(held, pieces)
-
-
-def _spans(metadata: Any) -> Iterator[tuple[list[int], int]]:
-    groups: list[int] = []
-    rows = 0
-    for group in range(metadata.num_row_groups):
-        groups.append(group)
-        rows += metadata.row_group(group).num_rows
-        if rows >= _SPAN_ROWS:
-            yield groups, rows
-            groups, rows = [], 0
-    if rows:
-        yield groups, rows

@@ -135,15 +135,15 @@ class Column:
     def std(self) -> Any:
         """The sample standard deviation of the finite values; for times, a duration.
 
-        Integer weights count as repeats. Float weights are relative: the correction for a sample
-        then comes from the number of values.
+        Weights count as repeats. If they average less than 1 they cannot be that, and the size of
+        the sample is the number of values.
         """
         totals = self._totals
         if self._numbers is None or totals.dtype is None:
             return math.nan
         moments = self._numbers.moments
-        size = self.count - self.infinities if totals.sum_dtype == FLOAT64 else moments.weight
-        if size < 2:
+        size = max(self.count - self.infinities, moments.weight)
+        if size <= 1:
             return math.nan
         std = moments.spread * math.sqrt(size / (size - 1))
         if not is_time(totals.dtype):

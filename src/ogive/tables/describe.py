@@ -93,8 +93,7 @@ def describe_with_progress(
                 jobs.close()
     weighed_by = None if weights is None else weight_column or ""
     found = {name: scan.found[name] for name in scan.names}
-    notes = tuple(dict.fromkeys(scan.notes))
-    return Description(Contents(scan.rows, found, scan.epsilon, weighed_by, notes))
+    return Description(Contents(scan.rows, found, scan.epsilon, weighed_by, tuple(scan.notes)))
 
 
 def _are_paths(source: Any) -> bool:
@@ -105,10 +104,17 @@ def _are_paths(source: Any) -> bool:
     )
 
 
+class _Job(NamedTuple):
+    label: str | None  # the file's name, for errors
+    piece: Piece
+    notes: tuple[str, ...]
+
+
 class _Part(NamedTuple):
     label: str | None
     rows: int
     columns: dict[str, Column]
+    notes: list[str]
     progress: int
 
 
@@ -125,19 +131,18 @@ class _Scan:
             raise ValueError("columns must name at least one column")
         self._weights, self.epsilon = weights, epsilon
         self.names: list[str] = []
-        self.notes: list[str] = []
+        self.notes: dict[str, None] = {}
         self.found: dict[str, Column] = {}
         self.rows = 0
 
     def jobs(
         self, tables: Iterable[tuple[str | None, contextlib.AbstractContextManager[Table]]]
-    ) -> Generator[tuple[str | None, Piece], None, None]:
+    ) -> Generator[_Job, None, None]:
         for label, opening in tables:
             with _naming(label), opening as table:
                 self._choose(table.names)
-                self.notes += table.notes
                 for piece in table.pieces(self.names, self._weights):
-                    yield label, piece
+                    yield _Job(label, piece, table.notes)
 
     def _choose(self, held: list[str]) -> None:
         present = set(held)
@@ -151,19 +156,21 @@ class _Scan:
         elif self._asked is None:
             check_same_names(self.names, held)
 
-    def work(self, job: tuple[str | None, Piece]) -> _Part:
-        label, piece = job
-        rows, found = 0, dict[str, Column]()
+    def work(self, job: _Job) -> _Part:
+        label, piece = job.label, job.piece
+        rows, found, notes = 0, dict[str, Column](), list(job.notes)
         with _naming(label):
             for chunk in piece.read():
                 rows += chunk.rows
+                notes += chunk.notes
                 weights = None if chunk.weights is None else self._checked(chunk.weights)
                 for name, cells in chunk.columns.items():
                     _add(found, _summarise(name, cells, weights, self.epsilon))
-        return _Part(label, rows, found, piece.progress)
+        return _Part(label, rows, found, notes, piece.progress)
 
     def take(self, part: _Part) -> None:
         self.rows += part.rows
+        self.notes |= dict.fromkeys(part.notes)
         with _naming(part.label):
             for column in part.columns.values():
                 _add(self.found, column)

@@ -88,6 +88,8 @@ def open_file(path: str, lasting: contextlib.ExitStack) -> Iterator[Table]:
 
     from ogive.tables import array_tables, arrow_tables, csv_tables
 
+    if path == STANDARD_INPUT and sys.stdin is None:
+        raise ValueError("it is closed")
     with contextlib.ExitStack() as stack:
         file = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(open(path, "rb"))
         head = file.read(_HEAD_BYTES)
@@ -107,7 +109,9 @@ def open_file(path: str, lasting: contextlib.ExitStack) -> Iterator[Table]:
             if path == STANDARD_INPUT or not os.path.isfile(path):
                 path = _spool(stream, lasting)
             if kind == "parquet":
-                yield arrow_tables.open_parquet(path, os.path.getsize(path))
+                from ogive.tables.parquet_tables import open_parquet
+
+                yield open_parquet(path, os.path.getsize(path))
             elif kind == "npy":
                 yield array_tables.open_npy(path, stack)
             elif kind == "npz":

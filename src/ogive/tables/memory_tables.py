@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -16,6 +17,13 @@ from ogive.tables.pieces import ROWS, Cells, Chunk, Piece, Table, unique_names, 
 
 def open_object(data: Any, masses: Any = None) -> Table:
     """A table over the caller's memory. `masses` weighs the rows, if no column does."""
+    if masses is None and _is_stream(data):
+        import pyarrow as pa
+
+        from ogive.tables.arrow_tables import from_batches
+
+        reader = pa.RecordBatchReader.from_stream(data)
+        return from_batches(reader.schema, reader)
     held, columns = _columns(data)
     by_name = dict(zip(held, columns, strict=True))
 
@@ -32,11 +40,13 @@ def open_object(data: Any, masses: Any = None) -> Table:
             if length != rows:
                 raise ValueError(f"{what} has {length:,} values, but the table has {rows:,} rows")
 
+        notes = {name: _notes(name, taken[name]) for name in names}
+
         def read(name: str, start: int) -> list[Chunk]:
             stop = min(start + ROWS, rows)
             cells = {name: _cells(taken[name], start, stop)}
             weighed = None if weighing is None else _cells(weighing, start, stop)
-            return [Chunk(stop - start if name == names[0] else 0, cells, weighed)]
+            return [Chunk(stop - start if name == names[0] else 0, cells, weighed, notes[name])]
 
         for start in range(0, rows or 1, ROWS):
             for name in names:
@@ -45,21 +55,22 @@ def open_object(data: Any, masses: Any = None) -> Table:
     return Table(held, pieces)
 
 
-def _columns(data: Any) -> tuple[list[str], list[Any]]:
-    if hasattr(data, "collect_schema") and hasattr(data, "collect"):
-        raise TypeError("source is a lazy frame; collect it first, or pass the paths of its files")
-    if intake.is_frame(data) and hasattr(data, "iter_columns"):  # polars
-        return unique_names(data.columns), list(data.iter_columns())
-    if isinstance(data, Mapping) or (intake.is_frame(data) and hasattr(data, "items")):  # pandas
-        items = list(data.items())
-        return unique_names([name for name, _ in items]), [column for _, column in items]
-    if intake.is_frame(data):
-        if not hasattr(data, "__arrow_c_stream__"):
-            raise TypeError(f"source is a {type(data).__name__}, which does not export Arrow data")
-        import pyarrow as pa
+def _is_stream(data: Any) -> bool:
+    """Whether this is a table that only hands out batches, such as a reader or a query."""
+    in_memory = any(hasattr(type(data), name) for name in ("iter_columns", "items", "column"))
+    return intake.is_frame(data) and hasattr(data, "__arrow_c_stream__") and not in_memory
 
-        table = pa.table(data)
-        return unique_names(table.column_names), table.columns
+
+def _columns(data: Any) -> tuple[list[str], list[Any]]:
+    if isinstance(data, list | tuple) and data and intake.is_frame(data[0]):
+        raise TypeError("source is a list of tables; describe each, and merge the results")
+    if isinstance(data, Mapping) or intake.is_frame(data):
+        items = (
+            list(data.items())
+            if isinstance(data, Mapping)
+            else intake.frame_columns(data, "source")
+        )
+        return unique_names([name for name, _ in items]), [column for _, column in items]
     if intake.is_column(data):
         name = getattr(data, "name", None)
         return [LONE_NAME if name is None or name == "" else str(name)], [data]
@@ -75,11 +86,20 @@ def _taken(column: Any, name: str) -> Any:
     """A `Source`, or an Arrow column, which may hold text."""
     if isinstance(column, Source):
         return column
-    if not intake.is_column(column) or isinstance(getattr(column, "dtype", None), np.dtype):
-        return intake.take_in(column, f"column {name!r}")
-    from ogive.arrays import arrow
+    if intake.is_column(column) and not isinstance(getattr(column, "dtype", None), np.dtype):
+        from ogive.arrays import arrow
 
-    return arrow.as_column(column)
+        with contextlib.suppress(TypeError, ValueError):
+            return arrow.as_column(column)
+    return intake.take_in(column, f"column {name!r}")
+
+
+def _notes(name: str, column: Any) -> tuple[str, ...]:
+    if isinstance(column, Source):
+        return ()
+    from ogive.tables.arrow_tables import type_notes
+
+    return type_notes(name, column.type)
 
 
 def _length(column: Any) -> int:

@@ -19,7 +19,7 @@ class Text(NamedTuple):
 
     size: int
     present: Array | None  # None: all of them
-    stray: str | None = None  # if most of the cells are numbers, an example of the others
+    stray: str | None = None  # if they look like numbers, what keeps them from being so
 
 
 Cells: TypeAlias = Source | Text
@@ -31,6 +31,7 @@ class Chunk(NamedTuple):
     rows: int  # 0 if another chunk counts these rows
     columns: dict[str, Cells]
     weights: Cells | None = None
+    notes: tuple[str, ...] = ()
 
 
 class Piece(NamedTuple):

@@ -1,0 +1,84 @@
+"""What the cells of a CSV column mean, where Arrow's own guess would mislead."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from ogive.arrays import arrow, kernels
+from ogive.arrays.dtypes import FLOAT64, INT64
+
+MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "-nan", "<NA>"]
+NUMBER = re.compile(r"\s*[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)\s*", re.I | re.A)
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d[\d:.]*(Z|[-+][\d:]+)?)?", re.A)
+# Digits among separators, signs and currencies: a number or a date in some other spelling.
+_FORMATTED = re.compile(r"[\W_]*\d[\d\W_]*")
+_CELLS_TO_JUDGE = 32
+
+
+def corrected(column: Any, reparse: Callable[[Any], Any], has_hex: bool) -> Any:
+    """The column in a better type, if there is one. `reparse` reads it again as a given type."""
+    for better in _better_types(column, has_hex):
+        with contextlib.suppress(pa.ArrowInvalid):
+            return reparse(better)
+    return column
+
+
+def _better_types(column: Any, has_hex: bool) -> list[Any]:
+    kind = column.type
+    if pa.types.is_time(kind):
+        return [pa.binary()]  # 12:30 may be a time of day, or minutes and seconds
+    if pa.types.is_floating(kind):
+        return [pa.uint64()] if _extremes(column, FLOAT64)[1] >= 2.0**63 else []
+    if pa.types.is_integer(kind):
+        # Arrow wraps hexadecimal numbers from 2**63 up.
+        return [pa.uint64()] if has_hex and _extremes(column, INT64)[0] < 0 else []
+    # Arrow takes any fraction of a second for nanoseconds, which end in the year 2262.
+    if pa.types.is_timestamp(kind) and kind.unit == "ns":
+        values, present = arrow.ArrowSource(column, INT64).lanes(0, len(column))
+        finer = values % 1000 != 0
+        needed = (finer if present is None else finer & present).any()
+        return [] if needed else [pa.timestamp("us", kind.tz)]
+    if pa.types.is_string(kind) and _mostly(_TIMESTAMP, _first_cells(column)):
+        return [pa.timestamp("us"), pa.timestamp("us", "UTC")]
+    return []
+
+
+def _extremes(column: Any, dtype: Any) -> tuple[float, float, int]:
+    values, present = arrow.ArrowSource(column, dtype).lanes(0, len(column))
+    return kernels.extremes(values if present is None else kernels.compress(values, present))
+
+
+def find_stray(column: Any) -> str | None:
+    """If a text column starts out as mostly numbers or dates, what kept it from being read so."""
+    first = _first_cells(column)
+    for pattern, kind in ((NUMBER, "numbers"), (_TIMESTAMP, "dates")):
+        if _mostly(pattern, first):
+            stray = next((cell for cell in _cells(column) if not pattern.fullmatch(cell)), None)
+            if stray is None:
+                return f"{kind} that are not valid, or mix times with and without a zone"
+            return f"the value {stray[:40]!r} among its {kind}"
+    if _mostly(_FORMATTED, first):
+        example = next((cell for cell in first if not NUMBER.fullmatch(cell)), first[0])
+        return f"values such as {example[:40]!r}, which are not plain numbers or ISO dates"
+    return None
+
+
+def _mostly(pattern: re.Pattern[str], cells: list[str]) -> bool:
+    return 2 * sum(bool(pattern.fullmatch(cell[:100])) for cell in cells) > len(cells)
+
+
+def _first_cells(column: Any) -> list[str]:
+    return list(_cells(column.slice(0, _CELLS_TO_JUDGE)))
+
+
+def _cells(column: Any) -> Iterator[str]:
+    for start in range(0, len(column), 1024):
+        for chunk in column.slice(start, 1024).chunks:
+            for cell in chunk.view(pa.binary()).to_pylist():
+                if cell is not None:
+                    yield cell.decode(errors="replace")

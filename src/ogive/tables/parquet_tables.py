@@ -1,0 +1,123 @@
+"""Parquet files. Columns are decoded in parallel, a few pages at a time."""
+
+from __future__ import annotations
+
+import collections
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ogive.tables.arrow_tables import arrow_chunk
+from ogive.tables.pieces import (
+    Chunk,
+    Piece,
+    Table,
+    ready,
+    rows_at_a_time,
+    unique_names,
+    with_weights,
+)
+
+# A piece is a run of row groups of about this size, for a share of the columns.
+_SPAN_ROWS = 1 << 20
+_COLUMN_SHARES = 32
+_BATCH_BYTES = 16 << 20
+_DICTIONARY_BYTES = 4 << 20
+_OPTIONS = {
+    "buffer_size": 1 << 18,
+    "pre_buffer": False,
+    "page_checksum_verification": True,
+    # In nanoseconds, the year 9999 would wrap.
+    "coerce_int96_timestamp_unit": "us",
+}
+
+
+def open_parquet(path: str, size: int) -> Table:
+    file = _ParquetFile(path, size)
+    notes = [f"Column {name!r} is read to the microsecond." for name in file.int96_names]
+    return Table(file.held, file.pieces, tuple(notes))
+
+
+class _ParquetFile:
+    def __init__(self, path: str, size: int) -> None:
+        self._path, self._size = path, size
+        with pa.OSFile(path) as file:
+            parquet = pq.ParquetFile(file, **_OPTIONS)
+            self._metadata, self._schema = parquet.metadata, parquet.schema_arrow
+            leaves = [parquet.schema.column(i) for i in range(self._metadata.num_columns)]
+        self.held = unique_names(self._schema.names)
+        self.int96_names = [leaf.path for leaf in leaves if leaf.physical_type == "INT96"]
+        self._stored_name = dict(zip(self.held, self._schema.names, strict=True))
+        self._held_names = collections.defaultdict(list)
+        for name, stored in self._stored_name.items():
+            self._held_names[stored].append(name)
+        self._strings = {
+            leaf.path: i for i, leaf in enumerate(leaves) if leaf.logical_type.type == "STRING"
+        }
+
+    def pieces(self, names: list[str], weights: str | None) -> Iterator[Piece]:
+        yield ready(arrow_chunk(pa.Table.from_batches([], self._schema), self.held, names, weights))
+        step = -(-len(names) // _COLUMN_SHARES)
+        cells = self._metadata.num_rows * len(names) or 1
+        for groups, rows in _spans(self._metadata):
+            for start in range(0, len(names), step):
+                share = names[start : start + step]
+                read = functools.partial(self._read, groups, share, weights, not start)
+                yield Piece(read, self._size * rows * len(share) // cells)
+
+    def _read(
+        self, groups: list[int], names: list[str], weights: str | None, counts_rows: bool
+    ) -> Iterator[Chunk]:
+        # Arrow selects by stored name, which gives every column of that name.
+        stored = list(dict.fromkeys(self._stored_name[n] for n in with_weights(names, weights)))
+        compact, text_bytes = self._survey_text(groups, stored)
+        rows = min(rows_at_a_time(len(stored)), _BATCH_BYTES // (text_bytes or 1) + 1)
+        with pa.OSFile(self._path) as file:
+            parquet = pq.ParquetFile(
+                file, metadata=self._metadata, read_dictionary=compact, **_OPTIONS
+            )
+            for batch in parquet.iter_batches(rows, groups, stored, use_threads=False):
+                queues = {name: iter(self._held_names[name]) for name in stored}
+                # Arrow takes "a.b" to mean the field b of a, too; such extras get no name.
+                order = [next(queues.get(name, iter(())), "") for name in batch.schema.names]
+                chunk = arrow_chunk(batch, order, names, weights)
+                yield chunk if counts_rows else chunk._replace(rows=0)
+
+    def _survey_text(self, groups: list[int], stored: list[str]) -> tuple[list[str], int]:
+        """The text columns to leave as dictionaries, and the bytes that the others take in a row.
+
+        Text is only counted, so it need not be copied out. But Arrow keeps a row group's whole
+        dictionary, which must therefore be small.
+        """
+        compact, row_bytes = [], 0
+        for name in stored:
+            if name in self._strings:
+                parts = [self._metadata.row_group(g).column(self._strings[name]) for g in groups]
+                if all(map(_is_small_dictionary, parts)):
+                    compact.append(name)
+                else:
+                    row_bytes += max(
+                        p.total_uncompressed_size // (p.num_values or 1) for p in parts
+                    )
+        return compact, row_bytes
+
+
+def _is_small_dictionary(part: Any) -> bool:
+    plain = not any(encoding.startswith("DELTA") for encoding in part.encodings)
+    return plain and part.has_dictionary_page and part.total_uncompressed_size <= _DICTIONARY_BYTES
+
+
+def _spans(metadata: Any) -> Iterator[tuple[list[int], int]]:
+    groups: list[int] = []
+    rows = 0
+    for group in range(metadata.num_row_groups):
+        groups.append(group)
+        rows += metadata.row_group(group).num_rows
+        if rows >= _SPAN_ROWS:
+            yield groups, rows
+            groups, rows = [], 0
+    if rows:
+        yield groups, rows
