@@ -137,6 +137,17 @@ def test_any_layout_keeps_values_and_weights_together(view):
     assert (ogive.histogram(values, 20, (-2, 2), weights=weights)[0] == expected).all()
 
 
+@pytest.mark.parametrize("name", ["i4", "i8", "u8", "m8[ns]"])
+@pytest.mark.parametrize("end", [0, -1])
+def test_many_integers_in_a_narrow_range_at_the_types_limits(isa, name, end):
+    limit, inwards = exact_list(special_values(name)[[end]])[0], 1 if end == 0 else -1
+    lane = "i8" if name in TIMES else name
+    values = np.array([limit + inwards * (n % 300) for n in range(9000)], lane).view(name)
+    values = np.concatenate([values, special_values(name)])
+    for edges in (np.sort(values[[0, 7, 100]]), np.sort(values[[5, 7, 100]])):
+        assert ogive.histogram(values, edges)[0].tolist() == count_exactly(values, edges)
+
+
 def test_awkward_input_is_not_copied_whole():
     values = np.ones((3000, 8000), ">f2")[:, ::2]
     tracemalloc.start()

@@ -11,7 +11,7 @@ from ogive.arrays.dtypes import FLOAT64, INT64, INT64_MAX, UINT64, Array, Number
 from ogive.arrays.edges import bin_thresholds, bins_from_slots
 from ogive.arrays.parallel import run_in_order
 from ogive.arrays.sources import BLOCK, Source
-from ogive.arrays.tally import tally_patterns
+from ogive.arrays.tally import tally_patterns, tally_range
 from ogive.arrays.weights import halves, read_weights
 
 
@@ -78,6 +78,10 @@ def sum_by_bin(values: Source, weights: Source | None, edges: Array, threads: in
         block, masses, _ = read_block(values, weights, *span)
         if whole and masses is not None:
             return _whole_sums(block, thresholds, masses, values.size)
+        if masses is None and block.dtype.kind != "f" and thresholds.size == edges.size:
+            # The tally leaves out what is beyond the edges, which is in no bin anyway.
+            tally = tally_range(block, thresholds[0].item(), thresholds[-1].item())
+            block, masses = tally or (block, None)
         return kernels.count_slots(block, thresholds, masses)
 
     def take(sums: Array) -> None:

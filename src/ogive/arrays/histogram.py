@@ -120,9 +120,11 @@ def _density(counts: Array, edges: Array) -> Array:
     total = counts.sum(dtype=FLOAT64 if counts.dtype.kind in "iu" else None)
     with np.errstate(over="ignore", under="ignore"):
         density = counts / widths
-        if ((np.abs(density) == np.inf) | ((density == 0) & (counts != 0))).any():
+        lost = (np.abs(density) == np.inf) | ((density == 0) & (counts != 0))
+        if (lost & (widths > 0) & (widths < np.inf)).any():
             density, total = counts / total / widths, 1  # NumPy's order leaves the range here
-        return density / total * halving
+        result: Array = density / total * halving
+    return result
 
 
 def _ask_numpy(a: Any, bins: Any, bounds: Any, weights: Any, omit: bool) -> tuple[Array, Array]:

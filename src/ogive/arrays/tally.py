@@ -33,7 +33,7 @@ def tally_patterns(source: Source, start: int, stop: int) -> tuple[Array, Array]
 
 
 def tally_range(values: Array, low: Number, high: Number) -> tuple[Array, Array] | None:
-    """If few representable values lie in `[low, high]`: those that occur, and their counts."""
+    """If few representable values lie in `[low, high]`: those that occur, with counts."""
     if values.size < _FEWEST_VALUES:
         return None
     ends = _keys(np.array([low, high], values.dtype))
