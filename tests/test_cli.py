@@ -97,10 +97,10 @@ def test_values_as_text(value, text):
     assert value_text(value) == text
 
 
-@pytest.mark.parametrize(("steps", "size"), [(30, 0.1), (10, 0.5), (120, 0.01)])
+@pytest.mark.parametrize(("steps", "size"), [(30, 0.1), (10, 0.5), (120, 0.01), (1000, 1)])
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_flat_data_on_a_lattice_is_flat(steps, size, dtype):
-    values = (np.arange(steps * 1000) % steps * size).astype(dtype)
+    values = ((np.arange(steps * 1000) % steps + 1) * size).astype(dtype)
     shares = chart_bars(ogive.QuantileSketch().update(values)).shares
     assert shares.size >= 10 and shares == pytest.approx(1 / shares.size)
 

@@ -54,7 +54,7 @@ def describe(
     paths: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="FILE...",
+            metavar="FILE",
             help="CSV, Parquet, Arrow IPC, .npy or .npz files, or globs, read as one table. "
             "With none, or with -, standard input.",
             show_default=False,
@@ -93,7 +93,7 @@ def describe(
 @app.command()
 def merge(
     paths: Annotated[
-        list[str], typer.Argument(metavar="SAVED...", help="Saved results, or globs.")
+        list[str], typer.Argument(metavar="SAVED", help="Saved results, or globs.")
     ],
     quantiles: Quantiles = _DEFAULT_QUANTILES,
     save: SaveTo = None,

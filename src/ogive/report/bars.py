@@ -57,8 +57,10 @@ def chart_bars(sketch: QuantileSketch) -> Bars | None:
         last, slack = stop, grain / 2
     else:
         width = _round_width((stop - start) / (most - 1), whole, dtype)
-        first_bar, last_bar = math.floor(start / width), math.floor(stop / width)
-        edges = [bar * width for bar in range(first_bar, last_bar + 1)]
+        first = start // width * width
+        if whole and (start, stop) == (low, high) and (stop - start + 1) % width == 0:
+            first = start  # a round edge would leave the last bar part empty, as for 1 to 1000
+        edges = [first + bar * width for bar in range((stop - first) // width + 1)]
         last = edges[-1] + width - whole
         if not whole and edges[-1] == high:
             last = edges.pop()

@@ -34,8 +34,8 @@ def value_text(value: Any, digits: int = 4) -> str:
     if value != value:
         return "-"
     if isinstance(value, np.datetime64):
-        unit: Any = "D" if value == value.astype("M8[D]") else "auto"
-        return str(np.datetime_as_string(value, unit=unit))
+        day, _, time = str(value).partition("T")
+        return str(np.datetime_as_string(value, unit="auto")) if time.strip("0:.") else day
     if isinstance(value, np.timedelta64):
         length = seconds(value)
         size, name = next((u for u in _DURATION_UNITS if abs(length) >= u[0]), (1e-9, "ns"))
