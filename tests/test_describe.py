@@ -246,7 +246,7 @@ def test_a_late_change_of_type_reads_as_an_early_one(
         ("x\n2020-01-01\n2020-01-02\nsoon\n", "'soon' among its dates"),
         ("x\n2020-01-01T00:00Z\n2020-01-01T00:00\n", "with and without a zone"),
         ("x\n31/01/2024\n", "'31/01/2024', which are not plain"),
-        ("x\n12:30\n", "'12:30', which are not plain"),
+        ("x\n12:30:15\n", "'12:30:15', which are not plain"),
         ("x;y\n1,5;a\n", "'1,5', which are not plain"),
         ("x;y\n3;0.125\n1.200;1.250\n", "'1.200' was read as a decimal point"),
         ("x\n2020-01-01T00:00+09:00\n", "shown in UTC"),

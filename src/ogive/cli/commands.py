@@ -92,9 +92,7 @@ def describe(
 
 @app.command()
 def merge(
-    paths: Annotated[
-        list[str], typer.Argument(metavar="SAVED", help="Saved results, or globs.")
-    ],
+    paths: Annotated[list[str], typer.Argument(metavar="SAVED", help="Saved results, or globs.")],
     quantiles: Quantiles = _DEFAULT_QUANTILES,
     save: SaveTo = None,
     as_json: AsJson = False,

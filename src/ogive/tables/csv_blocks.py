@@ -12,6 +12,7 @@ Bytes: TypeAlias = bytes | bytearray
 
 BLOCK_BYTES = 1 << 22
 MAX_ROW_BYTES = 1 << 26
+_LONG_HEX = re.compile(rb"0[xX][0-9a-fA-F]{16}")
 _QUOTE = ord('"')
 _LINE_END = re.compile(rb"\r\n?|\n")
 
@@ -41,8 +42,24 @@ def quoted_spans(data: Bytes, delimiter: bytes) -> np.ndarray:
 def count_lines(data: Bytes) -> int:
     """How many line ends there are, of a file that uses one kind."""
     end = ord("\n" if b"\n" in data else "\r")
+    return sum(int(np.count_nonzero(part == end)) for _, part in _parts(data))
+
+
+def has_long_hex(data: Bytes) -> bool:
+    """Whether there is a 64-bit hexadecimal number. A plain search takes as long as parsing."""
+    text = np.frombuffer(data, np.uint8)
+    for mark in filter(data.__contains__, b"xX"):
+        for start, part in _parts(data):
+            before = np.flatnonzero(part == mark) + (start - 1)
+            if any(_LONG_HEX.match(data, at) for at in before[text[before] == ord("0")].tolist()):
+                return True
+    return False
+
+
+def _parts(data: Bytes) -> Iterator[tuple[int, np.ndarray]]:
+    """The bytes in runs short enough for their temporaries to stay in cache."""
     text, step = np.frombuffer(data, np.uint8), 1 << 20
-    return sum(int(np.count_nonzero(text[i : i + step] == end)) for i in range(0, text.size, step))
+    return ((start, text[start : start + step]) for start in range(0, text.size, step))
 
 
 def first_row_end(data: Bytes, delimiter: bytes) -> int:

@@ -22,30 +22,28 @@ _CELLS_TO_JUDGE = 32
 
 def corrected(column: Any, reparse: Callable[[Any], Any], has_hex: bool) -> Any:
     """The column in a better type, if there is one. `reparse` reads it again as a given type."""
-    for better in _better_types(column, has_hex):
+    kind, candidates = column.type, []
+    if pa.types.is_time(kind):
+        return column.cast(pa.string())  # 12:30 may be a time of day, or minutes and seconds
+    if pa.types.is_timestamp(kind) and kind.unit == "ns":
+        # Arrow takes any fraction of a second for nanoseconds, which end in the year 2262.
         with contextlib.suppress(pa.ArrowInvalid):
-            return reparse(better)
+            return column.cast(pa.timestamp("us", kind.tz))
+    elif pa.types.is_string(kind) and _mostly(_TIMESTAMP, _first_cells(column)):
+        candidates = [pa.timestamp("us"), pa.timestamp("us", "UTC")]
+    elif _may_be_unsigned(column, has_hex):
+        candidates = [pa.uint64()]
+    for candidate in candidates:
+        with contextlib.suppress(pa.ArrowInvalid):
+            return reparse(candidate)
     return column
 
 
-def _better_types(column: Any, has_hex: bool) -> list[Any]:
-    kind = column.type
-    if pa.types.is_time(kind):
-        return [pa.binary()]  # 12:30 may be a time of day, or minutes and seconds
-    if pa.types.is_floating(kind):
-        return [pa.uint64()] if _extremes(column, FLOAT64)[1] >= 2.0**63 else []
-    if pa.types.is_integer(kind):
-        # Arrow wraps hexadecimal numbers from 2**63 up.
-        return [pa.uint64()] if has_hex and _extremes(column, INT64)[0] < 0 else []
-    # Arrow takes any fraction of a second for nanoseconds, which end in the year 2262.
-    if pa.types.is_timestamp(kind) and kind.unit == "ns":
-        values, present = arrow.ArrowSource(column, INT64).lanes(0, len(column))
-        finer = values % 1000 != 0
-        needed = (finer if present is None else finer & present).any()
-        return [] if needed else [pa.timestamp("us", kind.tz)]
-    if pa.types.is_string(kind) and _mostly(_TIMESTAMP, _first_cells(column)):
-        return [pa.timestamp("us"), pa.timestamp("us", "UTC")]
-    return []
+def _may_be_unsigned(column: Any, has_hex: bool) -> bool:
+    """From 2**63 up, Arrow makes floats of decimal integers, and wraps hexadecimal ones."""
+    if pa.types.is_floating(column.type):
+        return _extremes(column, FLOAT64)[1] >= 2.0**63
+    return has_hex and pa.types.is_integer(column.type) and _extremes(column, INT64)[0] < 0
 
 
 def _extremes(column: Any, dtype: Any) -> tuple[float, float, int]:

@@ -15,7 +15,7 @@ import pyarrow.csv as arrow_csv
 
 from ogive.tables import csv_cells, csv_header
 from ogive.tables.arrow_tables import arrow_chunk
-from ogive.tables.csv_blocks import Bytes, count_lines, first_row_end, row_blocks
+from ogive.tables.csv_blocks import Bytes, count_lines, first_row_end, has_long_hex, row_blocks
 from ogive.tables.pieces import Chunk, Piece, Table, Text, unique_names, with_weights
 
 _SNIFF_BYTES = 1 << 16
@@ -56,7 +56,7 @@ class _Block(NamedTuple):
 
     def read(self, names: list[str], weights: str | None) -> Iterator[Chunk]:
         wanted = with_weights(names, weights)
-        has_hex = any(mark in self.data and b"0" + mark in self.data for mark in (b"x", b"X"))
+        has_hex = has_long_hex(self.data)
         columns = {
             name: csv_cells.corrected(column, functools.partial(self._reparse, name), has_hex)
             for name, column in zip(wanted, self._parse(wanted, {}), strict=True)
