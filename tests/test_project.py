@@ -26,8 +26,8 @@ def test_examples_and_links(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "80")
     text = page.read_text()
-    for session in re.findall(r"```console\n(.*?)```", text, re.S):
-        for command, shown in re.findall(r"^\$ ogive (.*)\n((?:(?!\$ ).*\n)*)", session, re.M):
+    for transcript in re.findall(r"```console\n(.*?)```", text, re.S):
+        for command, shown in re.findall(r"^\$ ogive (.*)\n((?:(?!\$ ).*\n)*)", transcript, re.M):
             arguments, hidden, _ = command.partition(" > /dev/null")
             result = CliRunner().invoke(app, shlex.split(arguments))
             assert (result.exit_code, "" if hidden else result.stdout) == (0, shown)
