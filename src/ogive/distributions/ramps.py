@@ -84,7 +84,8 @@ class Ramps:
         cut_ramp, share = self._locate(cuts, inclusive=False)
         whole = masses[cut_ramp]
         if masses.dtype.kind == "f":
-            below = np.where(share == 0, 0.0, np.where(share == 0, 1, share) * whole)
+            # A sum of squares may be infinite, and no share of it must still be zero.
+            below = np.multiply(share, whole, out=np.zeros_like(whole), where=share != 0)
         else:
             rounded = np.rint(share * whole).astype(UINT64)
             below = np.minimum(rounded, whole.astype(UINT64)).astype(masses.dtype)

@@ -125,6 +125,7 @@ class QuantileSketch(BaseDistribution[Sketched]):
             if own.dtype != totals.dtype:
                 assert own.dtype is not None and totals.dtype is not None
                 part = part.converted(own.dtype, totals.dtype)
+            # The last part is the new one; if it only adds waiting values, nothing is thinned.
             if thin := part.summary is not None:
                 summary = _merged(summary, part.summary)
             waiting, size = waiting + part.waiting, size + part.waiting_size

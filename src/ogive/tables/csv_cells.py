@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from ogive.arrays import arrow, kernels
+from ogive.arrays.counting import read_block
 from ogive.arrays.dtypes import FLOAT64, INT64
 
 MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "-nan", "<NA>"]
@@ -47,8 +48,8 @@ def _may_be_unsigned(column: Any, has_hex: bool) -> bool:
 
 
 def _extremes(column: Any, dtype: Any) -> tuple[float, float, int]:
-    values, present = arrow.ArrowSource(column, dtype).lanes(0, len(column))
-    return kernels.extremes(values if present is None else kernels.compress(values, present))
+    values, _, _ = read_block(arrow.ArrowSource(column, dtype), None, 0, len(column))
+    return kernels.extremes(values)
 
 
 def find_stray(column: Any) -> str | None:
