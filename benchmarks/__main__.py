@@ -6,8 +6,9 @@ import os
 import platform
 from importlib import metadata
 
-SECTIONS = ["histograms", "streaming", "threads", "tables", "merging"]
-PEERS = "numpy pygram11 fast-histogram boost-histogram torch datasketches polars duckdb pyarrow"
+SECTIONS = ["histograms", "operators", "streaming", "threads", "tables", "merging"]
+PEERS = """numpy pygram11 fast-histogram boost-histogram ihist fastpercentile torch datasketches polars
+duckdb pyarrow"""
 
 
 def main() -> None:
@@ -22,7 +23,10 @@ def main() -> None:
     print(
         f"{platform.machine()}, {os.cpu_count()} cores, {ISA}, Python {platform.python_version()}"
     )
-    print(", ".join(f"{name} {metadata.version(name)}" for name in PEERS.split()))
+    versions = {
+        each.name.lower().replace("_", "-"): each.version for each in metadata.distributions()
+    }
+    print(", ".join(f"{name} {versions[name]}" for name in PEERS.split() if name in versions))
     for section in sections:
         importlib.import_module(f"benchmarks.{section}").run()
 

@@ -2,6 +2,7 @@
 
 import bisect
 import math
+import tracemalloc
 
 import ml_dtypes
 import numpy as np
@@ -102,3 +103,23 @@ def true_rank_error(sketch, values, weights=None):
     return max(
         (ranks[first] - q).max(), (q - ranks[last]).max(), np.abs(sketch.cdf(ordered) - truth).max()
     )
+
+
+def layouts(array):
+    """The same values in C and Fortran order, reversed, with gaps, and byte-swapped."""
+    yield array
+    yield np.asfortranarray(array)
+    yield np.flip(np.flip(array).copy())
+    yield np.repeat(array, 2, axis=-1)[..., ::2]
+    if array.dtype.kind != "V":
+        yield array.astype(array.dtype.newbyteorder())
+
+
+def peak_bytes(job):
+    """The most memory that Python and NumPy held for a call."""
+    tracemalloc.start()
+    try:
+        job()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

@@ -19,7 +19,7 @@ def random_bits(rng, dtype, size):
 
 def threshold_families(rng, dtype):
     """One family for each way of locating: even, spread, skewed, clustered, repeated, extreme."""
-    for size in (0, 1, 2, 7, 257, 5000):
+    for size in (0, 1, 2, 7, 18, 40, 257, 5000):
         wild = random_bits(rng, dtype, size)
         yield wild[wild == wild]
         yield np.linspace(3, 1000, size).astype(dtype)
@@ -58,6 +58,14 @@ def test_slots_equal_a_binary_search(isa, dtype):
             ).all()
             wanted = rng.random(size) < 0.5
             assert (kernels.in_slots(data, thresholds, wanted) == wanted[slots]).all()
+            for width in ("u1", "u2", "i4", "i8")[size > 250 :]:
+                found = np.empty(data.size, width)
+                kernels.find_slots(data, thresholds, 251, found)
+                assert (found == np.where(data == data, slots, 251)).all()
+            outer, bins = rng.integers(-1, 3, data.size).astype("i4"), max(size - 3, 1)
+            inside = (slots >= 1) & (slots <= bins) & (data == data) & (outer >= 0)
+            cells = kernels.fold_bins(data, thresholds, bins, outer)
+            assert (cells == np.where(inside, outer * bins + slots - 1, -1)).all()
 
 
 @pytest.mark.parametrize("dtype", LANES)
@@ -72,7 +80,7 @@ def test_extremes_at_every_length(isa, dtype):
         assert kernels.extremes(values) == (known.min(), known.max(), size - known.size)
 
 
-@pytest.mark.parametrize("dtype", [*LANES, "u1", "u2"])
+@pytest.mark.parametrize("dtype", LANES)
 @pytest.mark.parametrize("weighted", [False, True])
 def test_radix_counts_order_all_values_by_their_leading_bits(isa, dtype, weighted):
     rng = np.random.default_rng(2)
@@ -88,6 +96,24 @@ def test_radix_counts_order_all_values_by_their_leading_bits(isa, dtype, weighte
     weights = rng.integers(0, 99, values.size).astype("f4") if weighted else None
     found = kernels.count_radix(values, values[0].item(), 40, width - 6, weights)
     assert (found == np.bincount(slots, weights, 64)[:40]).all()
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+def test_every_pattern_is_counted_at_every_length(isa, dtype):
+    values = random_bits(np.random.default_rng(4), dtype, 9000)
+    for size in (*range(20), 9000):
+        expected = np.bincount(values[:size], minlength=256**values.itemsize)
+        assert (kernels.count_patterns(values[:size]) == expected).all()
+
+
+@pytest.mark.parametrize("dtype", ["i4", "i8", "u8"])
+def test_split_cells_find_their_extremes(isa, dtype):
+    values = np.random.default_rng(5).choice(np.r_[10:26, 100:164], 500).astype(dtype)
+    lows, shifts = np.array([10, 100], dtype), np.array([2, 4], "u1")
+    cells, least, greatest = kernels.split_cells(values, lows, shifts, 2)
+    assert (cells == np.where(values < 100, (values - 10) // 4, 4 + (values - 100) // 16)).all()
+    assert least.tolist() == [values[cells == cell].min() for cell in range(8)]
+    assert greatest.tolist() == [values[cells == cell].max() for cell in range(8)]
 
 
 def test_every_build_gives_the_same_bytes():

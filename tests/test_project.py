@@ -17,7 +17,15 @@ from ogive.cli.commands import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-LAYERS = [{"formats"}, {"_core"}, {"arrays"}, {"distributions"}, {"tables"}, {"report", "cli"}]
+LAYERS = [
+    {"formats"},
+    {"_core"},
+    {"arrays"},
+    {"distributions"},
+    {"tables"},
+    {"torch"},
+    {"report", "cli"},
+]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -58,8 +66,9 @@ def test_importing_loads_only_numpy():
 
 def test_a_layer_imports_only_from_below():
     height = {name: index for index, layer in enumerate(LAYERS) for name in layer}
-    for path in (ROOT / "src/ogive").glob("*/*.py"):
+    for path in (ROOT / "src/ogive").glob("*/**/*.py"):
+        own = path.relative_to(ROOT / "src/ogive").parts[0]
         for node in ast.parse(path.read_text()).body:
             if isinstance(node, ast.ImportFrom) and node.module.partition(".")[0] == "ogive":
                 layer = node.module.split(".")[1] if "." in node.module else node.names[0].name
-                assert height[layer] <= height[path.parent.name], path
+                assert height[layer] <= height[own], path

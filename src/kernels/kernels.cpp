@@ -1,5 +1,5 @@
 // The loops that touch every value. Compiled once for each instruction set, named by OGIVE_ISA.
-#include "locators.hpp"
+#include "batches.hpp"
 #include "summaries.hpp"
 
 namespace ogive {
@@ -13,88 +13,6 @@ auto with_wide_type(Span span, Use use) {
   if (span.type == Type::i32) return use(static_cast<int32_t*>(span.data));
   if (span.type == Type::i64) return use(static_cast<int64_t*>(span.data));
   return use(static_cast<uint64_t*>(span.data));
-}
-
-// The processor's own prefetcher stops while a batch is being counted.
-template <class T>
-void prefetch_batch(const T* data, size_t start, size_t size) {
-  if (start + 3 * kBatch > size) return;
-  for (size_t i = 0; i < kBatch; i += 64 / sizeof(T)) {
-    __builtin_prefetch(data + start + 2 * kBatch + i);
-  }
-}
-
-// Hands `take` the slots of each batch in turn.
-template <class T, class Locator, class Take>
-void locate_batches(const T* values, size_t size, const Locator& locate, Take take) {
-  alignas(64) int32_t slots[kBatch];
-  size_t start = 0;
-  for (; start + kBatch <= size; start += kBatch) {
-    prefetch_batch(values, start, size);
-    locate(values + start, kBatch, slots);
-    take(slots, start, kBatch);
-  }
-  if (start == size) return;
-  T rest[kBatch] = {};
-  memcpy(rest, values + start, (size - start) * sizeof(T));
-  locate(rest, size - start, slots);
-  take(slots, start, size - start);
-}
-
-struct NoWeight {};
-
-// Neighbouring values go to different tables, so that repeats do not wait for each other.
-template <class Sum, class Weight>
-[[gnu::noinline]] void add_batch(const int32_t* slots, const Weight* weights, size_t size,
-                                 Sum* tables, size_t stride) {
-  const auto add = [&](Sum* table, size_t i) {
-    if constexpr (std::is_same_v<Weight, NoWeight>) {
-      ++table[slots[i]];
-    } else {
-      table[slots[i]] += weights[i];
-    }
-  };
-  Sum *second = tables + stride, *third = second + stride, *fourth = third + stride;
-  const size_t whole = size / 4 * 4;
-#pragma GCC unroll 2
-  for (size_t i = 0; i < whole; i += 4) {
-    add(tables, i), add(second, i + 1), add(third, i + 2), add(fourth, i + 3);
-  }
-  for (size_t i = whole; i < size; ++i) add(tables, i);
-}
-
-// The order of the additions depends on the sizes alone, never on the instruction set.
-template <class Sum, class Out, class Weight, class T, class Locator>
-void accumulate_as(const T* values, size_t size, const Locator& locate, Span given, Span sums) {
-  const size_t copies = sums.size <= 4200 && size >= 8 * sums.size ? 4 : 1;
-  const size_t stride = copies > 1 ? sums.size : 0;
-  const Scratch<Sum> tables(copies * sums.size);
-  locate_batches(values, size, locate, [&](const int32_t* slots, size_t start, size_t count) {
-    auto weights = static_cast<const Weight*>(given.data);
-    if constexpr (!std::is_same_v<Weight, NoWeight>) {
-      prefetch_batch(weights, start, size);
-      weights += start;
-    }
-    add_batch<Sum>(slots, weights, count, tables, stride);
-  });
-  Out* out = static_cast<Out*>(sums.data);
-  for (size_t slot = 0; slot < sums.size; ++slot) out[slot] = tables[slot];
-  for (size_t copy = 1; copy < copies; ++copy) {
-    for (size_t slot = 0; slot < sums.size; ++slot) out[slot] += tables[copy * stride + slot];
-  }
-}
-
-template <class T, class Locator>
-void accumulate(const T* values, size_t size, const Locator& locate, Span weights, Span sums) {
-  if (weights.type == Type::f32) {
-    accumulate_as<double, double, float>(values, size, locate, weights, sums);
-  } else if (weights.type == Type::f64) {
-    accumulate_as<double, double, double>(values, size, locate, weights, sums);
-  } else if (weights.type == Type::i64) {
-    accumulate_as<uint64_t, uint64_t, uint64_t>(values, size, locate, weights, sums);
-  } else {
-    accumulate_as<uint32_t, uint64_t, NoWeight>(values, size, locate, weights, sums);
-  }
 }
 
 template <class T>
@@ -138,33 +56,103 @@ size_t extremes(Span values, Span out) {
   });
 }
 
-void count_slots(Span values, Span thresholds, Span weights, Span sums) {
+// Calls `use` with the typed values, and the locator that suits them and the thresholds.
+template <class Use>
+void with_values_and_locator(Span values, Span thresholds, Use use) {
   with_wide_type(values, [&](auto data) {
-    with_locator<Element<decltype(data)>>(thresholds, values.size, [&](const auto& locate) {
-      accumulate(data, values.size, locate, weights, sums);
-    });
+    using T = Element<decltype(data)>;
+    with_locator<T>(thresholds, values.size, [&](const Locator<T>& locate) { use(data, locate); });
+  });
+}
+
+template <class Take>
+void for_each_batch(Span values, Span thresholds, Take take) {
+  with_values_and_locator(values, thresholds, [&](auto data, const auto& locate) {
+    locate_batches(data, values.size, locate, take);
+  });
+}
+
+void count_slots(Span values, Span thresholds, Span weights, Span sums) {
+  with_values_and_locator(values, thresholds, [&](auto data, const auto& locate) {
+    accumulate(data, values.size, locate, weights, sums);
   });
 }
 
 void count_radix(Span values, Span lowest, unsigned shift, Span weights, Span sums) {
-  const auto count = [&](auto data) {
+  with_wide_type(values, [&](auto data) {
     using T = Element<decltype(data)>;
-    const RadixLocator<T> locate{load<T>(lowest.data), shift, Unsigned<T>(sums.size - 1)};
+    const RadixLocator<T> locate(load<T>(lowest.data), shift, sums.size - 1);
     accumulate(data, values.size, locate, weights, sums);
-  };
-  if (values.type == Type::u8) return count(static_cast<uint8_t*>(values.data));
-  if (values.type == Type::u16) return count(static_cast<uint16_t*>(values.data));
-  with_wide_type(values, count);
+  });
+}
+
+void count_patterns(Span values, int64_t* sums) {
+  if (values.type == Type::u8)
+    return count_bytes(static_cast<uint8_t*>(values.data), values.size, sums);
+  count_pairs(static_cast<uint16_t*>(values.data), values.size, sums);
 }
 
 void flag_slots(Span values, Span thresholds, const bool* wanted, bool* out) {
-  const auto flag = [=](const int32_t* slots, size_t start, size_t count) {
+  for_each_batch(values, thresholds, [=](const int32_t* slots, size_t start, size_t count) {
     for (size_t i = 0; i < count; ++i) out[start + i] = wanted[slots[i]];
-  };
-  with_wide_type(values, [&](auto data) {
-    with_locator<Element<decltype(data)>>(thresholds, values.size, [&](const auto& locate) {
-      locate_batches(data, values.size, locate, flag);
-    });
+  });
+}
+
+template <class Out>
+[[gnu::noinline]] void narrow(const int32_t* __restrict slots, size_t size, int32_t last,
+                              int32_t nan_slot, Out* out) {
+  for (size_t i = 0; i < size; ++i) out[i] = slots[i] > last ? nan_slot : slots[i];
+}
+
+void find_slots(Span values, Span thresholds, int32_t nan_slot, Span out) {
+  for_each_batch(values, thresholds, [=](const int32_t* slots, size_t start, size_t count) {
+    const auto write = [&](auto* to) {
+      narrow(slots, count, thresholds.size, nan_slot, to + start);
+    };
+    if (out.type == Type::u8) return write(static_cast<uint8_t*>(out.data));
+    if (out.type == Type::u16) return write(static_cast<uint16_t*>(out.data));
+    if (out.type == Type::i32) return write(static_cast<int32_t*>(out.data));
+    write(static_cast<int64_t*>(out.data));
+  });
+}
+
+void fold_bins(Span values, Span thresholds, uint32_t bins, const int32_t* outer, int32_t* cells) {
+  const uint32_t reachable = lesser(size_t{bins}, thresholds.size);
+  for_each_batch(values, thresholds,
+                 [=](const int32_t* __restrict slots, size_t start, size_t count) {
+                   const uint32_t limit = reachable, width = bins;
+                   int32_t* const to = cells + start;
+                   const int32_t* const from = outer ? outer + start : nullptr;
+                   for (size_t i = 0; i < count; ++i) {
+                     const uint32_t bin = slots[i] - 1;
+                     const int32_t before = from ? from[i] : 0;
+                     to[i] = (bin < limit) & (before >= 0) ? before * width + bin : -1;
+                   }
+                 });
+}
+
+void split_cells(Span values, Span lows, const uint8_t* shifts, unsigned bits, int32_t* cells,
+                 Span least, Span greatest) {
+  with_values_and_locator(values, lows, [&](auto data, const auto& locate) {
+    using T = Element<decltype(data)>;
+    const T* starts = static_cast<T*>(lows.data);
+    T *mins = static_cast<T*>(least.data), *maxes = static_cast<T*>(greatest.data);
+    for (size_t cell = 0; cell < least.size; ++cell)
+      mins[cell] = kHighest<T>, maxes[cell] = kLowest<T>;
+    const size_t last_parent = lows.size - 1, last_child = (size_t{1} << bits) - 1;
+    locate_batches(
+        data, values.size, locate, [=](const int32_t* slots, size_t start, size_t count) {
+          for (size_t i = 0; i < count; ++i) {
+            const T x = data[start + i];
+            const size_t parent = lesser(size_t(slots[i] - 1), last_parent);
+            const size_t distance = RadixLocator<T>::key(x) - RadixLocator<T>::key(starts[parent]);
+            const size_t cell =
+                (parent << bits) + lesser(distance >> shifts[parent] % 64, last_child);
+            cells[start + i] = cell;
+            if (__builtin_expect(x < mins[cell], 0)) mins[cell] = x;
+            if (__builtin_expect(x > maxes[cell], 0)) maxes[cell] = x;
+          }
+        });
   });
 }
 
@@ -190,7 +178,8 @@ size_t merge_summaries(Summary first, Summary second, Summary out) {
 
 }  // namespace
 
-const Kernels OGIVE_ISA = {extremes, count_slots,     count_radix,  flag_slots,
-                           compress, merge_summaries, prune_summary};
+const Kernels OGIVE_ISA = {extremes,   count_slots,     count_radix,  count_patterns,
+                           flag_slots, find_slots,      fold_bins,    split_cells,
+                           compress,   merge_summaries, prune_summary};
 
 }  // namespace ogive

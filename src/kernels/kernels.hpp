@@ -32,7 +32,13 @@ struct Kernels {
   size_t (*extremes)(Span values, Span out);
   void (*count_slots)(Span values, Span thresholds, Span weights, Span sums);
   void (*count_radix)(Span values, Span lowest, unsigned shift, Span weights, Span sums);
+  void (*count_patterns)(Span values, int64_t* sums);
   void (*flag_slots)(Span values, Span thresholds, const bool* wanted, bool* out);
+  void (*find_slots)(Span values, Span thresholds, int32_t nan_slot, Span out);
+  void (*fold_bins)(Span values, Span thresholds, uint32_t bins, const int32_t* outer,
+                    int32_t* cells);
+  void (*split_cells)(Span values, Span lows, const uint8_t* shifts, unsigned bits, int32_t* cells,
+                      Span least, Span greatest);
   size_t (*compress)(Span values, const bool* keep, Span out);
   size_t (*merge_summaries)(Summary first, Summary second, Summary out);
   size_t (*prune_summary)(const Rank* ranks, size_t size, double gap, int64_t* kept);

@@ -4,100 +4,19 @@
 // before use. So what holds for the thresholds holds for every value, however it rounds.
 #pragma once
 
-#include "vectors.hpp"
+#include "rulers.hpp"
 
 namespace ogive {
 namespace {
 
-// Values located at a time. Locators may read and write up to the next whole vector.
-constexpr size_t kBatch = 256;
-
-// A copy of the thresholds that may be read from -1 to 2 * size + kBatch.
 template <class T>
-struct Thresholds {
-  explicit Thresholds(Span from) : size(from.size), memory(2 * size + kBatch + 2), at(memory + 1) {
-    const T padding = kIsFloat<T> ? T(__builtin_nan("")) : kHighest<T>;
-    for (size_t i = 0; i < 2 * size + kBatch + 2; ++i) memory[i] = padding;
-    if (size) memcpy(at, from.data, size * sizeof(T));
-  }
-  const size_t size;
-  const Scratch<T> memory;
-  T* const at;
-};
-
-// Maps [low, high] onto `steps` steps of 2^fine_bits. What lies well outside stops at half a step,
-// and NaN is a whole step above that.
-template <class T>
-struct Ruler {
-  Ruler(T low, T high, size_t steps, unsigned fine_bits = 0) : cells(steps + 3) {
-    const T step = T(1 << fine_bits), per_unit = low < high ? T(steps) * step / (high - low) : 0;
-    usable = per_unit > 0 && per_unit < kHighest<T>;
-    origin += low, scale += per_unit, bottom -= step / 2;
-    top += (T(steps) + T(0.5)) * step, missing += (T(steps) + T(1.5)) * step;
-  }
-  Vector<T> position(Vector<T> x) const {
-    return lesser(lesser(top, greater(bottom, (x - origin) * scale)), missing);
-  }
-  Indices<T> mark(Vector<T> x) const {
-    return __builtin_convertvector(position(x) - 2 * bottom, Indices<T>);
-  }
-
-  Vector<T> origin{}, scale{}, bottom{}, top{}, missing{};
-  size_t cells;
-  bool usable;
-};
-
-// Cells of equal width in an integer, or in the bits of a float, which is close to logarithmic.
-template <class T>
-struct BitRuler {
-  using Key = std::conditional_t<kIsFloat<T>, Signed<T>, T>;
-  using Distance = Vector<Unsigned<T>>;
-
-  BitRuler(const Thresholds<T>& thresholds, T first, T last, size_t steps, unsigned fine_bits) {
-    if constexpr (kIsFloat<T>) {
-      constexpr T least_normal = std::numeric_limits<T>::min();
-      T least = kHighest<T>;
-      for (size_t i = 0; i < thresholds.size; ++i) {
-        const T size = greater(thresholds.at[i], -thresholds.at[i]);
-        if (size >= least_normal) least = lesser(size, least);
-      }
-      negligible += load<Key>(&least) - load<Key>(&least_normal);
-    }
-    // One key further each way, so that what lies outside is not marked as a threshold is.
-    low = greater(key(Vector<T>{} + first), Vector<Key>{} + (kLowest<Key> + 1)) - 1;
-    high = lesser(key(Vector<T>{} + last), Vector<Key>{} + (kHighest<Key> - 1)) + 1;
-    const uint64_t span = (Distance(high) - Distance(low))[0];
-    unsigned shift = 0;
-    while (span >> shift > steps) ++shift;
-    down = shift - lesser(shift, fine_bits), up = fine_bits - lesser(shift, fine_bits);
-    cells = (span >> shift) + 2;
-    missing += Unsigned<T>((cells - 1) << fine_bits);
-  }
-  // Magnitudes far under every threshold's share one key, or they would take most of the cells.
-  Vector<Key> key(Vector<T> x) const {
-    if constexpr (kIsFloat<T>) {
-      const Vector<Key> bits = Vector<Key>(x), size = bits & kHighest<Key>;
-      const Vector<Key> excess = greater(size - negligible, Vector<Key>{});
-      return bits < 0 ? -excess : excess;
-    } else {
-      return x;
-    }
-  }
-  Indices<T> mark(Vector<T> x) const {
-    Distance mark = (Distance(lesser(high, greater(low, key(x)))) - Distance(low)) >> down << up;
-    if constexpr (kIsFloat<T>) mark = x == x ? mark : missing;
-    return __builtin_convertvector(mark, Indices<T>);
-  }
-
-  Vector<Key> negligible{}, low, high;
-  Distance missing{};
-  size_t cells;
-  unsigned down, up;
+struct Locator {
+  virtual void operator()(const T* values, size_t size, int32_t* __restrict slots) const = 0;
 };
 
 // For evenly spaced floats. Only vectors with a value next to a threshold look one up.
 template <class T>
-struct EvenLocator {
+struct EvenLocator : Locator<T> {
   explicit EvenLocator(const Thresholds<T>& thresholds)
       : at(thresholds.at), ruler(at[0], (at - 1)[thresholds.size], thresholds.size - 1) {
     if (!ruler.usable) return;
@@ -115,7 +34,7 @@ struct EvenLocator {
   }
   bool usable() const { return tolerance < T(0.25); }
 
-  void operator()(const T* values, size_t size, int32_t* __restrict slots) const {
+  void operator()(const T* values, size_t size, int32_t* __restrict slots) const override {
     const Ruler<T> local = ruler;
     const T under = 1 - tolerance, over = 1 + tolerance, *below = at - 1;
     const auto settle = [&](size_t i) {
@@ -156,7 +75,7 @@ struct EvenLocator {
 // place is past the cell's threshold. If the places are equal, a comparison decides. Values in
 // cells crowded with several thresholds go on to a binary search, all in step.
 template <class T, class Marks>
-struct TableLocator {
+struct TableLocator : Locator<T> {
   static constexpr int32_t kCrowded = INT32_MIN;
 
   TableLocator(const Thresholds<T>& thresholds, const Marks& ruler, unsigned fine_bits)
@@ -184,7 +103,7 @@ struct TableLocator {
     table[filled] = (last + 1) << fine_bits;
   }
 
-  void operator()(const T* values, size_t size, int32_t* __restrict slots) const {
+  void operator()(const T* values, size_t size, int32_t* __restrict slots) const override {
     const Marks local = ruler;
     const T* thresholds = at;
     const int32_t *entries = table, bits = fine_bits, fine = (1 << bits) - 1;
@@ -228,6 +147,35 @@ struct TableLocator {
   size_t crowded = 0;  // thresholds that are not the first in their cell
 };
 
+// For a handful of thresholds: compares with each.
+template <class T>
+struct FewLocator : Locator<T> {
+  static constexpr size_t kMost = 2 * kLanes<T> + 2;
+
+  explicit FewLocator(const Thresholds<T>& thresholds) : at(thresholds.at), last(thresholds.size) {}
+
+  void operator()(const T* values, size_t size, int32_t* __restrict slots) const override {
+    constexpr size_t kChains = 4;
+    for (size_t i = 0; i < size; i += kChains * kLanes<T>) {
+      Vector<T> x[kChains];
+      Vector<Signed<T>> slot[kChains];
+      for (size_t k = 0; k < kChains; ++k) {
+        x[k] = load<Vector<T>>(values + i + k * kLanes<T>);
+        slot[k] = last - Vector<Signed<T>>(x[k] != x[k]);
+      }
+      for (Signed<T> j = 0; j < last; ++j) {
+        for (size_t k = 0; k < kChains; ++k) slot[k] += Vector<Signed<T>>(x[k] < at[j]);
+      }
+      for (size_t k = 0; k < kChains; ++k) {
+        store(slots + i + k * kLanes<T>, __builtin_convertvector(slot[k], Indices<T>));
+      }
+    }
+  }
+
+  const T* at;
+  const Signed<T> last;
+};
+
 // Calls `use` with the locator that suits these thresholds and this many values.
 template <class T, class Use>
 void with_locator(Span given, size_t values, Use use) {
@@ -251,6 +199,9 @@ void with_locator(Span given, size_t values, Use use) {
   };
   if constexpr (kIsFloat<T>) {
     if (const EvenLocator<T> even(thresholds); even.usable()) return use(even);
+  }
+  if (size <= FewLocator<T>::kMost) return use(FewLocator<T>(thresholds));
+  if constexpr (kIsFloat<T>) {
     if (const Ruler<T> ruler(first, last, steps, fine_bits); ruler.usable) {
       const TableLocator<T, Ruler<T>> linear(thresholds, ruler, fine_bits);
       if (linear.crowded <= size / 16) return use(linear);
@@ -264,7 +215,10 @@ void with_locator(Span given, size_t values, Use use) {
 // The slot is the leading bits of the distance from `lowest`, counted in representable values.
 // The last slot takes whatever does not fit the others.
 template <class T>
-struct RadixLocator {
+struct RadixLocator : Locator<T> {
+  RadixLocator(T lowest, unsigned shift, size_t last_slot)
+      : lowest(lowest), shift(shift), last_slot(last_slot) {}
+
   static Unsigned<T> key(T x) {
     if constexpr (kIsFloat<T>) {
       x += 0;  // one key for both zeros
@@ -274,7 +228,7 @@ struct RadixLocator {
       return x;
     }
   }
-  void operator()(const T* values, size_t size, int32_t* __restrict slots) const {
+  void operator()(const T* values, size_t size, int32_t* __restrict slots) const override {
     const Unsigned<T> base = key(lowest);
     for (size_t i = 0; i < size; ++i)
       slots[i] = lesser((key(values[i]) - base) >> shift, last_slot);

@@ -114,13 +114,21 @@ void define(nb::module_& m) {
   m.def(
       "count_radix",
       [](Input given, Input lowest, unsigned shift, Input weights, Output sums) {
-        const Span values = span(given, true);
+        const Span values = span(given);
         check_sums(values, span(weights), span(sums));
         require(shift < 8 * given.itemsize(), "shift too large");
-        run(&Kernels::count_radix, values, like(values, span(lowest, true), 1), shift,
-            span(weights), span(sums));
+        run(&Kernels::count_radix, values, like(values, span(lowest), 1), shift, span(weights),
+            span(sums));
       },
       exact, exact, exact, optional, exact);
+  m.def(
+      "count_patterns",
+      [](Input values, Buffer<int64_t> sums) {
+        require(values.itemsize() <= 2 && sums.size() == size_t{1} << 8 * values.itemsize(),
+                "wrong dtype or size");
+        run(&Kernels::count_patterns, span(values, true), sums.data());
+      },
+      exact, exact);
   m.def(
       "flag_slots",
       [](Input values, Input thresholds, Buffer<const bool> wanted, Buffer<bool> out) {
@@ -129,6 +137,38 @@ void define(nb::module_& m) {
             like(span(values), span(thresholds), wanted.size() - 2), wanted.data(), out.data());
       },
       exact, exact, exact, exact);
+  m.def(
+      "find_slots",
+      [](Input values, Input thresholds, int32_t nan_slot, Output out) {
+        require(out.size() == values.size(), "wrong size of output");
+        require(span(out, true).type <= Type::i64, "wrong dtype of output");
+        run(&Kernels::find_slots, span(values),
+            like(span(values), span(thresholds), thresholds.size()), nan_slot, span(out, true));
+      },
+      exact, exact, nb::arg(), exact);
+  m.def(
+      "fold_bins",
+      [](Input values, Input thresholds, uint32_t bins, Buffer<const int32_t> outer,
+         Buffer<int32_t> cells) {
+        require(span(cells).size == values.size(), "wrong size of output");
+        if (outer.is_valid()) like(span(cells), span(outer), values.size());
+        run(&Kernels::fold_bins, span(values),
+            like(span(values), span(thresholds), thresholds.size()), bins,
+            outer.is_valid() ? outer.data() : nullptr, cells.data());
+      },
+      exact, exact, nb::arg(), optional, exact);
+  m.def(
+      "split_cells",
+      [](Input given, Input lows, Buffer<const uint8_t> shifts, unsigned bits,
+         Buffer<int32_t> cells, Output least, Output greatest) {
+        const Span values = span(given);
+        require(shifts.size() && bits < 31 && span(cells).size == values.size, "wrong size");
+        const size_t children = shifts.size() << bits;
+        run(&Kernels::split_cells, values, like(values, span(lows), shifts.size()), shifts.data(),
+            bits, cells.data(), like(values, span(least), children),
+            like(values, span(greatest), children));
+      },
+      exact, exact, exact, nb::arg(), exact, exact, exact);
   m.def(
       "compress",
       [](Input values, Buffer<const bool> keep, Output out) {

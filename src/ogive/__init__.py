@@ -1,12 +1,15 @@
 """How numbers are distributed, for data of any size, in one pass.
 
-The names in `__all__` are the public interface. Submodules are private.
+The names in `__all__` are the public interface. Submodules are private, except `ogive.torch`.
 """
 
 import importlib
 from typing import TYPE_CHECKING
 
-from ogive.arrays.histogram import histogram
+from ogive.arrays.bucketize import bucketize
+from ogive.arrays.histogram import histogram, histogram_bin_edges
+from ogive.arrays.histogramdd import histogram2d, histogramdd
+from ogive.arrays.quantiles.quantile import quantile
 from ogive.distributions.dynamic import DynamicHistogram
 from ogive.distributions.fixed import Histogram
 from ogive.distributions.protocol import Distribution
@@ -21,21 +24,31 @@ __all__ = [
     "DynamicHistogram",
     "Histogram",
     "QuantileSketch",
+    "bucketize",
     "describe",
     "from_bytes",
     "histogram",
+    "histogram2d",
+    "histogram_bin_edges",
+    "histogramdd",
     "load",
+    "quantile",
     "save",
 ]
 
 _LOADED_ON_USE = {"Description": "ogive.tables.description", "describe": "ogive.tables.describe"}
+# Not in `__all__`, or `from ogive import *` would load a framework and hide its name.
+_ADAPTERS = ("torch",)
 
 if TYPE_CHECKING:
+    from ogive import torch as torch
     from ogive.tables.describe import describe
     from ogive.tables.description import Description
 else:
 
     def __getattr__(name):
+        if name in _ADAPTERS:
+            return importlib.import_module(f"ogive.{name}")
         if name not in _LOADED_ON_USE:
             raise AttributeError(f"module 'ogive' has no attribute {name!r}")
         return getattr(importlib.import_module(_LOADED_ON_USE[name]), name)

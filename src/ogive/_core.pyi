@@ -30,11 +30,37 @@ def count_radix(
 ) -> None:
     """Sum by `(key(value) - key(lowest[0])) >> shift`; the last sum takes whatever is outside.
 
-    Keys number the representable values in order. uint8 and uint16 are taken too.
+    Keys number the representable values in order.
     """
+
+def count_patterns(values: _Array, sums: _Array, /) -> None:
+    """Count each of the 256 uint8 values, or the 65,536 uint16 ones."""
 
 def flag_slots(values: _Array, thresholds: _Array, wanted: _Array, out: _Array, /) -> None:
     """Write `wanted[slot]` for each value."""
+
+def find_slots(values: _Array, thresholds: _Array, nan_slot: int, out: _Array, /) -> None:
+    """Write each value's slot as uint8, uint16, int32 or int64, with `nan_slot` for NaN."""
+
+def fold_bins(
+    values: _Array, thresholds: _Array, bins: int, outer: _Array | None, cells: _Array, /
+) -> None:
+    """Write `outer * bins + slot - 1`, or -1 if that slot is no bin or `outer` is negative."""
+
+def split_cells(
+    values: _Array,
+    lows: _Array,
+    shifts: _Array,
+    bits: int,
+    cells: _Array,
+    least: _Array,
+    greatest: _Array,
+    /,
+) -> None:
+    """Write each value's cell, and each cell's extremes.
+
+    Parent `j` starts at `lows[j]`, and has `2**bits` cells of `2**shifts[j]` keys each.
+    """
 
 def compress(values: _Array, keep: _Array, out: _Array, /) -> int:
     """Write the kept values at the start of `out`, and return their number."""

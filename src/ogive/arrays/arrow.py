@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from ogive.arrays.dtypes import FLOAT64, INT32, INT64, Array, DType, value_dtype
-from ogive.arrays.sources import Source
+from ogive.arrays.sources import Box, Source, shares_memory
 
 
 def numpy_dtype(arrow_type: Any) -> DType | None:
@@ -63,6 +63,10 @@ def _bits(buffer: Any, offset: int, size: int) -> Array:
     return np.unpackbits(packed, bitorder="little")[offset % 8 : offset % 8 + size].view(bool)
 
 
+def _chunks(column: Any) -> list[Any]:
+    return list(column.chunks) if isinstance(column, pa.ChunkedArray) else [column]
+
+
 class ArrowSource(Source):
     """An Arrow array or chunked array whose type has a `numpy_dtype`."""
 
@@ -73,9 +77,15 @@ class ArrowSource(Source):
         self.dtype = value_dtype(stored)
         self.shape, self.size = (len(column),), len(column)
 
+    def part(self, box: Box) -> ArrowSource:
+        return ArrowSource(self._column[box[0]], self._stored)
+
+    def overlaps(self, array: Array) -> bool:
+        buffers = (buffer for chunk in _chunks(self._column) for buffer in chunk.buffers())
+        return any(shares_memory(np.frombuffer(each, np.uint8), array) for each in buffers if each)
+
     def read(self, start: int, stop: int) -> tuple[Array, Array | None]:
-        block = self._column.slice(start, stop - start)
-        chunks = block.chunks if isinstance(block, pa.ChunkedArray) else [block]
+        chunks = _chunks(self._column.slice(start, stop - start))
         arrays = [decoded(chunk) for chunk in chunks if len(chunk)]
         if not arrays:
             return np.empty(0, self._stored), None

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
 import numpy as np
 
 from ogive.arrays import kernels
-from ogive.arrays.dtypes import FLOAT64, INT64, INT64_MAX, UINT64, Array, Number, integer_limits
+from ogive.arrays.dtypes import Array, Number
 from ogive.arrays.edges import bin_thresholds, bins_from_slots
-from ogive.arrays.parallel import run_in_order
+from ogive.arrays.parallel import add_in_order, map_in_order
 from ogive.arrays.sources import BLOCK, Source
-from ogive.arrays.tally import tally_patterns, tally_range
-from ogive.arrays.weights import halves, read_weights
+from ogive.arrays.tally import has_few_patterns, tally_patterns, tally_range, tally_whole
+from ogive.arrays.weights import narrowed, read_weights, sum_dtype, sum_exactly
 
 
 def block_size(bins: int) -> int:
@@ -27,8 +28,8 @@ def read_block(
 
     Without weights, repeats may come back as one value and a count.
     """
-    if weights is None and (tally := tally_patterns(values, start, stop)) is not None:
-        return *tally, 0
+    if weights is None and has_few_patterns(values, stop - start):
+        return *tally_patterns(values, [(start, stop)]), 0
     block, present = values.lanes(start, stop)
     masses = None if weights is None else read_weights(weights, start, stop, values)
     if present is None:
@@ -38,79 +39,71 @@ def read_block(
     return kept, masses, block.size - kept.size
 
 
-def finite_range(values: Source, omit: bool, threads: int | None) -> tuple[Number, Number] | None:
+def finite_range(
+    values: Source,
+    omit: bool,
+    threads: int | None,
+    name: str = "a",
+    advice: str = ', or nan_policy="omit"',
+) -> tuple[Number, Number] | None:
     """The extremes, or None if there are no values. Unless `omit`, all must be finite."""
 
     def work(span: tuple[int, int]) -> tuple[Number, Number]:
+        if values.dtype.kind != "f" and has_few_patterns(values, span[1] - span[0]):
+            narrow, _ = values.read(*span)
+            return int(narrow.min()), int(narrow.max())
         block, _, absent = read_block(values, None, *span)
         low, high, nans = kernels.extremes(block)
         if not omit and (absent or nans or low == -math.inf or high == math.inf):
             cause = "NaN or missing values" if absent or nans else "infinities"
             ends = "nan, nan" if absent or nans else f"{low}, {high}"
             raise ValueError(
-                f"autodetected range of [{ends}] is not finite: a has {cause}. "
-                'Give a range, or nan_policy="omit".'
+                f"autodetected range of [{ends}] is not finite: {name} has {cause}. "
+                f"Give a range{advice}."
             )
         if low == -math.inf or high == math.inf:
             low, high, _ = kernels.extremes(kernels.compress(block, np.isfinite(block)))
         return low, high
 
-    found: list[tuple[Number, Number]] = []
-    run_in_order(values.spans(), work, found.append, threads)
+    found = map_in_order(values.spans(), work, threads)
     if len(found) > 1:
         found = [(min(low for low, _ in found), max(high for _, high in found))]
     return found[0] if found and found[0][0] <= found[0][1] else None
 
 
 def sum_by_bin(values: Source, weights: Source | None, edges: Array, threads: int | None) -> Array:
-    """The weight in each bin: int64, uint64 for such weights, or float64 for float weights."""
+    """The weight in each bin, in its `sum_dtype`."""
     bins = max(edges.size - 1, 0)
-    whole = weights is not None and weights.dtype.kind != "f"
-    dtype = INT64 if weights is None or whole else FLOAT64
-    if weights is not None and weights.dtype == UINT64:
-        dtype = UINT64
     if not bins or not values.size:
-        return np.zeros(bins, dtype)
+        return np.zeros(bins, sum_dtype(weights))
     thresholds = bin_thresholds(edges, values.dtype)
-    total: Array | None = None
+    slots = sum_by_slot(values, weights, thresholds, threads, outer=thresholds.size < edges.size)
+    return narrowed(bins_from_slots(slots, bins)[1:-1], sum_dtype(weights))
+
+
+def sum_by_slot(
+    values: Source,
+    weights: Source | None,
+    thresholds: Array,
+    threads: int | None,
+    *,
+    outer: bool = True,
+) -> Array:
+    """`count_slots` of a source that is not empty. Integer sums are exact, and may be Python's.
+
+    Without `outer`, values beyond the first and last thresholds may be left out.
+    """
 
     def work(span: tuple[int, int]) -> Array:
         block, masses, _ = read_block(values, weights, *span)
-        if whole and masses is not None:
-            return _whole_sums(block, thresholds, masses, values.size)
-        if masses is None and block.dtype.kind != "f" and thresholds.size == edges.size:
-            # The tally leaves out what is beyond the edges, which is in no bin anyway.
+        if weights is not None:
+            count = functools.partial(kernels.count_slots, block, thresholds)
+            return sum_exactly(count, masses, values.size)
+        if masses is None and block.dtype.kind != "f" and not outer:
             tally = tally_range(block, thresholds[0].item(), thresholds[-1].item())
             block, masses = tally or (block, None)
         return kernels.count_slots(block, thresholds, masses)
 
-    def take(sums: Array) -> None:
-        nonlocal total
-        if total is None:
-            total = sums
-        elif dtype == FLOAT64:
-            with np.errstate(invalid="ignore"):
-                total += sums
-        else:
-            total = total + sums
-
-    run_in_order(values.spans(block_size(bins)), work, take, threads)
-    assert total is not None
-    counts = bins_from_slots(total, bins)[1:-1]
-    if counts.dtype == object:
-        low, high = integer_limits(dtype)
-        if counts.min() < low or counts.max() > high:
-            raise OverflowError(f"the weights in one bin add up to more than {dtype} holds")
-    return counts.astype(dtype, copy=False)
-
-
-def _whole_sums(block: Array, thresholds: Array, masses: Array, size: int) -> Array:
-    """Sums as int64 if `size` such weights cannot overflow it, and otherwise as Python integers."""
-    low, high, _ = kernels.extremes(masses)
-    if not masses.size or max(-low, high) * size <= INT64_MAX:
-        return kernels.count_slots(block, thresholds, masses.view(INT64))
-    upper, lower = (
-        kernels.count_slots(block, thresholds, half).astype(object) for half in halves(masses)
-    )
-    sums: Array = upper * 2**32 + lower
-    return sums
+    if weights is None and (tally := tally_whole(values, threads)) is not None:
+        return kernels.count_slots(tally[0], thresholds, tally[1])
+    return add_in_order(values.spans(block_size(thresholds.size - 1)), work, threads)

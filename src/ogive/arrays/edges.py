@@ -6,6 +6,7 @@ import functools
 import math
 import operator
 import sys
+from collections.abc import Iterable
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -37,17 +38,25 @@ def is_count(bins: Any) -> bool:
     return type(bins) is int or not (isinstance(bins, _SEQUENCES) or np.ndim(bins))
 
 
-def check_count(bins: Any, least: int = 1) -> int:
+def check_count(bins: Any, least: int = 1, name: str = "bins") -> int:
     try:
         count = operator.index(bins)
     except TypeError as error:
-        raise TypeError(f"bins must be an integer here, not {bins!r}") from error
+        raise TypeError(f"{name} must be an integer here, not {bins!r}") from error
     if count < least:
         wanted = "positive" if least == 1 else f"at least {least}"
-        raise ValueError(f"bins must be {wanted}, not {count}")
+        raise ValueError(f"{name} must be {wanted}, not {count}")
     if count > MAX_BINS:
-        raise ValueError(f"bins is {count:,}, and the limit is {MAX_BINS:,}")
+        raise ValueError(f"{name} is {count:,}, and the limit is {MAX_BINS:,}")
     return count
+
+
+def check_total(counts: Iterable[int]) -> None:
+    """Refuse a result with too many bins over all its axes."""
+    counts = list(counts)
+    if (total := math.prod(counts)) > MAX_BINS:
+        product = " x ".join(f"{count:,}" for count in counts) + " = " if len(counts) > 1 else ""
+        raise ValueError(f"there would be {product}{total:,} bins, and the limit is {MAX_BINS:,}")
 
 
 def check_edges(bins: Any, name: str = "bins") -> Array:
@@ -55,6 +64,8 @@ def check_edges(bins: Any, name: str = "bins") -> Array:
     edges = take_in_small(bins, name)
     if edges.ndim != 1:
         raise ValueError(f"{name} must be 1d, when an array, not of shape {edges.shape}")
+    if edges.size > MAX_BINS + 1:
+        check_total([edges.size - 1])
     real = edges.dtype.kind == "O" and all(isinstance(edge, Real | Decimal) for edge in edges)
     if edges.dtype.kind not in "biufmM" and not real:
         raise TypeError(f"{name} must hold real numbers or times, not dtype {edges.dtype}")
@@ -99,22 +110,31 @@ def _range_end(end: Any) -> Any:
     return int(array) if array.dtype.kind == "b" else array[()]
 
 
-def equal_edges(low: Any, high: Any, count: int, dtype: DType) -> Array:
-    """NumPy's edges for `count` equal bins of data of this dtype, or the right ones if it fails."""
+def equal_edges(low: Any, high: Any, count: int, dtype: DType, *, joint: bool = False) -> Array:
+    """NumPy's edges for `count` equal bins of data of this dtype, or the right ones if it fails.
+
+    Those of a `joint` histogram follow `np.histogramdd`: their dtype is the ends' alone, and they
+    may repeat.
+    """
     if is_time(dtype) or isinstance(low, _TIMES):
         edges = _time_edges(low, high, count, dtype)
     else:
         if low == high:
             low, high = low - 0.5, high + 0.5
-        edges = spaced(low, high, count, dtype)
+        edges = spaced(low, high, count, None if joint else dtype)
     if np.count_nonzero(edges[:-1] < edges[1:]) != count:
         if is_missing(edges).any():
             raise ValueError(f"range ({low}, {high}) is more than the data's {edges.dtype} holds")
-        raise ValueError(
-            f"Too many bins for data range. Cannot create {count} finite-sized bins of "
-            f"{edges.dtype} between {low} and {high}."
-        )
+        if not joint or (edges[:-1] > edges[1:]).any():
+            raise collapsed(low, high, count, edges.dtype)
     return edges
+
+
+def collapsed(low: Any, high: Any, count: int, dtype: DType) -> ValueError:
+    return ValueError(
+        f"Too many bins for data range. Cannot create {count} finite-sized bins of "
+        f"{dtype} between {low} and {high}."
+    )
 
 
 def covering(edges: Array, low: Any, high: Any) -> Array:
@@ -127,13 +147,14 @@ def covering(edges: Array, low: Any, high: Any) -> Array:
 
 
 @functools.lru_cache(maxsize=256)
-def _edge_types(low: type, high: type, dtype: DType) -> tuple[DType, DType]:
+def _edge_types(low: type, high: type, dtype: DType | None) -> tuple[DType, DType]:
     """The dtype that NumPy computes equal edges in, and the one that it returns them in."""
-    result = np.result_type(low(0), high(0), dtype)
-    return np.result_type(low(0), high(0), 1.0), result if result.kind == "f" else FLOAT64
+    working = np.result_type(low(0), high(0), 1.0)
+    result = working if dtype is None else np.result_type(low(0), high(0), dtype)
+    return working, result if result.kind == "f" else FLOAT64
 
 
-def spaced(low: Any, high: Any, count: int, dtype: DType = FLOAT64) -> Array:
+def spaced(low: Any, high: Any, count: int, dtype: DType | None = FLOAT64) -> Array:
     """`np.linspace` as `np.histogram` calls it, but sooner and without its overflow."""
     working, result = _edge_types(low.__class__, high.__class__, dtype)
     start, stop = float(low), float(high)

@@ -7,6 +7,7 @@ its kind can exist only if the caller has already done so.
 from __future__ import annotations
 
 import sys
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from ogive.arrays.dtypes import EXACT_IN_FLOAT64, FLOAT64, Array, is_supported
 from ogive.arrays.frames import FrameSource
 from ogive.arrays.objects import from_objects
-from ogive.arrays.sources import ArraySource, Source
+from ogive.arrays.sources import ArraySource, Source, memory_order
 
 _PLAIN_ITEMS = {bool, int, float, complex, list, tuple, np.ndarray, *np.sctypeDict.values()}
 
@@ -27,6 +28,8 @@ def take_in(data: Any, name: str) -> Source:
     """
     if type(data) is np.ndarray:
         return _from_numpy(data, name)
+    if isinstance(data, Source):
+        return data
     if isinstance(data, np.ndarray) and _is_masked(data):
         flags = np.ma.getmask(data)
         mask = None if flags is np.ma.nomask else np.asarray(flags)
@@ -60,6 +63,20 @@ def take_in_numbers(data: Any, name: str) -> Source:
     return source
 
 
+def is_exotic(source: Source) -> bool:
+    """Whether these are numbers that no kernel takes: objects, complex numbers or long doubles."""
+    if source.dtype.kind == "O":
+        return all(isinstance(item, Number) for item in source.read(0, source.size)[0])
+    return source.dtype.kind in "cf" and not is_supported(source.dtype)
+
+
+def check_nan_policy(nan_policy: Any) -> bool:
+    """Whether NaN is to be left out."""
+    if nan_policy is not None and nan_policy != "omit":
+        raise ValueError(f'nan_policy must be None or "omit", not {nan_policy!r}')
+    return nan_policy is not None
+
+
 def unsupported(source: Source, name: str) -> TypeError:
     found = f"dtype {source.dtype}"
     if source.dtype.kind == "O" and source.size:
@@ -89,12 +106,9 @@ def pair_up(values: Source, weights: Source | None) -> tuple[Source, Source | No
         raise ValueError(
             f"weights should have the same shape as the values, {values.shape}, not {weights.shape}"
         )
-    if len(values.shape) < 2 or not isinstance(values, ArraySource):
+    if len(values.shape) < 2:
         return values, weights
-    if weights is not None and not isinstance(weights, ArraySource):
-        return values, weights
-    strides = values.array.strides
-    axes = sorted(range(len(strides)), key=lambda axis: -abs(strides[axis]))
+    axes = memory_order(values, weights)
     return values.transposed(axes), None if weights is None else weights.transposed(axes)
 
 

@@ -8,9 +8,10 @@ import warnings
 import numpy as np
 
 from ogive import _core
-from ogive.arrays.dtypes import FLOAT64, INT64, Array, Number
+from ogive.arrays.dtypes import FLOAT64, INT32, INT64, Array, Number
 
 _FASTEST_FIRST = ("avx512", "avx2", "baseline")
+_SLOT_DTYPES = {1: np.uint8, 2: np.uint16, 4: np.int32, 8: np.int64}
 
 
 def supported_isas() -> list[str]:
@@ -63,11 +64,48 @@ def count_radix(
     return sums[:-1]
 
 
+def count_patterns(bits: Array) -> Array:
+    """How often each uint8, or each uint16, occurs."""
+    sums = np.empty(256**bits.itemsize, INT64)
+    _core.count_patterns(bits, sums)
+    return sums
+
+
+def find_slots(values: Array, thresholds: Array, nan_slot: int, out: Array) -> None:
+    """Write each value's slot into integers that are wide enough for it."""
+    _core.find_slots(values, thresholds, nan_slot, out.view(_SLOT_DTYPES[out.itemsize]))
+
+
+def fold_bins(values: Array, thresholds: Array, bins: int, outer: Array | None) -> Array:
+    """Add a dimension to the flat cell numbers `outer`. Whatever is in no cell is -1."""
+    cells = np.empty(values.size, INT32)
+    _core.fold_bins(values, thresholds, bins, outer, cells)
+    return cells
+
+
+def split_cells(values: Array, lows: Array, shifts: Array, bits: int) -> tuple[Array, Array, Array]:
+    """Cut each run that starts at one of `lows` into `2**bits` cells of `2**shift` values.
+
+    Returns each value's cell, and each cell's least and greatest value.
+    """
+    cells = np.empty(values.size, INT32)
+    least, greatest = np.empty((2, lows.size << bits), values.dtype)
+    _core.split_cells(values, lows, shifts, bits, cells, least, greatest)
+    return cells, least, greatest
+
+
 def in_slots(values: Array, thresholds: Array, wanted: Array) -> Array:
     """Which values fall in a wanted slot."""
     flags = np.empty(values.size, bool)
     _core.flag_slots(values, thresholds, wanted, flags)
     return flags
+
+
+def odd_slots(values: Array, thresholds: Array) -> Array:
+    """The positions of the values, NaN aside, whose slot is odd."""
+    wanted = np.zeros(thresholds.size + 2, bool)
+    wanted[1:-1:2] = True
+    return np.flatnonzero(in_slots(values, thresholds, wanted))
 
 
 def compress(values: Array, keep: Array) -> Array:

@@ -13,6 +13,10 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
+import numpy as np
+
+from ogive.arrays.dtypes import Array
+
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
@@ -61,6 +65,34 @@ def run_in_order(
             take(work(piece))
     else:
         _Team(pieces, work, take, min(count, most or count, _MOST_THREADS)).run()
+
+
+def map_in_order(
+    pieces: Iterable[Piece], work: Callable[[Piece], Result], threads: int | None
+) -> list[Result]:
+    """Each piece's result."""
+    results: list[Result] = []
+    run_in_order(pieces, work, results.append, threads)
+    return results
+
+
+def add_in_order(pieces: list[Piece], work: Callable[[Piece], Array], threads: int | None) -> Array:
+    """The sum of the new arrays that `work` returns, for at least one piece."""
+    if len(pieces) == 1:
+        return work(pieces[0])
+    total: Array | None = None
+
+    def take(sums: Array) -> None:
+        nonlocal total
+        if total is None:
+            total = sums
+        else:
+            with np.errstate(invalid="ignore"):
+                total = np.add(total, sums, out=total if total.dtype == sums.dtype else None)
+
+    run_in_order(pieces, work, take, threads)
+    assert total is not None
+    return total
 
 
 class _Team(Generic[Piece, Result]):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,6 +13,10 @@ from ogive.arrays.dtypes import FLOAT32, NOT_A_TIME, Array, DType, to_lanes, val
 # Values in a block: half a millisecond of work, against some microseconds of Python. Float sums
 # are grouped by block, so changing this changes their last bits.
 BLOCK = 1 << 20
+# A slice for each axis.
+Box: TypeAlias = tuple[slice, ...]
+# How hard NumPy may search for a byte that two strided arrays share.
+_OVERLAP_EFFORT = 1 << 20
 
 
 class Source(ABC):
@@ -25,6 +30,18 @@ class Source(ABC):
     @abstractmethod
     def read(self, start: int, stop: int) -> tuple[Array, Array | None]:
         """A block's values, in any layout, and which of them are present (None: all)."""
+
+    @abstractmethod
+    def part(self, box: Box) -> Source:
+        """A view of a box."""
+
+    @abstractmethod
+    def overlaps(self, array: Array) -> bool:
+        """Whether writing to `array` could change these values."""
+
+    def transposed(self, axes: list[int]) -> Source:
+        """A view with its axes in the order that `memory_order` gave."""
+        return self
 
     def lanes(self, start: int, stop: int) -> tuple[Array, Array | None]:
         """`read`, as the kernels take it. NaT is marked absent; NaN is left in place."""
@@ -58,6 +75,12 @@ class ArraySource(Source):
         present = None if self.mask is None else ~_flat_slice(self.mask, start, stop)
         return widen_bfloat16(values) if self.bfloat16 else values, present
 
+    def part(self, box: Box) -> ArraySource:
+        return self.viewed(self.array[box], None if self.mask is None else self.mask[box])
+
+    def overlaps(self, array: Array) -> bool:
+        return shares_memory(self.array, array)
+
     def viewed(self, array: Array, mask: Array | None) -> ArraySource:
         """The same kind of source over other views."""
         return ArraySource(array, mask, bfloat16=self.bfloat16)
@@ -65,6 +88,23 @@ class ArraySource(Source):
     def transposed(self, axes: list[int]) -> ArraySource:
         mask = None if self.mask is None else self.mask.transpose(axes)
         return self.viewed(self.array.transpose(axes), mask)
+
+
+def memory_order(values: Source, weights: Source | None = None) -> list[int]:
+    """The axes from the values' longest stride to their shortest, if both can be transposed."""
+    axes = list(range(len(values.shape)))
+    if isinstance(values, ArraySource) and (weights is None or isinstance(weights, ArraySource)):
+        strides = values.array.strides
+        axes.sort(key=lambda axis: -abs(strides[axis]))
+    return axes
+
+
+def shares_memory(first: Array, second: Array) -> bool:
+    """Whether two arrays have a byte in common, or it is too hard to rule out."""
+    try:
+        return np.shares_memory(first, second, _OVERLAP_EFFORT)  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return True
 
 
 def widen_bfloat16(bits: Array) -> Array:

@@ -5,50 +5,65 @@ Such a block shrinks to its distinct values and their counts, and every answer f
 
 from __future__ import annotations
 
+from typing import TypeGuard
+
 import numpy as np
 
 from ogive.arrays import kernels
 from ogive.arrays.dtypes import Array, Number, to_lanes
-from ogive.arrays.sources import ArraySource, Source, widen_bfloat16
+from ogive.arrays.keys import from_keys, to_keys
+from ogive.arrays.parallel import add_in_order
+from ogive.arrays.sources import BLOCK, ArraySource, Source, widen_bfloat16
 
 # A table pays once a block has this many values for each of its cells.
 _VALUES_PER_CELL = 4
 _FEWEST_VALUES = 4096
+# Narrow values go by quickly, and each block has a whole table to clear and add.
+_PATTERN_BLOCK = 4 * BLOCK
 
 
-def tally_patterns(source: Source, start: int, stop: int) -> tuple[Array, Array] | None:
-    """For a long block of an 8- or 16-bit array: its values, as lanes, and their counts."""
-    if stop - start < _FEWEST_VALUES or not isinstance(source, ArraySource):
-        return None
+def has_few_patterns(source: Source, size: int) -> TypeGuard[ArraySource]:
+    """Whether this is an 8- or 16-bit array, of which `size` values are worth a table."""
+    return (
+        size >= _FEWEST_VALUES
+        and isinstance(source, ArraySource)
+        and source.mask is None
+        and size >= _VALUES_PER_CELL * 256**source.array.itemsize
+    )
+
+
+def tally_patterns(
+    source: ArraySource, spans: list[tuple[int, int]], threads: int | None = 1
+) -> tuple[Array, Array]:
+    """The values that occur in these spans of an 8- or 16-bit array, as lanes, and their counts."""
     stored = source.array.dtype
-    patterns = 256**stored.itemsize
-    if source.mask is not None or stop - start < _VALUES_PER_CELL * patterns:
-        return None
     unsigned = np.dtype(f"u{stored.itemsize}")
-    bits, _ = ArraySource(source.array.view(unsigned)).read(start, stop)
-    counts = kernels.count_radix(np.require(bits, requirements=["C", "A"]), 0, patterns)
+    bits = ArraySource(source.array.view(unsigned))
+    counts = add_in_order(
+        spans,
+        lambda span: kernels.count_patterns(np.require(bits.read(*span)[0], None, ["C", "A"])),
+        threads,
+    )
     found = np.flatnonzero(counts)
     values = found.astype(unsigned).view(stored)
     return widen_bfloat16(values) if source.bfloat16 else to_lanes(values), counts[found]
+
+
+def tally_whole(source: Source, threads: int | None) -> tuple[Array, Array] | None:
+    """`tally_patterns` of a whole source, if it suits."""
+    if not has_few_patterns(source, source.size):
+        return None
+    return tally_patterns(source, source.spans(_PATTERN_BLOCK), threads)
 
 
 def tally_range(values: Array, low: Number, high: Number) -> tuple[Array, Array] | None:
     """If few representable values lie in `[low, high]`: those that occur, with counts."""
     if values.size < _FEWEST_VALUES:
         return None
-    ends = _keys(np.array([low, high], values.dtype))
+    ends = to_keys(np.array([low, high], values.dtype))
     cells = int(ends[1]) - int(ends[0]) + 1
     if values.size < _VALUES_PER_CELL * cells:
         return None
     counts = kernels.count_radix(values, low, cells)
     found = np.flatnonzero(counts)
-    keys = found.astype(ends.dtype) + ends[0]
-    return _keys(keys.view(values.dtype)).view(values.dtype), counts[found]
-
-
-def _keys(values: Array) -> Array:
-    """The radix kernel's keys. For floats the map of bit patterns is its own inverse."""
-    if values.dtype.kind != "f":
-        return values
-    bits = values.view(f"i{values.itemsize}")
-    return np.where(bits < 0, bits ^ np.iinfo(bits.dtype).max, bits)
+    return from_keys(found.astype(ends.dtype) + ends[0], values.dtype), counts[found]

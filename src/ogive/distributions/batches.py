@@ -9,11 +9,11 @@ import numpy as np
 
 from ogive.arrays import kernels
 from ogive.arrays.counting import read_block
-from ogive.arrays.dtypes import FLOAT64, INT64, INT64_MAX, Array, DType, Number
+from ogive.arrays.dtypes import FLOAT64, INT64, Array, DType, Number
 from ogive.arrays.intake import pair_up, take_in, take_in_numbers
 from ogive.arrays.sources import ArraySource, Source
 from ogive.arrays.tally import tally_range
-from ogive.arrays.weights import check_weight_dtype, halves, read_weights
+from ogive.arrays.weights import check_not_negative, check_weight_dtype, read_weights, total_of
 from ogive.distributions.totals import NO_INFINITE, Infinite, Totals, convert_lanes
 
 
@@ -77,7 +77,7 @@ def read_batch(source: Source, weights: Source | None, start: int, stop: int) ->
         masses = None if masses is None else kernels.compress(masses, finite)
         if minus.number or plus.number:
             low, high, _ = kernels.extremes(values)
-    weight = values.size if masses is None else _sum(masses)
+    weight = values.size if masses is None else total_of(masses)
     taken = (values.size if weighted else int(weight)) + minus.number + plus.number
     if not taken:
         return Batch(values, masses, Totals(nan_count=nan_count))
@@ -94,11 +94,7 @@ def read_batch(source: Source, weights: Source | None, start: int, stop: int) ->
 def checked_weights(weights: Source, start: int, stop: int) -> tuple[Array, Number]:
     """A block of weights that are finite and not negative, and the least of them."""
     masses = read_weights(weights, start, stop)
-    lightest, heaviest, nans = kernels.extremes(masses)
-    if nans or lightest < 0 or heaviest == math.inf:
-        found = math.nan if nans else lightest if lightest < 0 else heaviest
-        raise ValueError(f"weights must be finite and not negative, but one is {found}")
-    return masses, lightest
+    return masses, check_not_negative(masses)
 
 
 def _read_weighted(
@@ -115,20 +111,10 @@ def _read_weighted(
     return kernels.compress(values, keep), kernels.compress(masses, keep), nan_count
 
 
-def _sum(masses: Array) -> Number:
-    if masses.dtype.kind == "f":
-        with np.errstate(over="ignore"):
-            return float(masses.sum(dtype=FLOAT64))
-    if kernels.extremes(masses)[1] * masses.size <= INT64_MAX:
-        return int(masses.sum())
-    upper, lower = halves(masses)
-    return (int(upper.sum()) << 32) + int(lower.sum())
-
-
 def _infinite(where: Array, masses: Array | None, weighted: bool) -> Infinite:
     if masses is None or not weighted:
         number = int(np.count_nonzero(where) if masses is None else masses[where].sum())
         return Infinite(number, number, float(number))
     found = masses[where]
     with np.errstate(over="ignore", under="ignore"):
-        return Infinite(found.size, _sum(found), float(np.square(found, dtype=FLOAT64).sum()))
+        return Infinite(found.size, total_of(found), float(np.square(found, dtype=FLOAT64).sum()))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Generic, NamedTuple
+from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from ogive.arrays import kernels
 from ogive.arrays.dtypes import FLOAT64, Array
 from ogive.distributions.base import BaseDistribution, Body, State
 from ogive.distributions.batches import Batch
-from ogive.distributions.totals import Totals
+from ogive.distributions.totals import Infinite, Totals
+from ogive.distributions.uhi import Axis, Contents
 from ogive.formats.container import Fields, array_field, field, require
 
 
@@ -31,6 +32,10 @@ class Cells(NamedTuple):
         if not batch.totals.weighted:
             return Cells(weights, weights.astype(FLOAT64))
         return Cells(weights, kernels.count_slots(batch.values, thresholds, batch.squares()))
+
+    @staticmethod
+    def of_infinite(infinite: Infinite, totals: Totals) -> Cells:
+        return Cells(np.array([infinite.weight], totals.sum_dtype), np.array([infinite.squares]))
 
     @staticmethod
     def zeros(size: int, totals: Totals, variances: bool) -> Cells:
@@ -69,13 +74,17 @@ class Cells(NamedTuple):
 
 
 class BaseHistogram(BaseDistribution[Body], Generic[Body]):
-    """A distribution that is read as bins."""
+    """A distribution that is read as bins. It satisfies UHI's plotting and saving protocols."""
 
     _variances: bool
 
     @abstractmethod
     def _bins(self, state: State[Body]) -> tuple[Cells, Array]:
         """Fresh arrays of what each bin holds, and of the edges."""
+
+    @abstractmethod
+    def _contents(self) -> Contents:
+        """The bins, with whatever lies under and over them."""
 
     @property
     def edges(self) -> Array:
@@ -97,6 +106,40 @@ class BaseHistogram(BaseDistribution[Body], Generic[Body]):
         if cells.squares is None and not state.totals.weighted:
             return cells.weights.astype(FLOAT64)
         return cells.squares
+
+    @property
+    def kind(self) -> str:
+        """UHI's word for bins that hold sums of weights."""
+        return "COUNT"
+
+    @property
+    def axes(self) -> tuple[Axis]:
+        """The one axis, as UHI has it: a sequence of each bin's `(low, high)`."""
+        return (Axis(self.edges),)
+
+    def values(self) -> Array:
+        """The weight in each bin, as `to_numpy` gives it."""
+        return self.to_numpy()[0]
+
+    def counts(self) -> Array | None:
+        """Each bin's effective number of values, `values() ** 2 / variances()`, if known."""
+        state = self._state
+        (weights, squares), _ = self._bins(state)
+        if not state.totals.weighted:
+            return weights
+        if squares is None:
+            return None
+        ratios: Array = np.divide(weights, squares, out=np.zeros(weights.size), where=squares > 0)
+        ratios *= weights
+        return ratios
+
+    def _to_uhi_(self) -> dict[str, Any]:
+        """This histogram in UHI's saving schema, which `uhi.io` writes as JSON, zip or HDF5."""
+        return self._contents().to_uhi()
+
+    def _to_boost_histogram_(self) -> Any:
+        """What `boost_histogram.Histogram(self)` and `hist.Hist(self)` call."""
+        return self._contents().to_boost()
 
     def _check_same(self, name: str, mine: object, theirs: object) -> None:
         if mine != theirs:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import sys
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -31,6 +31,7 @@ from ogive.distributions.fixed import Histogram
 from ogive.distributions.grid import Grid, cell_of, edge_dtype
 from ogive.distributions.ramps import Ramps, curve_lane
 from ogive.distributions.totals import NO_INFINITE, Totals, convert_lanes
+from ogive.distributions.uhi import Contents
 from ogive.formats.container import Fields, field, require
 
 
@@ -81,6 +82,11 @@ class DynamicHistogram(BaseHistogram[Gridded]):
         final = Histogram(edges, variances=self._variances)
         final._state = State(totals, cells)
         return final
+
+    @staticmethod
+    def _from_uhi_(source: Any) -> Histogram:
+        """A `Histogram`, since the schema lacks the extremes that further widening needs."""
+        return Histogram.from_uhi(source)
 
     def __repr__(self) -> str:
         body = self._state.body
@@ -140,6 +146,14 @@ class DynamicHistogram(BaseHistogram[Gridded]):
             low, high = max(low, least), min(high, most)
         ends = as_array([low, high], dtype)
         return body.cells.map(np.copy), np.concatenate([ends[:1], inner, ends[1:]])
+
+    def _contents(self) -> Contents:
+        state = self._state
+        totals, (bins, edges) = state.totals, self._bins(state)
+        cells = bins.map(lambda sums: np.pad(sums, 1))
+        cells.add(Cells.of_infinite(totals.minus, totals), 0)
+        cells.add(Cells.of_infinite(totals.plus, totals), edges.size)
+        return Contents(edges, *cells, totals.weighted, totals.nan_count)
 
     def _new_curve(self, state: State[Gridded]) -> Ramps:
         totals, body = state

@@ -11,8 +11,8 @@ from ogive.arrays import edges as edge_rules
 from ogive.arrays import exact
 from ogive.arrays.counting import block_size
 from ogive.arrays.dtypes import (
-    EXACT_IN_FLOAT64,
     FLOAT64,
+    INT64,
     Array,
     DType,
     is_supported,
@@ -23,8 +23,10 @@ from ogive.arrays.intake import take_in_small
 from ogive.distributions.base import State
 from ogive.distributions.batches import Batch, read_batch, take_in_update
 from ogive.distributions.cells import BaseHistogram, Cells
+from ogive.distributions.given_sums import state_of_sums
 from ogive.distributions.ramps import Ramps, curve_lane
 from ogive.distributions.totals import Totals
+from ogive.distributions.uhi import Contents
 from ogive.formats.container import Fields, field, require
 
 
@@ -83,20 +85,31 @@ class Histogram(BaseHistogram[Cells]):
             raise ValueError("edges must be finite, to place the values that the counts stand for")
         try:
             source, masses = take_in_update(np.arange(weights.size), weights)
-            totals = read_batch(source, masses, 0, weights.size).totals
+            fractional = isinstance(
+                read_batch(source, masses, 0, weights.size).totals.weight, float
+            )
         except (TypeError, ValueError, OverflowError) as error:
             raise type(error)(str(error).replace("weights", "counts")) from None
-        if not totals.taken:
-            return histogram
-        ends = limits[[int(totals.low), int(totals.high) + 1]]
-        if not is_time(ends.dtype) and all(abs(end) <= EXACT_IN_FLOAT64 for end in ends.tolist()):
-            ends = ends.astype(FLOAT64)
-        low, high = to_lanes(ends).tolist()
-        fractional = isinstance(totals.weight, float)
-        taken = max(round(min(totals.weight, 2**62) if fractional else totals.weight), totals.taken)
-        totals = Totals(ends.dtype, taken, 0, totals.weight, fractional, low, high)
-        histogram._state = State(totals, Cells(np.pad(weights.astype(totals.sum_dtype), 1), None))
+        cells = Cells(np.pad(weights.astype(FLOAT64 if fractional else INT64), 1), None)
+        histogram._state = state_of_sums(cells, limits, weighted=fractional)
         return histogram
+
+    @classmethod
+    def from_uhi(cls, source: Any) -> Self:
+        """A copy of a one-dimensional histogram of boost-histogram, hist or another UHI library.
+
+        `source` has `_to_uhi_()`, or is the dictionary that it returns. Counts, variances,
+        underflow and overflow are kept. As with `from_counts`, `min` and `max` are the outer edges
+        of the occupied bins, which for the underflow and overflow are infinite.
+        """
+        found = Contents.from_uhi(source)
+        histogram = cls(found.edges, clamp=found.clamp, variances=found.squares is not None)
+        cells = Cells(found.weights, found.squares)
+        totals, body = state_of_sums(cells, histogram._edges, found.weighted)
+        histogram._state = State(totals._replace(nan_count=found.nan_count).checked(), body)
+        return histogram
+
+    _from_uhi_ = from_uhi
 
     @property
     def underflow(self) -> float:
@@ -152,13 +165,16 @@ class Histogram(BaseHistogram[Cells]):
         for value, infinite in ((-math.inf, totals.minus), (math.inf, totals.plus)):
             if infinite.number:
                 cell = np.searchsorted(self._thresholds_for(FLOAT64), value, "right")
-                cells.add(
-                    Cells(np.array([infinite.weight]), np.array([infinite.squares])), int(cell)
-                )
+                cells.add(Cells.of_infinite(infinite, totals), int(cell))
         return cells.map(_clamped) if self._clamp else cells
 
     def _bins(self, state: State[Cells]) -> tuple[Cells, Array]:
         return self._with_flow(state).map(lambda sums: sums[1:-1]), self._edges.copy()
+
+    def _contents(self) -> Contents:
+        state = self._state
+        totals, cells = state.totals, self._with_flow(state)
+        return Contents(self._edges, *cells, totals.weighted, totals.nan_count, self._clamp)
 
     def _new_curve(self, state: State[Cells]) -> Ramps:
         totals, body = state

@@ -1,0 +1,131 @@
+"""`ogive.bucketize`."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import numpy as np
+
+from ogive.arrays import exact, exotic, kernels
+from ogive.arrays.counting import block_size
+from ogive.arrays.dtypes import INT32, Array, DType, integer_limits, is_supported
+from ogive.arrays.edges import check_edges
+from ogive.arrays.intake import (
+    is_exotic,
+    is_tensor,
+    like_input,
+    take_in,
+    unsupported,
+)
+from ogive.arrays.outputs import Output
+from ogive.arrays.parallel import check_threads, run_in_order
+from ogive.arrays.sources import ArraySource, Box, Source, memory_order
+from ogive.arrays.tiles import cut_into_boxes
+
+
+def bucketize(
+    x: Any,
+    boundaries: Any,
+    *,
+    side: Literal["left", "right"] = "right",
+    dtype: Any = "int32",
+    out: Any = None,
+    threads: int | None = None,
+) -> Any:
+    """The bucket of each value, as `np.searchsorted(boundaries, x, side)` gives it.
+
+    `torch.bucketize` defaults to the other side; this default is TensorFlow's and `np.digitize`'s.
+    Values and boundaries of different types compare exactly. NaN and missing values sort last, into
+    the bucket `len(boundaries)`.
+
+    Args:
+        x: Values of any shape, which the result has too. A tensor gives a tensor.
+        boundaries: Ascending values, none of them NaN. They may repeat.
+        side: "right" counts the boundaries at or below a value, and "left" those below it.
+        dtype: Any integer type that holds `len(boundaries)`.
+        out: Integers of the shape of `x`, to overwrite and return. Its dtype is the result's.
+        threads: By default OGIVE_NUM_THREADS, or else every core that the process may use.
+    """
+    if side not in ("left", "right"):
+        raise ValueError(f'side must be "left" or "right", not {side!r}')
+    check_threads(threads)
+    values, given = take_in(x, "x"), take_in(boundaries, "boundaries")
+    if not is_supported(values.dtype) and not is_exotic(values):
+        raise unsupported(values, "x")
+    limits = check_edges(given, "boundaries")
+    if limits.size and values.size:
+        exact.check_comparable(values.dtype, limits.dtype, "boundaries")
+    dtype = _integer_dtype(dtype)
+    if out is None:
+        _check_width(dtype, limits.size, "dtype")
+        result = _laid_out_like(values, dtype)
+        _fill(result, values, limits, side, threads)
+        return like_input(result, x) if result.ndim or is_tensor(x) else result[()]
+    output = Output.checked(out, "out", {"x": values, "boundaries": given})
+    output.check_shape(values.shape)
+    if output.array.dtype.kind not in "iu" or dtype not in (INT32, output.array.dtype):
+        wanted = "an integer one" if dtype == INT32 else dtype
+        raise TypeError(f"out has dtype {output.array.dtype}, and needs {wanted}")
+    _check_width(output.array.dtype, limits.size, "out's dtype")
+    if isinstance(values, ArraySource):
+        _fill(output.array, values, limits, side, threads)
+        return output.written()
+    # Other sources convert as they are read, which can fail part of the way through.
+    result = np.empty_like(output.array)
+    _fill(result, values, limits, side, threads)
+    return output.write(result)
+
+
+def _integer_dtype(dtype: Any) -> DType:
+    is_torch = type(dtype).__module__ == "torch"
+    try:
+        found = np.dtype(str(dtype).removeprefix("torch.") if is_torch else dtype)
+    except TypeError:
+        found = None
+    if found is None or found.kind not in "iu":
+        raise TypeError(f"dtype must be an integer type, not {dtype!r}")
+    return found
+
+
+def _check_width(dtype: DType, last_bucket: int, name: str) -> None:
+    if last_bucket > integer_limits(dtype)[1]:
+        raise ValueError(f"{name} {dtype} is too narrow for buckets from 0 to {last_bucket:,}")
+
+
+def _laid_out_like(values: Source, dtype: DType) -> Array:
+    if len(values.shape) < 2:
+        return np.empty(values.shape, dtype)
+    axes = memory_order(values)
+    return np.empty([values.shape[axis] for axis in axes], dtype).transpose(np.argsort(axes))
+
+
+def _fill(result: Array, values: Source, limits: Array, side: str, threads: int | None) -> None:
+    if not limits.size or not values.size:
+        result[...] = 0
+        return
+    if not is_supported(values.dtype):
+        result[...] = exotic.buckets(values, limits, side)
+        return
+    thresholds = exact.thresholds(limits, values.dtype, strict=side == "left")
+    if result.ndim > 1:
+        axes = memory_order(values)
+        values, result = values.transposed(axes), result.transpose(axes)
+
+    def fill(part: Source, target: Array) -> None:
+        block, present = part.lanes(0, part.size)
+        in_place = target.flags.carray and target.dtype.isnative
+        slots = target.reshape(-1) if in_place else np.empty(block.size, target.dtype.type)
+        kernels.find_slots(block, thresholds, limits.size, slots)
+        if present is not None:
+            slots[~present] = limits.size
+        if not in_place:
+            target[...] = slots.reshape(target.shape)
+
+    def work(box: Box) -> None:
+        fill(values.part(box), result[box])
+
+    most = block_size(limits.size)
+    if values.size <= most:
+        fill(values, result)
+    else:
+        run_in_order(cut_into_boxes(values.shape, most), work, lambda _: None, threads)

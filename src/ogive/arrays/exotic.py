@@ -1,0 +1,85 @@
+"""Objects, complex numbers and long doubles, which no kernel takes, are passed on to NumPy."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+# Bound now, since a program may replace NumPy's functions with ogive's.
+from numpy import histogram, histogram_bin_edges, histogramdd, nanquantile, quantile
+
+from ogive.arrays import edges as edge_rules
+from ogive.arrays.dtypes import FLOAT64, INT64, Array, is_missing
+from ogive.arrays.intake import take_in_small
+from ogive.arrays.sources import Source
+
+
+def edges(values: Source, bins: Any, bounds: Any, weighted: bool, omit: bool) -> Array:
+    if not edge_rules.is_count(bins):
+        return edge_rules.check_edges(bins)
+    if not isinstance(bins, str):
+        edge_rules.check_count(bins)
+    flat = take_in_small(values, "a").ravel()
+    flat = _finite(flat) if omit else flat
+    return histogram_bin_edges(flat, bins, bounds, flat if weighted else None)
+
+
+def sum_by_slice(
+    values: Source, weights: Source | None, edges: Array, axes: tuple[int, ...] | None
+) -> Array:
+    array = take_in_small(values, "a")
+    masses = np.ones(array.shape, INT64) if weights is None else take_in_small(weights, "weights")
+    if masses.dtype.kind in "biuf" and masses.itemsize < 8:
+        masses = masses.astype(FLOAT64 if masses.dtype.kind == "f" else INT64)
+    axes = tuple(range(array.ndim)) if axes is None else axes
+    array, masses = (np.moveaxis(each, axes, range(-len(axes), 0)) for each in (array, masses))
+    bins = max(edges.size - 1, 0)
+    counts = np.zeros((*array.shape[: array.ndim - len(axes)], bins), masses.dtype)
+    for index in np.ndindex(counts.shape[:-1]):
+        row, row_masses = array[*index, ...], masses[*index, ...]
+        known = row == row
+        counts[index], _ = histogram(row[known], edges, weights=row_masses[known])
+    return counts
+
+
+def joint_histogram(
+    columns: list[Source],
+    bins: list[Any],
+    bounds: Any,
+    density: bool | None,
+    weights: Source | None,
+    omit: bool,
+) -> tuple[Array, list[Array]]:
+    arrays, bounds = [take_in_small(column, "sample") for column in columns], list(bounds)
+    for index, array in enumerate(arrays):
+        if omit and bounds[index] is None:
+            finite = _finite(array)
+            bounds[index] = (finite.min(), finite.max()) if finite.size else (0, 1)
+    masses = None if weights is None else take_in_small(weights, "weights")
+    hist, found = histogramdd(arrays, bins, bounds, density, masses)
+    return hist, list(found)
+
+
+def buckets(values: Source, boundaries: Array, side: Any) -> Array:
+    array = take_in_small(values, "x")
+    known = np.asarray(~is_missing(array))
+    found = np.full(array.shape, boundaries.size)
+    found[known] = np.searchsorted(boundaries, array[known], side)
+    return found
+
+
+def quantiles(
+    values: Source, weights: Source | None, axes: tuple[int, ...], q: Array, method: Any, omit: bool
+) -> Array:
+    array = take_in_small(values, "a")
+    masses = None if weights is None else take_in_small(weights, "weights")
+    if not omit and array.dtype == object and is_missing(array).any():
+        raise ValueError('a has NaN or missing values among its objects; pass nan_policy="omit"')
+    ask = nanquantile if omit else quantile
+    return np.asarray(ask(array, q, axes, method=method, weights=masses))
+
+
+def _finite(flat: Array) -> Array:
+    finite: Array = flat[(flat == flat) & (np.abs(flat) != np.inf)]
+    return finite

@@ -1,0 +1,150 @@
+"""The `out` argument: checking the caller's buffers before anything is written, then writing."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ogive.arrays import exact
+from ogive.arrays.dtypes import (
+    Array,
+    DType,
+    integer_limits,
+    is_missing,
+    is_supported,
+    is_time,
+    to_lanes,
+)
+from ogive.arrays.edges import is_count
+from ogive.arrays.intake import is_tensor, take_in
+from ogive.arrays.sources import ArraySource, Source
+
+
+class Output(NamedTuple):
+    """A buffer of the caller's that may be written, and a view of its memory."""
+
+    given: Any
+    array: Array
+    name: str
+
+    @staticmethod
+    def checked(given: Any, name: str, inputs: Mapping[str, Source | None]) -> Output:
+        """Refuse anything that is not writable, or shares memory with itself or an input."""
+        array = _view_of(given, name)
+        if not array.flags.writeable:
+            raise ValueError(f"{name} is read-only")
+        if _overlaps_itself(array):
+            raise ValueError(f"{name} has several elements in one place in memory")
+        for other, source in inputs.items():
+            if source is not None and source.overlaps(array):
+                raise ValueError(f"{name} overlaps {other} in memory")
+        return Output(given, array, name)
+
+    def check_shape(self, shape: tuple[int, ...]) -> None:
+        if self.array.shape != shape:
+            raise ValueError(f"{self.name} has the shape {self.array.shape}, and needs {shape}")
+
+    def fitted(self, result: Array, *, exactly: bool = False) -> Array:
+        """The result in this buffer's dtype. Floats may round unless `exactly`; nothing wraps."""
+        self.check_shape(result.shape)
+        dtype = self.array.dtype
+        if dtype == result.dtype:
+            return result
+        if not _is_of_a_kind_to_hold(dtype, result.dtype):
+            raise TypeError(f"{self.name} has dtype {dtype}, which cannot hold {result.dtype}")
+        if dtype.kind in "iu" and result.size:
+            low, high = integer_limits(dtype)
+            if int(result.min()) < low or int(result.max()) > high:
+                raise OverflowError(f"{self.name} has dtype {dtype}, too narrow for the result")
+        with np.errstate(over="ignore", under="ignore"):
+            converted = result.astype(dtype)
+        if dtype.kind == "f" and (np.isinf(converted) & (abs(result) != np.inf)).any():
+            raise OverflowError(f"{self.name} has dtype {dtype}, too narrow for the result")
+        if (exactly or is_time(dtype)) and not _equal(converted, result):
+            raise TypeError(f"{self.name} has dtype {dtype}, which would round {result.dtype}")
+        return converted
+
+    def write(self, fitted: Array) -> Any:
+        """Overwrite the buffer, and return the caller's own object."""
+        self.array[...] = fitted
+        return self.written()
+
+    def written(self) -> Any:
+        """The caller's own object, once its memory has been filled through `array`."""
+        if is_tensor(self.given):
+            if not self.given.is_inference():
+                sys.modules["torch"].autograd.graph.increment_version(self.given)
+        elif hasattr(self.given, "mask") and self.given.mask.any():
+            self.given.mask[...] = False
+        return self.given
+
+
+class HistogramOutput(NamedTuple):
+    """A histogram's `out`. Both buffers are written, or neither."""
+
+    hist: Output
+    edges: Output
+
+    @staticmethod
+    def checked(out: Any, values: Source, weights: Source | None, bins: Any) -> HistogramOutput:
+        if not isinstance(out, tuple | list) or len(out) != 2:
+            raise TypeError(f"out must be a pair (hist, edges), not {type(out).__name__}")
+        inputs = {"the values": values, "the weights": weights}
+        # Given edges are copied first, so the buffer that held them may take them back.
+        edges = Output.checked(out[1], "out[1]", inputs)
+        given = None if is_count(bins) else take_in(bins, "bins")
+        others = {**inputs, "bins": given, "out[1]": ArraySource(edges.array)}
+        return HistogramOutput(Output.checked(out[0], "out[0]", others), edges)
+
+    def check_edges(self, edges: Array, slices: list[int]) -> None:
+        """All that can be refused before counting. Rounded edges would not define the bins."""
+        self.hist.check_shape((*slices, max(edges.size - 1, 0)))
+        self.edges.fitted(edges, exactly=True)
+
+    def write(self, counts: Array, edges: Array) -> tuple[Any, Any]:
+        counts, edges = self.hist.fitted(counts), self.edges.fitted(edges)
+        return self.hist.write(counts), self.edges.write(edges)
+
+
+def _view_of(given: Any, name: str) -> Array:
+    if isinstance(given, np.ndarray):
+        return np.asarray(given)
+    if not is_tensor(given):
+        raise TypeError(f"{name} must be an array or a tensor, not {type(given).__name__}")
+    if given.requires_grad:
+        raise ValueError(f"{name} requires grad, and the result has no gradient")
+    try:
+        view: Array = given.numpy()
+    except (TypeError, RuntimeError) as error:
+        raise TypeError(f"{name} is a tensor that cannot be written: {error}") from error
+    return view
+
+
+def _overlaps_itself(array: Array) -> bool:
+    """False only if each axis steps past all that the finer ones cover, as any slicing leaves."""
+    covered = array.itemsize
+    for stride, length in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if length > 1 and array.size:
+            if stride < covered:
+                return True
+            covered += stride * (length - 1)
+    return False
+
+
+def _is_of_a_kind_to_hold(dtype: DType, result: DType) -> bool:
+    if is_time(dtype) or is_time(result):
+        return dtype.kind == result.kind
+    if dtype.kind in "iu":
+        return result.kind in "biu"
+    return dtype.kind in "fcO" and np.can_cast(result, dtype, "same_kind")
+
+
+def _equal(converted: Array, result: Array) -> bool:
+    if not (is_supported(converted.dtype) and is_supported(result.dtype)):
+        return bool((converted == result).all())
+    known = ~is_missing(result)
+    back, lowered, raised = exact.convert(converted[known], result.dtype)
+    return not (lowered | raised).any() and np.array_equal(back, to_lanes(result[known]))

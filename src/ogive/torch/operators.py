@@ -1,0 +1,108 @@
+"""Registers `torch.ops.ogive`: schemas, shapes for tracing, and the kernels of `eager`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ogive.arrays.quantiles.quantile import reduced_shape
+from ogive.torch import eager
+
+# `torch.library.custom_op` would be shorter, but its first call spends seconds importing Dynamo.
+_LIBRARY = torch.library.Library("ogive", "DEF")  # type: ignore[no-untyped-call]
+
+
+class RefusedError(ValueError, RuntimeError):
+    """NumPy raises ValueError where torch raises RuntimeError, and callers may expect either."""
+
+
+def _histogram_like(
+    input: Tensor,
+    bins: int = 100,
+    edges: Tensor | None = None,
+    range: Any = None,
+    weight: Tensor | None = None,
+    density: bool = False,
+) -> tuple[Tensor, Tensor]:
+    if edges is None:
+        edges = input.new_empty(bins + 1, dtype=eager.edge_dtype(input.dtype))
+    hist = input.new_empty(edges.numel() - 1, dtype=eager.count_dtype(input.dtype))
+    return hist, edges.new_empty(edges.numel())
+
+
+def _bucketize_like(
+    input: Tensor, boundaries: Tensor, out_int32: bool = False, right: bool = False
+) -> Tensor:
+    return input.new_empty(input.shape, dtype=eager.bucket_dtype(out_int32))
+
+
+def _quantile_like(
+    input: Tensor,
+    q: Tensor,
+    dim: int | None = None,
+    keepdim: bool = False,
+    interpolation: str = "linear",
+) -> Tensor:
+    shape = reduced_shape(input.shape, eager.reduced_axes(dim, input.ndim), keepdim)
+    dtype = eager.quantile_dtype(input.dtype, interpolation)
+    return input.new_empty((*q.shape, *shape), dtype=dtype)
+
+
+def _define(name: str, schema: str, kernel: Callable[..., Any], like: Callable[..., Any]) -> None:
+    @functools.wraps(kernel)
+    def refusing_as_both(*arguments: Any) -> Any:
+        try:
+            return kernel(*arguments)
+        except ValueError as error:
+            raise RefusedError(*error.args).with_traceback(error.__traceback__) from None
+
+    library: Any = _LIBRARY
+    library.define(name + schema, tags=[torch.Tag.pt2_compliant_tag])
+    library.impl(name, refusing_as_both, "CompositeExplicitAutograd")
+    library.impl(name, torch.library.fallthrough_kernel, "Autograd")
+    torch.library.register_fake(f"ogive::{name}", like, lib=_LIBRARY)
+
+
+_define(
+    "histogram",
+    "(Tensor input, SymInt bins=100, Tensor? edges=None, float[]? range=None, Tensor? weight=None, "
+    "bool density=False) -> (Tensor, Tensor)",
+    eager.histogram,
+    _histogram_like,
+)
+_define(
+    "histogram_out",
+    "(Tensor input, SymInt bins, Tensor? edges, float[]? range, Tensor? weight, bool density, "
+    "Tensor(a!) hist, Tensor(b!) bin_edges) -> ()",
+    eager.histogram_out,
+    lambda *_: None,
+)
+_define(
+    "bucketize",
+    "(Tensor input, Tensor boundaries, bool out_int32=False, bool right=False) -> Tensor",
+    eager.bucketize,
+    _bucketize_like,
+)
+_define(
+    "bucketize_out",
+    "(Tensor input, Tensor boundaries, bool out_int32, bool right, Tensor(a!) out) -> ()",
+    eager.bucketize_out,
+    lambda *_: None,
+)
+_define(
+    "quantile",
+    '(Tensor input, Tensor q, int? dim=None, bool keepdim=False, str interpolation="linear") '
+    "-> Tensor",
+    eager.quantile,
+    _quantile_like,
+)
+_define(
+    "quantile_out",
+    "(Tensor input, Tensor q, int? dim, bool keepdim, str interpolation, Tensor(a!) out) -> ()",
+    eager.quantile_out,
+    lambda *_: None,
+)
