@@ -64,8 +64,13 @@ def test_slots_equal_a_binary_search(isa, dtype):
                 assert (found == np.where(data == data, slots, 251)).all()
             outer, bins = rng.integers(-1, 3, data.size).astype("i4"), max(size - 3, 1)
             inside = (slots >= 1) & (slots <= bins) & (data == data) & (outer >= 0)
-            cells = kernels.fold_bins(data, thresholds, bins, outer)
-            assert (cells == np.where(inside, outer * bins + slots - 1, -1)).all()
+            sums = kernels.count_grid([(data, thresholds, bins)], outer, 3 * bins, weights)
+            assert (
+                sums == np.bincount((outer * bins + slots - 1)[inside], weights[inside], 3 * bins)
+            ).all()
+            odd = (slots % 2 == 1) & (data == data)
+            kept, masses = kernels.keep_odd_slots(data, thresholds, weights)
+            assert (kept.tobytes(), masses.tolist()) == (data[odd].tobytes(), weights[odd].tolist())
 
 
 @pytest.mark.parametrize("dtype", LANES)
@@ -110,8 +115,9 @@ def test_every_pattern_is_counted_at_every_length(isa, dtype):
 def test_split_cells_find_their_extremes(isa, dtype):
     values = np.random.default_rng(5).choice(np.r_[10:26, 100:164], 500).astype(dtype)
     lows, shifts = np.array([10, 100], dtype), np.array([2, 4], "u1")
-    cells, least, greatest = kernels.split_cells(values, lows, shifts, 2)
+    cells, sizes, least, greatest = kernels.split_cells(values, lows, shifts, 2)
     assert (cells == np.where(values < 100, (values - 10) // 4, 4 + (values - 100) // 16)).all()
+    assert (sizes == np.bincount(cells)).all()
     assert least.tolist() == [values[cells == cell].min() for cell in range(8)]
     assert greatest.tolist() == [values[cells == cell].max() for cell in range(8)]
 

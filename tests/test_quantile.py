@@ -24,15 +24,15 @@ SHARES = st.one_of(st.sampled_from(Q), st.floats(0, 1))
 def by_way_of(way):
     """Sends even a few values down the paths that long slices take."""
     with pytest.MonkeyPatch.context() as patch:
-        if way != "sorting":
-            patch.setattr(slices, "_suits_sorting", lambda *_: False)
+        if way != "in memory":
+            patch.setattr(slices, "_MOST_IN_MEMORY", 0)
         if way == "splitting":
             patch.setattr(radix, "_most_gathered", lambda *_: 0)
             patch.setattr(slices, "_MOST_COPIED", 0)
         yield
 
 
-WAYS = ["sorting", "gathering", "splitting"]
+WAYS = ["in memory", "gathering", "splitting"]
 
 
 def assert_same(found, expected):
@@ -245,7 +245,7 @@ def test_empty_results():
 
 
 def test_a_memory_map_is_neither_changed_nor_copied(tmp_path):
-    np.save(tmp_path / "a.npy", np.random.default_rng(7).random((4000, 4000), "f4"))
+    np.save(tmp_path / "a.npy", np.random.default_rng(7).random((6000, 6000), "f4"))
     values = np.load(tmp_path / "a.npy", mmap_mode="r")
     for view, q, axis in [
         (values, Q, None),

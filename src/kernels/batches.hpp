@@ -15,22 +15,73 @@ void prefetch_batch(const T* data, size_t start, size_t size) {
   }
 }
 
-// Hands `take` the slots of each batch in turn.
-template <class T, class Take>
-void locate_batches(const T* values, size_t size, const Locator<T>& locate, Take take) {
-  alignas(64) int32_t slots[kBatch];
-  size_t start = 0;
-  for (; start + kBatch <= size; start += kBatch) {
-    prefetch_batch(values, start, size);
-    locate(values + start, kBatch, slots);
-    take(slots, start, kBatch);
+// The slots of a run of values, whatever their type, a batch at a time.
+struct Slots {
+  explicit Slots(size_t size) : size(size) {}
+  virtual void fill(size_t start, size_t count, int32_t* slots) const = 0;
+
+  // Hands `take` the slots of each batch in turn.
+  template <class Take>
+  void for_each_batch(Take take) const {
+    alignas(64) int32_t slots[kBatch] = {};
+    for (size_t start = 0; start < size; start += kBatch) {
+      const size_t count = lesser(kBatch, size - start);
+      fill(start, count, slots);
+      take(slots, start, count);
+    }
   }
-  if (start == size) return;
-  T rest[kBatch] = {};
-  memcpy(rest, values + start, (size - start) * sizeof(T));
-  locate(rest, size - start, slots);
-  take(slots, start, size - start);
-}
+
+  const size_t size;
+};
+
+template <class T>
+struct LocatedSlots : Slots {
+  LocatedSlots(const T* values, size_t size, const Locator<T>& locate)
+      : Slots(size), values(values), locate(locate) {}
+
+  void fill(size_t start, size_t count, int32_t* slots) const override {
+    prefetch_batch(values, start, size);
+    if (count == kBatch) return locate(values + start, kBatch, slots);
+    T rest[kBatch] = {};
+    memcpy(rest, values + start, count * sizeof(T));
+    locate(rest, count, slots);
+  }
+
+  const T* values;
+  const Locator<T>& locate;
+};
+
+// The cells of a grid: those of `outer`, or else the `given` numbers, or else one, each cut into
+// the bins of another dimension. What is in no bin, or was in no cell, gets the cell `spare`.
+struct GridSlots : Slots {
+  GridSlots(const Slots& inner, const Dimension& dimension, const Slots* outer,
+            const int32_t* given, uint32_t spare)
+      : Slots(inner.size),
+        inner(inner),
+        outer(outer),
+        given(given),
+        bins(dimension.bins),
+        reachable(lesser(size_t{bins}, dimension.thresholds.size)),
+        spare(spare) {}
+
+  void fill(size_t start, size_t count, int32_t* __restrict slots) const override {
+    alignas(64) int32_t own[kBatch];
+    if (outer) outer->fill(start, count, own);
+    inner.fill(start, count, slots);
+    const int32_t* __restrict before = outer ? own : given ? given + start : nullptr;
+    const uint32_t limit = reachable, width = bins, nowhere = spare;
+    for (size_t i = 0; i < count; ++i) {
+      const uint32_t bin = slots[i] - 1;
+      const int32_t cell = before ? before[i] : 0;
+      slots[i] =
+          lesser((cell * width + bin) | -uint32_t(bin >= limit) | uint32_t(cell >> 31), nowhere);
+    }
+  }
+
+  const Slots &inner, *outer;
+  const int32_t* given;
+  const uint32_t bins, reachable, spare;
+};
 
 struct NoWeight {};
 
@@ -55,12 +106,13 @@ template <class Sum, class Weight>
 }
 
 // The order of the additions depends on the sizes alone, never on the instruction set.
-template <class Sum, class Out, class Weight, class T>
-void accumulate_as(const T* values, size_t size, const Locator<T>& locate, Span given, Span sums) {
+template <class Sum, class Out, class Weight>
+void accumulate_as(const Slots& located, Span given, Span sums) {
+  const size_t size = located.size;
   const size_t copies = sums.size <= 4200 && size >= 8 * sums.size ? 4 : 1;
   const size_t stride = copies > 1 ? sums.size : 0;
   const Scratch<Sum> tables(copies * sums.size);
-  locate_batches(values, size, locate, [&](const int32_t* slots, size_t start, size_t count) {
+  located.for_each_batch([&](const int32_t* slots, size_t start, size_t count) {
     auto weights = static_cast<const Weight*>(given.data);
     if constexpr (!std::is_same_v<Weight, NoWeight>) {
       prefetch_batch(weights, start, size);
@@ -75,17 +127,48 @@ void accumulate_as(const T* values, size_t size, const Locator<T>& locate, Span 
   }
 }
 
-template <class T>
-void accumulate(const T* values, size_t size, const Locator<T>& locate, Span weights, Span sums) {
+inline void accumulate(const Slots& located, Span weights, Span sums) {
   if (weights.type == Type::f32) {
-    accumulate_as<double, double, float>(values, size, locate, weights, sums);
+    accumulate_as<double, double, float>(located, weights, sums);
   } else if (weights.type == Type::f64) {
-    accumulate_as<double, double, double>(values, size, locate, weights, sums);
+    accumulate_as<double, double, double>(located, weights, sums);
   } else if (weights.type == Type::i64) {
-    accumulate_as<uint64_t, uint64_t, uint64_t>(values, size, locate, weights, sums);
+    accumulate_as<uint64_t, uint64_t, uint64_t>(located, weights, sums);
   } else {
-    accumulate_as<uint32_t, uint64_t, NoWeight>(values, size, locate, weights, sums);
+    accumulate_as<uint32_t, uint64_t, NoWeight>(located, weights, sums);
   }
+}
+
+template <class T>
+size_t find_extremes(const T* values, size_t size, T* out) {
+  constexpr size_t kChains = 4, kStep = kChains * kLanes<T>;
+  Vector<T> lows[kChains], highs[kChains];
+  Vector<Signed<T>> nans{};
+  for (size_t k = 0; k < kChains; ++k) {
+    lows[k] = Vector<T>{} + kHighest<T>, highs[k] = Vector<T>{} + kLowest<T>;
+  }
+  size_t i = 0;
+  for (; i + kStep <= size; i += kStep) {
+    for (size_t k = 0; k < kChains; ++k) {
+      const auto x = load<Vector<T>>(values + i + k * kLanes<T>);
+      lows[k] = lesser(x, lows[k]), highs[k] = greater(x, highs[k]);
+      if constexpr (kIsFloat<T>) nans -= Vector<Signed<T>>(x != x);
+    }
+  }
+  T low = kHighest<T>, high = kLowest<T>;
+  size_t nan_count = 0;
+  for (size_t lane = 0; lane < kLanes<T>; ++lane) {
+    nan_count += nans[lane];
+    for (size_t k = 0; k < kChains; ++k) {
+      low = lesser(+lows[k][lane], low), high = greater(+highs[k][lane], high);
+    }
+  }
+  for (; i < size; ++i) {
+    low = lesser(values[i], low), high = greater(values[i], high);
+    if constexpr (kIsFloat<T>) nan_count += values[i] != values[i];
+  }
+  out[0] = low + 0, out[1] = high + 0;  // which zero wins would depend on the vector width
+  return nan_count;
 }
 
 // Bytes are their own slots. With no vector work between the additions, it takes eight tables.

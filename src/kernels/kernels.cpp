@@ -1,5 +1,5 @@
 // The loops that touch every value. Compiled once for each instruction set, named by OGIVE_ISA.
-#include "batches.hpp"
+#include "selection.hpp"
 #include "summaries.hpp"
 
 namespace ogive {
@@ -15,38 +15,6 @@ auto with_wide_type(Span span, Use use) {
   return use(static_cast<uint64_t*>(span.data));
 }
 
-template <class T>
-size_t find_extremes(const T* values, size_t size, T* out) {
-  constexpr size_t kChains = 4, kStep = kChains * kLanes<T>;
-  Vector<T> lows[kChains], highs[kChains];
-  Vector<Signed<T>> nans{};
-  for (size_t k = 0; k < kChains; ++k) {
-    lows[k] = Vector<T>{} + kHighest<T>, highs[k] = Vector<T>{} + kLowest<T>;
-  }
-  size_t i = 0;
-  for (; i + kStep <= size; i += kStep) {
-    for (size_t k = 0; k < kChains; ++k) {
-      const auto x = load<Vector<T>>(values + i + k * kLanes<T>);
-      lows[k] = lesser(x, lows[k]), highs[k] = greater(x, highs[k]);
-      if constexpr (kIsFloat<T>) nans -= Vector<Signed<T>>(x != x);
-    }
-  }
-  T low = kHighest<T>, high = kLowest<T>;
-  size_t nan_count = 0;
-  for (size_t lane = 0; lane < kLanes<T>; ++lane) {
-    nan_count += nans[lane];
-    for (size_t k = 0; k < kChains; ++k) {
-      low = lesser(+lows[k][lane], low), high = greater(+highs[k][lane], high);
-    }
-  }
-  for (; i < size; ++i) {
-    low = lesser(values[i], low), high = greater(values[i], high);
-    if constexpr (kIsFloat<T>) nan_count += values[i] != values[i];
-  }
-  out[0] = low + 0, out[1] = high + 0;  // which zero wins would depend on the vector width
-  return nan_count;
-}
-
 template <class Pointer>
 using Element = std::remove_pointer_t<Pointer>;
 
@@ -56,34 +24,47 @@ size_t extremes(Span values, Span out) {
   });
 }
 
-// Calls `use` with the typed values, and the locator that suits them and the thresholds.
+// Calls `use` with the values' slots among the thresholds.
 template <class Use>
-void with_values_and_locator(Span values, Span thresholds, Use use) {
+void with_slots(Span values, Span thresholds, Use use) {
   with_wide_type(values, [&](auto data) {
     using T = Element<decltype(data)>;
-    with_locator<T>(thresholds, values.size, [&](const Locator<T>& locate) { use(data, locate); });
+    with_locator<T>(thresholds, values.size, [&](const Locator<T>& locate) {
+      use(LocatedSlots<T>(data, values.size, locate));
+    });
   });
 }
 
 template <class Take>
 void for_each_batch(Span values, Span thresholds, Take take) {
-  with_values_and_locator(values, thresholds, [&](auto data, const auto& locate) {
-    locate_batches(data, values.size, locate, take);
-  });
+  with_slots(values, thresholds, [&](const Slots& located) { located.for_each_batch(take); });
 }
 
 void count_slots(Span values, Span thresholds, Span weights, Span sums) {
-  with_values_and_locator(values, thresholds, [&](auto data, const auto& locate) {
-    accumulate(data, values.size, locate, weights, sums);
-  });
+  with_slots(values, thresholds, [&](const Slots& located) { accumulate(located, weights, sums); });
 }
 
 void count_radix(Span values, Span lowest, unsigned shift, Span weights, Span sums) {
   with_wide_type(values, [&](auto data) {
     using T = Element<decltype(data)>;
     const RadixLocator<T> locate(load<T>(lowest.data), shift, sums.size - 1);
-    accumulate(data, values.size, locate, weights, sums);
+    accumulate(LocatedSlots<T>(data, values.size, locate), weights, sums);
   });
+}
+
+// Each level of the recursion keeps one dimension's locator alive.
+void count_grid_within(const Slots* outer, const Dimension* dimensions, size_t left,
+                       const int32_t* given, Span weights, Span sums) {
+  with_slots(dimensions->values, dimensions->thresholds, [&](const Slots& inner) {
+    const GridSlots cells(inner, *dimensions, outer, given, left > 1 ? UINT32_MAX : sums.size - 1);
+    if (left == 1) return accumulate(cells, weights, sums);
+    count_grid_within(&cells, dimensions + 1, left - 1, nullptr, weights, sums);
+  });
+}
+
+void count_grid(const Dimension* dimensions, size_t count, const int32_t* outer, Span weights,
+                Span sums) {
+  count_grid_within(nullptr, dimensions, count, outer, weights, sums);
 }
 
 void count_patterns(Span values, int64_t* sums) {
@@ -116,43 +97,99 @@ void find_slots(Span values, Span thresholds, int32_t nan_slot, Span out) {
   });
 }
 
-void fold_bins(Span values, Span thresholds, uint32_t bins, const int32_t* outer, int32_t* cells) {
-  const uint32_t reachable = lesser(size_t{bins}, thresholds.size);
+// Copies the items of a batch whose bits are set, and returns their number.
+template <class Item>
+[[gnu::noinline]] size_t copy_marked(const uint64_t* marks, const Item* from, Item* to) {
+  size_t count = 0;
+  for (size_t first = 0; first < kBatch; first += 64) {
+    for (uint64_t left = *marks++; left; left &= left - 1)
+      memcpy(to + count++, from + first + __builtin_ctzll(left), sizeof(Item));
+  }
+  return count;
+}
+
+size_t copy_marked(const uint64_t* marks, Span from, size_t start, Span to, size_t end) {
+  if (from.type == Type::f32 || from.type == Type::i32) {
+    return copy_marked(marks, static_cast<int32_t*>(from.data) + start,
+                       static_cast<int32_t*>(to.data) + end);
+  }
+  return copy_marked(marks, static_cast<int64_t*>(from.data) + start,
+                     static_cast<int64_t*>(to.data) + end);
+}
+
+size_t keep_odd_slots(Span values, Span thresholds, Span weights, Span kept, Span kept_weights) {
+  size_t end = 0;
+  const int32_t nan_slot = thresholds.size + 1;
   for_each_batch(values, thresholds,
-                 [=](const int32_t* __restrict slots, size_t start, size_t count) {
-                   const uint32_t limit = reachable, width = bins;
-                   int32_t* const to = cells + start;
-                   const int32_t* const from = outer ? outer + start : nullptr;
-                   for (size_t i = 0; i < count; ++i) {
-                     const uint32_t bin = slots[i] - 1;
-                     const int32_t before = from ? from[i] : 0;
-                     to[i] = (bin < limit) & (before >= 0) ? before * width + bin : -1;
+                 [&, nan_slot](const int32_t* slots, size_t start, size_t count) {
+                   uint64_t marks[kBatch / 64] = {};
+                   for (size_t first = 0; first < count; first += 64) {
+                     uint64_t odd = 0;
+#pragma GCC unroll 16
+                     for (size_t i = 0; i < 64; i += kLanes<int32_t>) {
+                       const auto slot = load<Vector<int32_t>>(slots + first + i);
+                       odd |= uint64_t{signs(-(slot & 1) & (slot != nan_slot))} << i;
+                     }
+                     marks[first / 64] =
+                         count - first < 64 ? odd & ((uint64_t{1} << (count - first)) - 1) : odd;
                    }
+                   if (weights.data) copy_marked(marks, weights, start, kept_weights, end);
+                   end += copy_marked(marks, values, start, kept, end);
                  });
+  return end;
+}
+
+template <class Rank, bool kWeighted, class T>
+void select_as(const T* values, size_t rows, size_t length, Span weights, Span ranks, Span found) {
+  const size_t requests = found.size / rows;
+  RowSelector<T, Rank, kWeighted> selector(length, requests);
+  for (size_t row = 0; row < rows; ++row) {
+    selector.select(values + row * length,
+                    kWeighted ? static_cast<Rank*>(weights.data) + row * length : nullptr,
+                    static_cast<Rank*>(ranks.data) + (ranks.size == requests ? 0 : row * requests),
+                    static_cast<T*>(found.data) + row * requests);
+  }
+}
+
+void select_ranks(Span values, size_t rows, Span weights, Span ranks, Span found) {
+  with_wide_type(values, [&](auto data) {
+    const auto select = weights.type == Type::f64 ? select_as<double, true, Element<decltype(data)>>
+                        : weights.type == Type::i64
+                            ? select_as<int64_t, true, Element<decltype(data)>>
+                            : select_as<int64_t, false, Element<decltype(data)>>;
+    select(data, rows, values.size / rows, weights, ranks, found);
+  });
+}
+
+template <class T>
+void split_as(const LocatedSlots<T>& parents, Span lows, const uint8_t* shifts, unsigned bits,
+              int32_t* cells, int64_t* sizes, T* least, T* greatest) {
+  for (size_t cell = 0; cell < lows.size << bits; ++cell)
+    sizes[cell] = 0, least[cell] = kHighest<T>, greatest[cell] = kLowest<T>;
+  const T* starts = static_cast<T*>(lows.data);
+  const size_t last_parent = lows.size - 1, last_child = (size_t{1} << bits) - 1;
+  parents.for_each_batch([=, values = parents.values](const int32_t* slots, size_t start,
+                                                      size_t count) {
+    // A cell is most often too full because one value repeats, so runs are taken whole.
+    for (size_t i = 0; i < count;) {
+      const T x = values[start + i];
+      const size_t parent = lesser(size_t(slots[i] - 1), last_parent), first = i;
+      const size_t distance = RadixLocator<T>::key(x) - RadixLocator<T>::key(starts[parent]);
+      const size_t cell = (parent << bits) + lesser(distance >> shifts[parent] % 64, last_child);
+      do cells[start + i] = cell;
+      while (++i < count && values[start + i] == x);
+      sizes[cell] += i - first, least[cell] = lesser(x, least[cell]),
+                                greatest[cell] = greater(x, greatest[cell]);
+    }
+  });
 }
 
 void split_cells(Span values, Span lows, const uint8_t* shifts, unsigned bits, int32_t* cells,
-                 Span least, Span greatest) {
-  with_values_and_locator(values, lows, [&](auto data, const auto& locate) {
-    using T = Element<decltype(data)>;
-    const T* starts = static_cast<T*>(lows.data);
-    T *mins = static_cast<T*>(least.data), *maxes = static_cast<T*>(greatest.data);
-    for (size_t cell = 0; cell < least.size; ++cell)
-      mins[cell] = kHighest<T>, maxes[cell] = kLowest<T>;
-    const size_t last_parent = lows.size - 1, last_child = (size_t{1} << bits) - 1;
-    locate_batches(
-        data, values.size, locate, [=](const int32_t* slots, size_t start, size_t count) {
-          for (size_t i = 0; i < count; ++i) {
-            const T x = data[start + i];
-            const size_t parent = lesser(size_t(slots[i] - 1), last_parent);
-            const size_t distance = RadixLocator<T>::key(x) - RadixLocator<T>::key(starts[parent]);
-            const size_t cell =
-                (parent << bits) + lesser(distance >> shifts[parent] % 64, last_child);
-            cells[start + i] = cell;
-            if (__builtin_expect(x < mins[cell], 0)) mins[cell] = x;
-            if (__builtin_expect(x > maxes[cell], 0)) maxes[cell] = x;
-          }
-        });
+                 int64_t* sizes, Span least, Span greatest) {
+  with_slots(values, lows, [&](const auto& parents) {
+    using T = std::decay_t<decltype(*parents.values)>;
+    split_as(parents, lows, shifts, bits, cells, sizes, static_cast<T*>(least.data),
+             static_cast<T*>(greatest.data));
   });
 }
 
@@ -178,8 +215,8 @@ size_t merge_summaries(Summary first, Summary second, Summary out) {
 
 }  // namespace
 
-const Kernels OGIVE_ISA = {extremes,   count_slots,     count_radix,  count_patterns,
-                           flag_slots, find_slots,      fold_bins,    split_cells,
+const Kernels OGIVE_ISA = {extremes,   count_slots,     count_radix,    count_patterns, flag_slots,
+                           find_slots, count_grid,      keep_odd_slots, select_ranks,   split_cells,
                            compress,   merge_summaries, prune_summary};
 
 }  // namespace ogive

@@ -16,6 +16,12 @@ struct Span {
   Type type;
 };
 
+// One axis of a grid. Slot i + 1 is bin i.
+struct Dimension {
+  Span values, thresholds;
+  uint32_t bins;
+};
+
 // An entry of a quantile summary: bounds on the weight at, up to, and strictly below its value.
 struct Rank {
   double least_at, least_up_to, most_below;
@@ -35,10 +41,13 @@ struct Kernels {
   void (*count_patterns)(Span values, int64_t* sums);
   void (*flag_slots)(Span values, Span thresholds, const bool* wanted, bool* out);
   void (*find_slots)(Span values, Span thresholds, int32_t nan_slot, Span out);
-  void (*fold_bins)(Span values, Span thresholds, uint32_t bins, const int32_t* outer,
-                    int32_t* cells);
+  void (*count_grid)(const Dimension* dimensions, size_t count, const int32_t* outer, Span weights,
+                     Span sums);
+  size_t (*keep_odd_slots)(Span values, Span thresholds, Span weights, Span kept,
+                           Span kept_weights);
+  void (*select_ranks)(Span values, size_t rows, Span weights, Span ranks, Span found);
   void (*split_cells)(Span values, Span lows, const uint8_t* shifts, unsigned bits, int32_t* cells,
-                      Span least, Span greatest);
+                      int64_t* sizes, Span least, Span greatest);
   size_t (*compress)(Span values, const bool* keep, Span out);
   size_t (*merge_summaries)(Summary first, Summary second, Summary out);
   size_t (*prune_summary)(const Rank* ranks, size_t size, double gap, int64_t* kept);

@@ -2,6 +2,8 @@
 // src/ogive/_core.pyi documents each function.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
 
 #include <atomic>
 #include <cstring>
@@ -52,6 +54,18 @@ Span span(const Array& array, bool allow_narrow = false) {
 Span like(Span values, Span other, size_t size) {
   require(other.type == values.type && other.size == size, "wrong dtype or size");
   return other;
+}
+
+template <class Array>
+Span typed_like(const Input& values, const Array& other) {
+  return like(span(values), span(other), other.size());
+}
+
+// The data of a buffer with an element for each value; null if it is absent.
+template <class Array>
+auto* one_each(const Input& values, const Array& other) {
+  require(!other.is_valid() || span(other).size == values.size(), "wrong size");
+  return other.is_valid() ? other.data() : nullptr;
 }
 
 void check_sums(Span values, Span weights, Span sums) {
@@ -142,33 +156,62 @@ void define(nb::module_& m) {
       [](Input values, Input thresholds, int32_t nan_slot, Output out) {
         require(out.size() == values.size(), "wrong size of output");
         require(span(out, true).type <= Type::i64, "wrong dtype of output");
-        run(&Kernels::find_slots, span(values),
-            like(span(values), span(thresholds), thresholds.size()), nan_slot, span(out, true));
+        run(&Kernels::find_slots, span(values), typed_like(values, thresholds), nan_slot,
+            span(out, true));
       },
       exact, exact, nb::arg(), exact);
   m.def(
-      "fold_bins",
-      [](Input values, Input thresholds, uint32_t bins, Buffer<const int32_t> outer,
-         Buffer<int32_t> cells) {
-        require(span(cells).size == values.size(), "wrong size of output");
-        if (outer.is_valid()) like(span(cells), span(outer), values.size());
-        run(&Kernels::fold_bins, span(values),
-            like(span(values), span(thresholds), thresholds.size()), bins,
-            outer.is_valid() ? outer.data() : nullptr, cells.data());
+      "count_grid",
+      [](const std::vector<std::tuple<Input, Input, uint32_t>>& given, Buffer<const int32_t> outer,
+         Input weights, Output sums) {
+        require(given.size() && given.size() <= 64, "wrong number of dimensions");
+        const Input& first = std::get<0>(given[0]);
+        std::vector<Dimension> dimensions;
+        for (const auto& [values, thresholds, bins] : given) {
+          one_each(first, values);
+          dimensions.push_back({span(values), typed_like(values, thresholds), bins});
+        }
+        check_sums(span(first), span(weights), span(sums));
+        run(&Kernels::count_grid, dimensions.data(), dimensions.size(), one_each(first, outer),
+            span(weights), span(sums));
       },
-      exact, exact, nb::arg(), optional, exact);
+      exact, optional, optional, exact);
+  m.def(
+      "keep_odd_slots",
+      [](Input values, Input thresholds, Input weights, Output kept, Output kept_weights) {
+        one_each(values, weights);
+        return run(&Kernels::keep_odd_slots, span(values), typed_like(values, thresholds),
+                   span(weights), like(span(values), span(kept), values.size()),
+                   like(span(weights), span(kept_weights), span(weights).size));
+      },
+      exact, exact, optional, exact, optional);
+  m.def(
+      "select_ranks",
+      [](Input values, Input weights, Input ranks, Output found) {
+        require(values.ndim() == 2 && found.ndim() == 2 && values.size() &&
+                    found.shape(0) == values.shape(0) &&
+                    (ranks.size() == found.size() || ranks.size() == found.shape(1)),
+                "wrong size");
+        const Type type = span(ranks).type;
+        require(type == Type::i64 || (type == Type::f64 && weights.is_valid()),
+                "wrong dtype of ranks");
+        if (weights.is_valid()) like(span(ranks), span(weights), values.size());
+        run(&Kernels::select_ranks, span(values), values.shape(0), span(weights), span(ranks),
+            typed_like(values, found));
+      },
+      exact, optional, exact, exact);
   m.def(
       "split_cells",
       [](Input given, Input lows, Buffer<const uint8_t> shifts, unsigned bits,
-         Buffer<int32_t> cells, Output least, Output greatest) {
+         Buffer<int32_t> cells, Buffer<int64_t> sizes, Output least, Output greatest) {
         const Span values = span(given);
-        require(shifts.size() && bits < 31 && span(cells).size == values.size, "wrong size");
-        const size_t children = shifts.size() << bits;
+        require(shifts.size() && bits < 31 && span(sizes).size == shifts.size() << bits,
+                "wrong size");
         run(&Kernels::split_cells, values, like(values, span(lows), shifts.size()), shifts.data(),
-            bits, cells.data(), like(values, span(least), children),
-            like(values, span(greatest), children));
+            bits, one_each(given, cells), sizes.data(), like(values, span(least), sizes.size()),
+            like(values, span(greatest), sizes.size()));
       },
-      exact, exact, exact, nb::arg(), exact, exact, exact);
+      exact, exact, exact, nb::arg(), exact, exact, exact, exact);
   m.def(
       "compress",
       [](Input values, Buffer<const bool> keep, Output out) {

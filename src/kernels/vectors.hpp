@@ -86,9 +86,9 @@ V gather(const T* table, const int32_t* indices) {
   return found;
 }
 
-// Whether any lane of a vector of int32 is negative, as those of a true comparison are.
+// A bit for each lane of a vector of int32: set if it is negative, as a true comparison is.
 template <class V>
-bool any(V lanes) {
+unsigned signs(V lanes) {
 #if defined(__AVX512DQ__)
   if constexpr (sizeof lanes == 64) return _mm512_movepi32_mask(__m512i(lanes));
 #endif
@@ -98,17 +98,30 @@ bool any(V lanes) {
 #if defined(__SSE2__)
   if constexpr (sizeof lanes == 16) return _mm_movemask_ps(__m128(lanes));
 #endif
+  unsigned bits = 0;
+  for (size_t lane = 0; lane < sizeof lanes / 4; ++lane)
+    bits |= uint32_t(lanes[lane]) >> 31 << lane;
+  return bits;
+}
+
+template <class V>
+bool any(V lanes) {
+#if defined(__SSE2__)
+  if constexpr (sizeof lanes >= 16) return signs(lanes);
+#endif
   const auto words = typename VectorOf<uint64_t, sizeof lanes / 8>::type(lanes);
   uint64_t all = 0;
   for (size_t i = 0; i < sizeof lanes / 8; ++i) all |= words[i];
   return all & 0x8000000080000000;
 }
 
-// A zeroed array that frees itself.
+// An array that frees itself.
 template <class T>
 class Scratch {
  public:
-  explicit Scratch(size_t size) : data_(static_cast<T*>(calloc(size + 1, sizeof(T)))) {
+  explicit Scratch(size_t size, bool zeroed = true)
+      : data_(static_cast<T*>(zeroed ? calloc(size + 1, sizeof(T))
+                                     : malloc((size + 1) * sizeof(T)))) {
     if (!data_) throw_out_of_memory();
   }
   Scratch(const Scratch&) = delete;

@@ -42,10 +42,35 @@ def flag_slots(values: _Array, thresholds: _Array, wanted: _Array, out: _Array, 
 def find_slots(values: _Array, thresholds: _Array, nan_slot: int, out: _Array, /) -> None:
     """Write each value's slot as uint8, uint16, int32 or int64, with `nan_slot` for NaN."""
 
-def fold_bins(
-    values: _Array, thresholds: _Array, bins: int, outer: _Array | None, cells: _Array, /
+def count_grid(
+    dimensions: list[tuple[_Array, _Array, int]],
+    outer: _Array | None,
+    weights: _Array | None,
+    sums: _Array,
+    /,
 ) -> None:
-    """Write `outer * bins + slot - 1`, or -1 if that slot is no bin or `outer` is negative."""
+    """Sum by flat cell number; the last sum takes whatever is in no cell.
+
+    A dimension is its values, its thresholds and its number of bins; slot `i + 1` is bin `i`.
+    `outer` gives each value's int32 place along a leading dimension, or -1 to leave it out.
+    """
+
+def keep_odd_slots(
+    values: _Array,
+    thresholds: _Array,
+    weights: _Array | None,
+    kept: _Array,
+    kept_weights: _Array | None,
+    /,
+) -> int:
+    """Copy the values with an odd slot, NaN aside, and their weights, and return their number."""
+
+def select_ranks(rows: _Array, weights: _Array | None, ranks: _Array, found: _Array, /) -> None:
+    """In each row, find the least value with more weight than each rank at or below it.
+
+    If there is none, it is the greatest value with weight. No value is NaN. Ranks are a row for
+    each row or one for all, and are int64, or float64 with such weights.
+    """
 
 def split_cells(
     values: _Array,
@@ -53,11 +78,12 @@ def split_cells(
     shifts: _Array,
     bits: int,
     cells: _Array,
+    sizes: _Array,
     least: _Array,
     greatest: _Array,
     /,
 ) -> None:
-    """Write each value's cell, and each cell's extremes.
+    """Write each value's cell, and each cell's count and extremes.
 
     Parent `j` starts at `lows[j]`, and has `2**bits` cells of `2**shifts[j]` keys each.
     """

@@ -36,8 +36,10 @@ class Sample:
         self.values, self.edges_for, self.threads = values, edges_for, threads
         self.lane = lane_dtype(values.dtype)
         self.bounds = bin_thresholds(edges_for(1), values.dtype)
+        self._all_inside = False
         surveys = map_in_order(values.spans(), self._survey, threads)
         self.size: int = sum(size for size, _, _ in surveys)
+        self._all_inside = self.size == values.size
         self.low = min((low for _, low, _ in surveys), default=0)
         self.high = max((high for _, _, high in surveys), default=0)
         # Near the end of a float type's range, differences would overflow.
@@ -46,12 +48,14 @@ class Sample:
 
     def _inside(self, span: tuple[int, int]) -> Array:
         block, present = self.values.lanes(*span)
+        if self._all_inside:
+            return block
         if present is not None:
             block = kernels.compress(block, present)
         low, high, nans = kernels.extremes(block)
         slots = self.bounds.searchsorted(np.array([low, high], self.lane), "right")
         if nans or slots.tolist() != [1, 1]:
-            return block.take(kernels.odd_slots(block, self.bounds))
+            return kernels.keep_odd_slots(block, self.bounds)[0]
         return block
 
     def _survey(self, span: tuple[int, int]) -> tuple[int, Number, Number]:
@@ -79,7 +83,7 @@ class Sample:
     def interquartile_range(self) -> Any:
         ranks, blend = _QUARTILES.ranks(self.size)
         ranks = np.minimum(ranks, self.size - 1)
-        if self.size < self.values.size:
+        if not self._all_inside:
             ranks += sum_by_slot(self.values, None, self.bounds, self.threads)[0]
         found = put_in_order(self.values, None, self.threads).at(ranks)[0]
         return self.distance(*_QUARTILES.answers(self._shifted(found), blend))

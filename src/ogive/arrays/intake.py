@@ -92,6 +92,8 @@ def take_in_small(data: Any, name: str) -> Array:
     source = take_in(data, name)
     if not source.size:
         return np.empty(source.shape, source.dtype)
+    if type(source) is ArraySource and source.mask is None and source.array.dtype is source.dtype:
+        return source.array
     values, present = source.read(0, source.size)
     values = values.astype(source.dtype, copy=False)
     if present is not None and not present.all():
@@ -166,7 +168,10 @@ def _from_numpy(array: Array, name: str) -> ArraySource:
 
 def _from_sequence(data: Any, name: str) -> Source:
     """NumPy's conversion where that is sure to be exact, and otherwise one item at a time."""
-    if set(map(type, data)) <= _PLAIN_ITEMS:
+    types = set(map(type, data))
+    if types == {float}:
+        return ArraySource(np.array(data))
+    if types <= _PLAIN_ITEMS:
         array = _as_array(data, name)
         kind = array.dtype.kind
         rounded = kind == "f" and (np.abs(array[np.isfinite(array)]) >= EXACT_IN_FLOAT64).any()

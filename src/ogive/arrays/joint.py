@@ -1,4 +1,4 @@
-"""Sums by bin in several dimensions, or for each slice. Both number the cells, then count those."""
+"""Sums by bin in several dimensions, or for each slice."""
 
 from __future__ import annotations
 
@@ -15,9 +15,8 @@ from ogive.arrays.sources import BLOCK, Box, Source, memory_order
 from ogive.arrays.tiles import cut_into_boxes
 from ogive.arrays.weights import narrowed, read_weights, sum_dtype, sum_exactly
 
-# Cell numbers are written and read again, so a block's should stay in the cache.
-_CELL_BLOCK = BLOCK // 4
-# The cells of one box of slices.
+# A box of slices reads a slice number for each value, and fills a table. Both should be in cache.
+_MOST_VALUES = BLOCK // 4
 _MOST_CELLS = 1 << 16
 
 
@@ -32,14 +31,16 @@ def sum_by_cell(
     thresholds = [bin_thresholds(e, c.dtype) for e, c in zip(edges, columns, strict=True)]
 
     def work(span: tuple[int, int]) -> Array:
-        numbers = None
+        dimensions, outer = [], None
         for column, cuts, bins in zip(columns, thresholds, shape, strict=True):
-            numbers = _folded(column, span, cuts, bins, numbers)
-        assert numbers is not None
+            block, present = column.lanes(*span)
+            dimensions.append((block, cuts, bins))
+            outer = _without_absent(outer, present)
+        count = functools.partial(kernels.count_grid, dimensions, outer, cells)
         masses = None if weights is None else read_weights(weights, *span, *columns)
-        return _count(numbers, cells, masses, size)
+        return sum_exactly(count, masses, size)
 
-    spans = columns[0].spans(max(_CELL_BLOCK, 4 * cells))
+    spans = columns[0].spans(max(BLOCK // len(columns), 4 * cells))
     return add_in_order(spans, work, threads).reshape(shape)
 
 
@@ -68,10 +69,12 @@ def sum_by_slice(
 
     def work(box: Box) -> tuple[Box, Array]:
         part = values.part(box)
-        outer, lengths = slice_numbers(part.shape)
-        numbers = _folded(part, (0, part.size), thresholds, bins, outer)
+        numbers, lengths = slice_numbers(part.shape)
+        block, present = part.lanes(0, part.size)
+        outer, cells = _without_absent(numbers, present), math.prod(lengths) * bins
+        count = functools.partial(kernels.count_grid, [(block, thresholds, bins)], outer, cells)
         masses = None if weights is None else read_weights(weights.part(box), 0, part.size, part)
-        sums = _count(numbers, math.prod(lengths) * bins, masses, values.size)
+        sums = sum_exactly(count, masses, values.size)
         place = tuple(cut if axis in kept else slice(None) for axis, cut in enumerate(box))
         return place, sums.reshape([*lengths, bins])
 
@@ -84,20 +87,12 @@ def sum_by_slice(
         with np.errstate(invalid="ignore"):
             target += sums.astype(total.dtype, copy=False)
 
-    boxes = cut_into_boxes(values.shape, max(_CELL_BLOCK, 4 * bins), kept, _MOST_CELLS // bins)
+    boxes = cut_into_boxes(values.shape, max(_MOST_VALUES, 4 * bins), kept, _MOST_CELLS // bins)
     run_in_order(boxes, work, take, threads)
     return narrowed(total, sum_dtype(weights)).reshape([*kept_shape, bins])
 
 
-def _folded(
-    values: Source, span: tuple[int, int], thresholds: Array, bins: int, outer: Array | None
-) -> Array:
-    block, present = values.lanes(*span)
-    numbers = kernels.fold_bins(block, thresholds, bins, outer)
-    if present is not None:
-        numbers[~present] = -1
-    return numbers
-
-
-def _count(numbers: Array, cells: int, masses: Array | None, size: int) -> Array:
-    return sum_exactly(functools.partial(kernels.count_radix, numbers, 0, cells, 0), masses, size)
+def _without_absent(outer: Array | None, present: Array | None) -> Array | None:
+    if present is None:
+        return outer
+    return np.where(present, np.int32(0) if outer is None else outer, np.int32(-1))

@@ -76,22 +76,30 @@ def find_slots(values: Array, thresholds: Array, nan_slot: int, out: Array) -> N
     _core.find_slots(values, thresholds, nan_slot, out.view(_SLOT_DTYPES[out.itemsize]))
 
 
-def fold_bins(values: Array, thresholds: Array, bins: int, outer: Array | None) -> Array:
-    """Add a dimension to the flat cell numbers `outer`. Whatever is in no cell is -1."""
-    cells = np.empty(values.size, INT32)
-    _core.fold_bins(values, thresholds, bins, outer, cells)
-    return cells
+def count_grid(
+    dimensions: list[tuple[Array, Array, int]],
+    outer: Array | None,
+    cells: int,
+    weights: Array | None,
+) -> Array:
+    """The weight in each cell of a grid, flat. A dimension is its values, thresholds and bins.
 
-
-def split_cells(values: Array, lows: Array, shifts: Array, bits: int) -> tuple[Array, Array, Array]:
-    """Cut each run that starts at one of `lows` into `2**bits` cells of `2**shift` values.
-
-    Returns each value's cell, and each cell's least and greatest value.
+    `outer` is each value's place along a further, leading dimension, or -1 to leave it out.
     """
-    cells = np.empty(values.size, INT32)
-    least, greatest = np.empty((2, lows.size << bits), values.dtype)
-    _core.split_cells(values, lows, shifts, bits, cells, least, greatest)
-    return cells, least, greatest
+    sums = _new_sums(cells + 1, weights)
+    _core.count_grid(dimensions, outer, weights, sums)
+    return sums[:-1]
+
+
+def split_cells(values: Array, lows: Array, shifts: Array, bits: int) -> tuple[Array, ...]:
+    """Cut each run that starts at one of `lows` into `2**bits` cells of `2**shift` keys.
+
+    Returns each value's cell, then each cell's count, least value and greatest value.
+    """
+    cells, sizes = np.empty(values.size, INT32), np.empty(lows.size << bits, INT64)
+    least, greatest = np.empty((2, sizes.size), values.dtype)
+    _core.split_cells(values, lows, shifts, bits, cells, sizes, least, greatest)
+    return cells, sizes, least, greatest
 
 
 def in_slots(values: Array, thresholds: Array, wanted: Array) -> Array:
@@ -101,11 +109,20 @@ def in_slots(values: Array, thresholds: Array, wanted: Array) -> Array:
     return flags
 
 
-def odd_slots(values: Array, thresholds: Array) -> Array:
-    """The positions of the values, NaN aside, whose slot is odd."""
-    wanted = np.zeros(thresholds.size + 2, bool)
-    wanted[1:-1:2] = True
-    return np.flatnonzero(in_slots(values, thresholds, wanted))
+def keep_odd_slots(
+    values: Array, thresholds: Array, weights: Array | None = None
+) -> tuple[Array, Array | None]:
+    """The values whose slot is odd, NaN aside, and their weights, as views of larger arrays."""
+    kept, masses = np.empty_like(values), None if weights is None else np.empty_like(weights)
+    count = _core.keep_odd_slots(values, thresholds, weights, kept, masses)
+    return kept[:count], None if masses is None else masses[:count]
+
+
+def select_ranks(rows: Array, weights: Array | None, ranks: Array) -> Array:
+    """In each row, the least value with more weight than each rank at or below it, or the last."""
+    found = np.empty((len(rows), ranks.shape[-1]), rows.dtype)
+    _core.select_ranks(rows, weights, ranks, found)
+    return found
 
 
 def compress(values: Array, keep: Array) -> Array:

@@ -1,1 +1,1 @@
-"""Exact quantiles: `methods` asks for ranks, and `sorting` or `radix` finds the values there."""
+"""Exact quantiles: `methods` asks for ranks, and `rows` or `radix` finds the values there."""

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from typing import Any, Literal
 
 import numpy as np
 
-from ogive.arrays import exotic
-from ogive.arrays.dtypes import FLOAT64, INT64, Array, DType, is_supported, is_time
+from ogive.arrays import exotic, kernels
+from ogive.arrays.dtypes import FLOAT64, INT64, Array, DType, is_supported, is_time, to_lanes
 from ogive.arrays.intake import (
     check_nan_policy,
     is_exotic,
@@ -74,7 +75,7 @@ def quantile(
         output.check_shape(shape)
     if is_supported(values.dtype):
         dtype = _result_dtype(values.dtype, q, shares.dtype, method)
-        rule = Rule(method, shares.astype(FLOAT64, copy=False).reshape(-1), dtype)
+        rule = Rule(method, shares.astype(FLOAT64, copy=False).ravel(), dtype)
         result, emptied = find_quantiles(values, masses, axes, rule, omit, threads)
         if emptied:
             warnings.warn("All-NaN slice encountered", RuntimeWarning, stacklevel=2)
@@ -93,9 +94,10 @@ def check_shares(q: Any) -> Array:
         shares = shares.astype(FLOAT64)
     if shares.dtype.kind not in "biuf":
         raise TypeError(f"q must hold real numbers, not dtype {shares.dtype}")
-    valid = np.asarray((shares >= 0) & (shares <= 1))
-    if np.count_nonzero(valid) < valid.size:
-        raise ValueError(f"q must be between 0 and 1, not {shares[~valid][0]}")
+    low, high, nans = kernels.extremes(to_lanes(shares))
+    if nans or low < 0 or high > 1:
+        found = math.nan if nans else low if low < 0 else high
+        raise ValueError(f"q must be between 0 and 1, not {found}")
     return shares
 
 

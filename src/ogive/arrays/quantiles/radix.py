@@ -1,7 +1,7 @@
 """Values at ranks, by radix selection: a few passes over data that is never copied whole.
 
-One pass counts the values by their leading bits. The cells that hold the ranks are then gathered
-and sorted; while they hold too much for that, another pass splits them by further bits.
+One pass counts the values by their leading bits. The cells that hold the ranks are then gathered,
+and searched in memory; while they hold too much for that, another pass splits them by further bits.
 """
 
 from __future__ import annotations
@@ -16,7 +16,6 @@ from ogive.arrays.counting import read_block
 from ogive.arrays.dtypes import INT64, UINT64, Array, Number, lane_dtype
 from ogive.arrays.keys import from_keys, to_keys
 from ogive.arrays.parallel import add_in_order, map_in_order, run_in_order
-from ogive.arrays.quantiles.sorting import sort_together
 from ogive.arrays.sources import BLOCK, Source
 from ogive.arrays.weights import check_not_negative, check_total_weight, total_of
 
@@ -40,7 +39,7 @@ class Cells(NamedTuple):
 
 
 class RadixSelector:
-    """A whole source as one row, with the members of `SortedRows`."""
+    """A whole source as one row, with the members of `RowSelector`."""
 
     rows = 1
 
@@ -75,17 +74,10 @@ class RadixSelector:
             pending = pending[unsettled]
             chosen, parent = np.unique(owner[unsettled], return_inverse=True)
             parents = cells.only(chosen)
-            if parents.size.sum() > _most_gathered(self.known, ranks.size):
-                cells, starts = self._split(parents)
-            elif self._weights is not None:
-                cells, starts = self._gather_weighted(parents)
-            else:
-                shift = np.cumsum(parents.size) - parents.size - parents.below
-                positions = np.minimum(ranks[pending], self.known - 1) + shift[parent]
-                values, _ = self._gather(parents)
-                values.sort()
-                found[pending] = values[positions]
+            if parents.size.sum() <= _most_gathered(self.known, ranks.size):
+                found[pending] = self._select_gathered(parents, parent, ranks[pending])
                 return found[None]
+            cells, starts = self._split(parents)
             # Float sums round differently at each level, so a rank is held to its parent.
             owner = cells.below[1:].searchsorted(ranks[pending], "right")
             owner = owner.clip(starts[parent], starts[parent + 1] - 1)
@@ -139,24 +131,33 @@ class RadixSelector:
 
     def _inside(self, thresholds: Array, span: tuple[int, int]) -> tuple[Array, Array | None]:
         block, masses = self._read(span)
-        positions = kernels.odd_slots(block, thresholds)
-        return block.take(positions), None if masses is None else masses.take(positions)
+        return kernels.keep_odd_slots(block, thresholds, masses)
 
-    def _gather(self, parents: Cells) -> tuple[Array, Array | None]:
-        """The values in these cells and their weights, in the order of the source."""
-        inside = functools.partial(self._inside, _thresholds(parents))
-        blocks, masses = zip(
-            *map_in_order(self._values.spans(), inside, self._threads), strict=True
-        )
-        values = np.concatenate(blocks)
-        _check_unchanged(values.size == parents.size.sum())
-        return values, None if self._weights is None else np.concatenate(masses)
+    def _select_gathered(self, parents: Cells, parent: Array, ranks: Array) -> Array:
+        """The value at each rank, from a copy of the cells that hold them."""
+        thresholds, size, end = _thresholds(parents), int(parents.size.sum()), 0
+        values = np.empty(size, self._lane)
+        masses = None if self._weights is None else np.empty(size, parents.weight.dtype)
 
-    def _gather_weighted(self, parents: Cells) -> tuple[Cells, Array]:
-        values, masses = self._gather(parents)
-        assert masses is not None
-        (values,), (masses,) = sort_together(values[None], masses[None])
-        return _children(parents, values, values, np.ones(values.size, INT64), masses)
+        def take(kept: tuple[Array, Array | None]) -> None:
+            nonlocal end
+            start, end = end, end + kept[0].size
+            _check_unchanged(end <= size)
+            values[start:end] = kept[0]
+            if masses is not None:
+                masses[start:end] = kept[1]
+
+        work = functools.partial(self._inside, thresholds)
+        run_in_order(self._values.spans(), work, take, self._threads)
+        _check_unchanged(end == size)
+        ranks = np.maximum(ranks - parents.below[parent], 0) + _cumulative(parents.weight)[parent]
+        found: Array = kernels.select_ranks(values[None], masses, ranks)[0]
+        low, high = parents.low[parent], parents.high[parent]
+        for stray in np.flatnonzero((found < low) | (found > high)):
+            assert masses is not None  # as in `at`, only float sums can stray
+            own = values[(values >= low[stray]) & (values <= high[stray]) & (masses > 0)]
+            found[stray] = np.clip(found[stray], own.min(), own.max())
+        return found
 
     def _split(self, parents: Cells) -> tuple[Cells, Array]:
         """Cut each cell by its next bits. The new cells' ends are values, so repeats settle."""
@@ -168,8 +169,7 @@ class RadixSelector:
 
         def work(span: tuple[int, int]) -> list[Array]:
             block, masses = self._inside(thresholds, span)
-            cells, low, high = kernels.split_cells(block, parents.low, shifts, bits)
-            size = kernels.count_radix(cells, 0, count)
+            cells, size, low, high = kernels.split_cells(block, parents.low, shifts, bits)
             weight = size if masses is None else kernels.count_radix(cells, 0, count, 0, masses)
             return [low, high, size, weight]
 

@@ -12,33 +12,32 @@ from ogive.arrays.intake import pair_up
 from ogive.arrays.parallel import map_in_order
 from ogive.arrays.quantiles.methods import Rule
 from ogive.arrays.quantiles.radix import RadixSelector
-from ogive.arrays.quantiles.sorting import SortedRows
+from ogive.arrays.quantiles.rows import RowSelector
 from ogive.arrays.sources import BLOCK, ArraySource, Box, Source, memory_order
 from ogive.arrays.tally import tally_whole
 from ogive.arrays.tiles import cut_into_boxes
 from ogive.arrays.weights import read_weights
 
-# Up to this length, sorting a copy is quicker than the passes of radix selection.
-_MOST_SORTED = 1 << 16
-_MOST_SORTED_WEIGHTED = 1 << 14
+# Up to this length, a slice is searched in memory, which may take two more copies of it.
+_MOST_IN_MEMORY = BLOCK // 4
 # Slices up to this length are copied together, so that each cache line is fetched once.
 _MOST_COPIED = 2 * BLOCK
 
 
 def put_in_order(
     values: Source, weights: Source | None, threads: int | None
-) -> SortedRows | RadixSelector:
+) -> RowSelector | RadixSelector:
     """A whole source, which is not empty, as one row whose ranks can be looked up."""
     if weights is None and (tally := tally_whole(values, threads)) is not None:
         distinct, counts = tally
-        ordered = SortedRows(distinct[None], None, counts[None])
+        ordered = RowSelector(distinct[None], None, counts[None])
         ordered.known = ordered.total
         return ordered
-    if not _suits_sorting(values.size, weights):
+    if values.size > _MOST_IN_MEMORY:
         return RadixSelector(values, weights, threads)
     block, present = values.lanes(0, values.size)
     masses = None if weights is None else read_weights(weights, 0, values.size, values)[None]
-    return SortedRows(block[None], None if present is None else present[None], masses)
+    return RowSelector(block[None], None if present is None else present[None], masses)
 
 
 def find_quantiles(
@@ -80,18 +79,14 @@ def find_quantiles(
         target[box] = np.concatenate(answers).reshape(target[box].shape)
         return any(emptied)
 
-    together = max(2 * _MOST_SORTED, min(16 * length, values.size // 16))
+    together = max(BLOCK // 8, min(16 * length, values.size // 16))
     boxes = cut_into_boxes(values.shape, max(length, min(together, _MOST_COPIED)), first=reduced)
     return result, any(map_in_order(boxes, work, 1 if whole_slices else threads))
 
 
-def _suits_sorting(length: int, weights: object) -> bool:
-    return length <= (_MOST_SORTED if weights is None else _MOST_SORTED_WEIGHTED)
-
-
 def _order_rows(
     part: Source, weights: Source | None, reduced: list[int], length: int
-) -> list[SortedRows | RadixSelector]:
+) -> list[RowSelector | RadixSelector]:
     """Each slice of a box as a row: all in one group, or if they are long, in one each."""
 
     def as_rows(flat: Array) -> Array:
@@ -101,8 +96,8 @@ def _order_rows(
     block, present = part.lanes(0, part.size)
     rows, known = as_rows(block), None if present is None else as_rows(present)
     masses = None if weights is None else as_rows(read_weights(weights, 0, part.size, part))
-    if _suits_sorting(length, weights):
-        return [SortedRows(rows, known, masses)]
+    if length <= _MOST_IN_MEMORY:
+        return [RowSelector(rows, known, masses)]
     return [
         RadixSelector(
             ArraySource(row, None if known is None else ~known[index]),
@@ -114,7 +109,7 @@ def _order_rows(
 
 
 def _answer(
-    ordered: SortedRows | RadixSelector, length: int, rule: Rule, omit: bool
+    ordered: RowSelector | RadixSelector, length: int, rule: Rule, omit: bool
 ) -> tuple[Array, bool]:
     """Each row's quantiles, and whether `omit` left any row empty."""
     blank = ordered.known < (1 if omit else length)

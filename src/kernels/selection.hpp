@@ -1,0 +1,159 @@
+// Radix selection within one row that is in memory: count by cell, copy out only the cells that
+// hold a wanted rank, and go on inside each of those.
+#pragma once
+
+#include "batches.hpp"
+
+namespace ogive {
+namespace {
+
+// Rank is int64, or double for such weights. The order of the additions is the same on any build.
+template <class T, class Rank, bool kWeighted>
+class RowSelector {
+ public:
+  RowSelector(size_t length, size_t requests)
+      : length_(length),
+        requests_(requests),
+        values_(2 * length, false),
+        weights_(kWeighted ? 2 * length : 0, false),
+        cells_(length, false),
+        next_(requests, false),
+        parts_(requests + 1, false) {}
+
+  // Writes, for each rank, the least value with more weight than that at or below it; or, if there
+  // is none, the greatest value that has weight.
+  void select(const T* values, const Rank* weights, const Rank* ranks, T* found) {
+    ranks_ = ranks, found_ = found;
+    for (size_t request = 0; request < requests_; ++request) next_[request] = request - 1;
+    parts_[0] = {values, weights, 0, uint32_t(length_), 0, int32_t(requests_) - 1, 0};
+    for (waiting_ = 1; waiting_;) {
+      const Part part = parts_[--waiting_];
+      part.size <= kFew ? answer_by_sorting(part) : split(part);
+    }
+  }
+
+ private:
+  static constexpr uint32_t kFew = 16, kMostCells = 2048, kUnwanted = -1;
+
+  // Values that are neighbours in order. Its cells go to `start`, in alternate halves of scratch.
+  struct Part {
+    const T* values;
+    const Rank* weights;
+    uint32_t start, size, depth;
+    int32_t first_request;  // a list, through `next_`
+    Rank below;
+  };
+
+  // Which of `count` entries, whose own weights are `sums_`, holds each rank.
+  template <class Take>
+  void place_requests(const Part& part, uint32_t count, Take take) {
+    uint32_t last = 0;
+    cumulative_[0] = part.below;
+    for (uint32_t i = 0; i < count; ++i) {
+      cumulative_[i + 1] = cumulative_[i] + sums_[i];
+      last = sums_[i] > 0 ? i : last;
+    }
+    for (int32_t request = part.first_request, next; request >= 0; request = next) {
+      uint32_t at = 0;
+      for (uint32_t step = 1u << (31 - __builtin_clz(last | 1)); step; step /= 2) {
+        const uint32_t further = lesser(at + step, last);
+        at = cumulative_[further] <= ranks_[request] ? further : at;
+      }
+      next = next_[request];
+      take(request, at);
+    }
+  }
+
+  // Counting the values before each one has no branch to mispredict, and keeps ties in order.
+  void answer_by_sorting(const Part& part) {
+    T ordered[kFew] = {};
+    for (uint32_t i = 0; i < part.size; ++i) {
+      const T x = part.values[i];
+      uint32_t place = 0;
+      for (uint32_t j = 0; j < part.size; ++j)
+        place += (part.values[j] < x) | ((part.values[j] == x) & (j < i));
+      ordered[place] = x, sums_[place] = kWeighted ? part.weights[i] : 1;
+    }
+    place_requests(part, part.size,
+                   [&](int32_t request, uint32_t at) { found_[request] = ordered[at]; });
+  }
+
+  // Equal widths suit most floats; equal numbers of keys, every other time, bound the depth.
+  uint32_t find_cells(const Part& part, T low, T high) {
+    unsigned bits = 4;
+    while (4u << bits < part.size && 1u << bits < kMostCells) ++bits;
+    const uint32_t last = (1u << bits) - 1;
+    const T* __restrict values = part.values;
+    int32_t* __restrict cells = cells_;
+    if constexpr (kIsFloat<T>) {
+      const T scale = T(last) / (high - low), top = T(last);
+      if (part.depth % 2 == 0 && scale > 0 && scale < kHighest<T>) {
+        for (size_t i = 0, size = part.size; i < size; ++i)
+          cells[i] = lesser(greater((values[i] - low) * scale, T(0)), top);
+        return last + 1;
+      }
+    }
+    const uint64_t span = RadixLocator<T>::key(high) - RadixLocator<T>::key(low);
+    const unsigned shift = greater(64u - __builtin_clzll(span | 1), bits) - bits;
+    RadixLocator<T>(low, shift, last)(values, part.size, cells);
+    return last + 1;
+  }
+
+  void split(const Part& part) {
+    T ends[2];
+    find_extremes(part.values, part.size, ends);
+    if (!(ends[0] < ends[1]) || part.depth > 64) {
+      for (int32_t request = part.first_request; request >= 0; request = next_[request])
+        found_[request] = ends[0];
+      return;
+    }
+    const uint32_t count = find_cells(part, ends[0], ends[1]);
+    const int32_t* __restrict cells = cells_;
+    for (uint32_t cell = 0; cell < count; ++cell)
+      sizes_[cell] = 0, sums_[cell] = 0, owners_[cell] = kUnwanted;
+    for (size_t i = 0, size = part.size; i < size; ++i) {
+      ++sizes_[cells[i]];
+      if constexpr (kWeighted) sums_[cells[i]] += part.weights[i];
+    }
+    if constexpr (!kWeighted) {
+      for (uint32_t cell = 0; cell < count; ++cell) sums_[cell] = sizes_[cell];
+    }
+    T* const values = values_ + part.depth % 2 * length_;
+    Rank* const weights = weights_ + (kWeighted ? part.depth % 2 * length_ : 0);
+    uint32_t start = part.start;
+    place_requests(part, count, [&](int32_t request, uint32_t cell) {
+      if (owners_[cell] == kUnwanted) {
+        parts_[owners_[cell] = waiting_++] = {values + start,
+                                              kWeighted ? weights + start : nullptr,
+                                              start,
+                                              sizes_[cell],
+                                              part.depth + 1,
+                                              -1,
+                                              cumulative_[cell]};
+        start += sizes_[cell], sizes_[cell] = start - sizes_[cell];  // from now on, where to write
+      }
+      next_[request] = parts_[owners_[cell]].first_request;
+      parts_[owners_[cell]].first_request = request;
+    });
+    for (size_t i = 0, size = part.size; i < size; ++i) {
+      if (__builtin_expect(owners_[cells[i]] == kUnwanted, 1)) continue;
+      const uint32_t to = sizes_[cells[i]]++;
+      values[to] = part.values[i];
+      if constexpr (kWeighted) weights[to] = part.weights[i];
+    }
+  }
+
+  const size_t length_, requests_;
+  const Scratch<T> values_;
+  const Scratch<Rank> weights_;
+  const Scratch<int32_t> cells_, next_;
+  const Scratch<Part> parts_;
+  size_t waiting_;
+  const Rank* ranks_;
+  T* found_;
+  uint32_t sizes_[kMostCells], owners_[kMostCells];
+  Rank sums_[kMostCells], cumulative_[kMostCells + 1];
+};
+
+}  // namespace
+}  // namespace ogive

@@ -1,0 +1,66 @@
+"""Values at ranks, in slices that are short enough to be searched in memory, many at a time."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ogive.arrays import kernels
+from ogive.arrays.dtypes import FLOAT64, INT64, INT64_MAX, Array, integer_limits
+from ogive.arrays.weights import check_not_negative, check_total_weight, total_of
+
+# With no more values than this for each rank, NumPy's sorting networks are quicker.
+_MOST_SORTED_FOR_A_RANK = 64
+
+
+class RowSelector:
+    """Each row of lanes, without its NaNs and whatever is not `present`.
+
+    `known` counts the values that are left and `total` weighs them. Each is a column, or one number
+    for all the rows.
+    """
+
+    def __init__(self, rows: Array, present: Array | None, weights: Array | None) -> None:
+        floats = rows.dtype.kind == "f"
+        if floats and kernels.extremes(rows)[2]:
+            present = rows == rows if present is None else present & (rows == rows)
+        self.rows = len(rows)
+        self.known: Any = rows.shape[1]
+        if present is not None:
+            # What is missing goes to the end, where no rank reaches it.
+            rows = np.where(present, rows, np.inf if floats else integer_limits(rows.dtype)[1])
+            weights = None if weights is None else np.where(present, weights, 0)
+            self.known = np.count_nonzero(present, axis=1, keepdims=True)
+        self.total: Any = self.known
+        if weights is not None:
+            weights, self.total = _with_totals(weights)
+        self._values, self._weights = rows, weights
+
+    def at(self, ranks: Array) -> Array:
+        """The values at each row's ranks, or at the same ranks in every row."""
+        if self._weights is None:
+            ranks = np.minimum(ranks, self.known - 1)
+            if self._values.shape[1] <= _MOST_SORTED_FOR_A_RANK * ranks.shape[-1]:
+                ordered = np.sort(self._values)
+                if ranks.ndim == 1:
+                    return ordered.take(ranks, 1)
+                return np.take_along_axis(ordered, ranks, 1)
+        return kernels.select_ranks(self._values, self._weights, ranks)
+
+
+def _with_totals(weights: Array) -> tuple[Array, Any]:
+    """The weights as int64 or float64, and each row's sum: a number, if there is only one."""
+    check_not_negative(weights)
+    if len(weights) == 1:
+        total = total_of(weights)
+        check_total_weight(total)
+        return weights.astype(FLOAT64 if type(total) is float else INT64, copy=False), total
+    if weights.dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            totals = weights.sum(1, FLOAT64, keepdims=True)
+        check_total_weight(float(totals.max()))
+        return weights.astype(FLOAT64, copy=False), totals
+    if total_of(weights) > INT64_MAX:
+        check_total_weight(max(map(total_of, weights)))
+    return weights.view(INT64), weights.sum(1, INT64, keepdims=True)
