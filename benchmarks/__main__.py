@@ -7,8 +7,8 @@ import platform
 from importlib import metadata
 
 SECTIONS = ["histograms", "operators", "streaming", "threads", "tables", "merging"]
-PEERS = """numpy pygram11 fast-histogram boost-histogram ihist fastpercentile torch datasketches polars
-duckdb pyarrow"""
+PEERS = """numpy pygram11 fast-histogram boost-histogram ihist fastpercentile torch
+datasketches polars duckdb pyarrow"""
 
 
 def main() -> None:

@@ -74,8 +74,12 @@ def test_integer_weights_are_summed_before_they_are_rounded():
 
 
 def test_many_dimensions_need_only_their_own_cells():
-    hist, _ = ogive.histogramdd(np.zeros((3, 30)), 1)
-    assert (hist.shape, hist.sum()) == ((1,) * 30, 3)
+    bits = np.random.default_rng(1).integers(0, 2, (999, 18))
+    sample = np.ma.array(bits * 1.0)
+    sample[0, 3], sample[1, 17], sample[2, 0], sample[3, 9] = -1, 2, np.nan, np.ma.masked
+    hist, _ = ogive.histogramdd(sample, 2, [(0, 1)] * 18)
+    expected = np.bincount(bits[4:] @ 2 ** np.arange(18)[::-1], minlength=2**18)
+    assert_array_equal(hist, expected.reshape((2,) * 18))
 
 
 def test_objects_go_to_numpy():

@@ -62,12 +62,10 @@ def test_slots_equal_a_binary_search(isa, dtype):
                 found = np.empty(data.size, width)
                 kernels.find_slots(data, thresholds, 251, found)
                 assert (found == np.where(data == data, slots, 251)).all()
-            outer, bins = rng.integers(-1, 3, data.size).astype("i4"), max(size - 3, 1)
-            inside = (slots >= 1) & (slots <= bins) & (data == data) & (outer >= 0)
-            sums = kernels.count_grid([(data, thresholds, bins)], outer, 3 * bins, weights)
-            assert (
-                sums == np.bincount((outer * bins + slots - 1)[inside], weights[inside], 3 * bins)
-            ).all()
+            outer = rng.integers(-1, 3, data.size).astype("i4")
+            sums = kernels.count_grid([(data, thresholds)], outer, 3, weights).ravel()
+            cells = (outer * size + slots)[outer >= 0]
+            assert (sums == np.bincount(cells, weights[outer >= 0], 3 * size)).all()
             odd = (slots % 2 == 1) & (data == data)
             kept, masses = kernels.keep_odd_slots(data, thresholds, weights)
             assert (kept.tobytes(), masses.tolist()) == (data[odd].tobytes(), weights[odd].tolist())

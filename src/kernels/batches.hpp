@@ -6,9 +6,10 @@
 namespace ogive {
 namespace {
 
-// The processor's own prefetcher stops while a batch is being counted.
+// The processor's own prefetcher stops while a batch is being counted. Unless this is inlined
+// early, GCC takes it for a function with no effect, and drops the call.
 template <class T>
-void prefetch_batch(const T* data, size_t start, size_t size) {
+[[gnu::always_inline]] inline void prefetch_batch(const T* data, size_t start, size_t size) {
   if (start + 3 * kBatch > size) return;
   for (size_t i = 0; i < kBatch; i += 64 / sizeof(T)) {
     __builtin_prefetch(data + start + 2 * kBatch + i);
@@ -34,9 +35,9 @@ struct Slots {
   const size_t size;
 };
 
-template <class T>
+template <class T, class Locator>
 struct LocatedSlots : Slots {
-  LocatedSlots(const T* values, size_t size, const Locator<T>& locate)
+  LocatedSlots(const T* values, size_t size, const Locator& locate)
       : Slots(size), values(values), locate(locate) {}
 
   void fill(size_t start, size_t count, int32_t* slots) const override {
@@ -48,39 +49,42 @@ struct LocatedSlots : Slots {
   }
 
   const T* values;
-  const Locator<T>& locate;
+  const Locator& locate;
 };
 
-// The cells of a grid: those of `outer`, or else the `given` numbers, or else one, each cut into
-// the bins of another dimension. What is in no bin, or was in no cell, gets the cell `spare`.
-struct GridSlots : Slots {
-  GridSlots(const Slots& inner, const Dimension& dimension, const Slots* outer,
-            const int32_t* given, uint32_t spare)
-      : Slots(inner.size),
-        inner(inner),
-        outer(outer),
-        given(given),
-        bins(dimension.bins),
-        reachable(lesser(size_t{bins}, dimension.thresholds.size)),
-        spare(spare) {}
+// A pattern of slots, repeated for as long as it is needed.
+struct GivenSlots : Slots {
+  GivenSlots(Span pattern, size_t size) : Slots(size), pattern(pattern) {}
 
-  void fill(size_t start, size_t count, int32_t* __restrict slots) const override {
-    alignas(64) int32_t own[kBatch];
-    if (outer) outer->fill(start, count, own);
-    inner.fill(start, count, slots);
-    const int32_t* __restrict before = outer ? own : given ? given + start : nullptr;
-    const uint32_t limit = reachable, width = bins, nowhere = spare;
-    for (size_t i = 0; i < count; ++i) {
-      const uint32_t bin = slots[i] - 1;
-      const int32_t cell = before ? before[i] : 0;
-      slots[i] =
-          lesser((cell * width + bin) | -uint32_t(bin >= limit) | uint32_t(cell >> 31), nowhere);
+  void fill(size_t start, size_t count, int32_t* slots) const override {
+    for (size_t from = start % pattern.size, piece; count;
+         from = 0, slots += piece, count -= piece) {
+      piece = lesser(count, pattern.size - from);
+      memcpy(slots, static_cast<int32_t*>(pattern.data) + from, piece * sizeof *slots);
     }
   }
 
-  const Slots &inner, *outer;
-  const int32_t* given;
-  const uint32_t bins, reachable, spare;
+  const Span pattern;
+};
+
+// Cuts each outer slot into `width` inner ones. A negative slot stays negative, up to `spare`.
+struct GridSlots : Slots {
+  GridSlots(const Slots* outer, const Slots& inner, uint32_t width, uint32_t spare)
+      : Slots(inner.size), outer(outer), inner(inner), width(width), spare(spare) {}
+
+  void fill(size_t start, size_t count, int32_t* __restrict slots) const override {
+    using Numbers = Vector<uint32_t>;
+    alignas(64) int32_t rows[kBatch];
+    outer->fill(start, count, rows), inner.fill(start, count, slots);
+    const Numbers widths = Numbers{} + width, most = Numbers{} + spare;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i += kLanes<uint32_t>) {
+      store(slots + i, lesser(load<Numbers>(rows + i) * widths + load<Numbers>(slots + i), most));
+    }
+  }
+
+  const Slots *outer, &inner;
+  const uint32_t width, spare;
 };
 
 struct NoWeight {};
@@ -88,7 +92,7 @@ struct NoWeight {};
 // Neighbouring values go to different tables, so that repeats do not wait for each other.
 template <class Sum, class Weight>
 [[gnu::noinline]] void add_batch(const int32_t* slots, const Weight* weights, size_t size,
-                                 Sum* tables, size_t stride) {
+                                 Sum* tables, size_t stride, size_t copies) {
   const auto add = [&](Sum* table, size_t i) {
     if constexpr (std::is_same_v<Weight, NoWeight>) {
       ++table[slots[i]];
@@ -96,7 +100,8 @@ template <class Sum, class Weight>
       table[slots[i]] += weights[i];
     }
   };
-  Sum *second = tables + stride, *third = second + stride, *fourth = third + stride;
+  Sum *second = tables + stride, *third = copies == 4 ? second + stride : tables,
+      *fourth = third + stride;
   const size_t whole = size / 4 * 4;
 #pragma GCC unroll 2
   for (size_t i = 0; i < whole; i += 4) {
@@ -109,16 +114,23 @@ template <class Sum, class Weight>
 template <class Sum, class Out, class Weight>
 void accumulate_as(const Slots& located, Span given, Span sums) {
   const size_t size = located.size;
-  const size_t copies = sums.size <= 4200 && size >= 8 * sums.size ? 4 : 1;
-  const size_t stride = copies > 1 ? sums.size : 0;
-  const Scratch<Sum> tables(copies * sums.size);
+  // As many tables as keep their busy cells in the first cache, if there is enough to fill them.
+  const size_t most = sizeof(Sum) == 8 ? 4200 : 2100;
+  const size_t copies = size < 8 * sums.size                        ? 1
+                        : sums.size <= most                         ? 4
+                        : sizeof(Sum) == 4 && sums.size <= 4 * most ? 2
+                                                                    : 1;
+  // An odd number of cache lines apart, or the busy cells of all four would share cache sets.
+  constexpr size_t kLine = 64 / sizeof(Sum);
+  const size_t stride = copies > 1 ? ((sums.size + kLine - 1) / kLine | 1) * kLine : 0;
+  const Scratch<Sum> tables((copies - 1) * stride + sums.size);
   located.for_each_batch([&](const int32_t* slots, size_t start, size_t count) {
     auto weights = static_cast<const Weight*>(given.data);
     if constexpr (!std::is_same_v<Weight, NoWeight>) {
       prefetch_batch(weights, start, size);
       weights += start;
     }
-    add_batch<Sum>(slots, weights, count, tables, stride);
+    add_batch<Sum>(slots, weights, count, tables, stride, copies);
   });
   Out* out = static_cast<Out*>(sums.data);
   for (size_t slot = 0; slot < sums.size; ++slot) out[slot] = tables[slot];

@@ -29,9 +29,8 @@ template <class Use>
 void with_slots(Span values, Span thresholds, Use use) {
   with_wide_type(values, [&](auto data) {
     using T = Element<decltype(data)>;
-    with_locator<T>(thresholds, values.size, [&](const Locator<T>& locate) {
-      use(LocatedSlots<T>(data, values.size, locate));
-    });
+    with_locator<T>(thresholds, values.size,
+                    [&](const auto& locate) { use(LocatedSlots(data, values.size, locate)); });
   });
 }
 
@@ -48,23 +47,24 @@ void count_radix(Span values, Span lowest, unsigned shift, Span weights, Span su
   with_wide_type(values, [&](auto data) {
     using T = Element<decltype(data)>;
     const RadixLocator<T> locate(load<T>(lowest.data), shift, sums.size - 1);
-    accumulate(LocatedSlots<T>(data, values.size, locate), weights, sums);
+    accumulate(LocatedSlots(data, values.size, locate), weights, sums);
   });
 }
 
 // Each level of the recursion keeps one dimension's locator alive.
-void count_grid_within(const Slots* outer, const Dimension* dimensions, size_t left,
-                       const int32_t* given, Span weights, Span sums) {
+void count_within(const Slots* outer, const Dimension* dimensions, size_t left, Span weights,
+                  Span sums) {
   with_slots(dimensions->values, dimensions->thresholds, [&](const Slots& inner) {
-    const GridSlots cells(inner, *dimensions, outer, given, left > 1 ? UINT32_MAX : sums.size - 1);
-    if (left == 1) return accumulate(cells, weights, sums);
-    count_grid_within(&cells, dimensions + 1, left - 1, nullptr, weights, sums);
+    const GridSlots grid(outer, inner, dimensions->thresholds.size + 2,
+                         left > 1 ? UINT32_MAX : sums.size - 1);
+    if (left == 1) return accumulate(grid, weights, sums);
+    count_within(outer ? &grid : &inner, dimensions + 1, left - 1, weights, sums);
   });
 }
 
-void count_grid(const Dimension* dimensions, size_t count, const int32_t* outer, Span weights,
-                Span sums) {
-  count_grid_within(nullptr, dimensions, count, outer, weights, sums);
+void count_grid(const Dimension* dimensions, size_t count, Span outer, Span weights, Span sums) {
+  const GivenSlots given(outer, dimensions->values.size);
+  count_within(outer.size ? &given : nullptr, dimensions, count, weights, sums);
 }
 
 void count_patterns(Span values, int64_t* sums) {
@@ -161,15 +161,29 @@ void select_ranks(Span values, size_t rows, Span weights, Span ranks, Span found
   });
 }
 
+void interpolate(Span ends, size_t width, const double* blends, size_t blend_count, Span out) {
+  with_wide_type(ends, [&](auto lower) {
+    const auto fill = [&](auto* to) {
+      for (size_t row = 0; row < out.size; row += width) {
+        for (size_t i = row; i < row + width; ++i)
+          to[i] = between<Element<decltype(to)>>(lower[row + i], lower[row + width + i],
+                                                 blends[i % blend_count]);
+      }
+    };
+    if (out.type == Type::f32) return fill(static_cast<float*>(out.data));
+    if (out.type == Type::f64) return fill(static_cast<double*>(out.data));
+    if constexpr (!kIsFloat<Element<decltype(lower)>>) fill(static_cast<int64_t*>(out.data));
+  });
+}
+
 template <class T>
-void split_as(const LocatedSlots<T>& parents, Span lows, const uint8_t* shifts, unsigned bits,
-              int32_t* cells, int64_t* sizes, T* least, T* greatest) {
+void split_as(const T* values, const Slots& parents, Span lows, const uint8_t* shifts,
+              unsigned bits, int32_t* cells, int64_t* sizes, T* least, T* greatest) {
   for (size_t cell = 0; cell < lows.size << bits; ++cell)
     sizes[cell] = 0, least[cell] = kHighest<T>, greatest[cell] = kLowest<T>;
   const T* starts = static_cast<T*>(lows.data);
   const size_t last_parent = lows.size - 1, last_child = (size_t{1} << bits) - 1;
-  parents.for_each_batch([=, values = parents.values](const int32_t* slots, size_t start,
-                                                      size_t count) {
+  parents.for_each_batch([=](const int32_t* slots, size_t start, size_t count) {
     // A cell is most often too full because one value repeats, so runs are taken whole.
     for (size_t i = 0; i < count;) {
       const T x = values[start + i];
@@ -188,7 +202,7 @@ void split_cells(Span values, Span lows, const uint8_t* shifts, unsigned bits, i
                  int64_t* sizes, Span least, Span greatest) {
   with_slots(values, lows, [&](const auto& parents) {
     using T = std::decay_t<decltype(*parents.values)>;
-    split_as(parents, lows, shifts, bits, cells, sizes, static_cast<T*>(least.data),
+    split_as(parents.values, parents, lows, shifts, bits, cells, sizes, static_cast<T*>(least.data),
              static_cast<T*>(greatest.data));
   });
 }
@@ -215,8 +229,8 @@ size_t merge_summaries(Summary first, Summary second, Summary out) {
 
 }  // namespace
 
-const Kernels OGIVE_ISA = {extremes,   count_slots,     count_radix,    count_patterns, flag_slots,
-                           find_slots, count_grid,      keep_odd_slots, select_ranks,   split_cells,
-                           compress,   merge_summaries, prune_summary};
+const Kernels OGIVE_ISA = {extremes,    count_slots, count_radix,     count_patterns, flag_slots,
+                           find_slots,  count_grid,  keep_odd_slots,  select_ranks,   interpolate,
+                           split_cells, compress,    merge_summaries, prune_summary};
 
 }  // namespace ogive

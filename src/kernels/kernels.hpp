@@ -16,10 +16,9 @@ struct Span {
   Type type;
 };
 
-// One axis of a grid. Slot i + 1 is bin i.
+// One axis of a grid of slots.
 struct Dimension {
   Span values, thresholds;
-  uint32_t bins;
 };
 
 // An entry of a quantile summary: bounds on the weight at, up to, and strictly below its value.
@@ -41,11 +40,12 @@ struct Kernels {
   void (*count_patterns)(Span values, int64_t* sums);
   void (*flag_slots)(Span values, Span thresholds, const bool* wanted, bool* out);
   void (*find_slots)(Span values, Span thresholds, int32_t nan_slot, Span out);
-  void (*count_grid)(const Dimension* dimensions, size_t count, const int32_t* outer, Span weights,
+  void (*count_grid)(const Dimension* dimensions, size_t count, Span outer, Span weights,
                      Span sums);
   size_t (*keep_odd_slots)(Span values, Span thresholds, Span weights, Span kept,
                            Span kept_weights);
   void (*select_ranks)(Span values, size_t rows, Span weights, Span ranks, Span found);
+  void (*interpolate)(Span ends, size_t width, const double* blends, size_t blend_count, Span out);
   void (*split_cells)(Span values, Span lows, const uint8_t* shifts, unsigned bits, int32_t* cells,
                       int64_t* sizes, Span least, Span greatest);
   size_t (*compress)(Span values, const bool* keep, Span out);

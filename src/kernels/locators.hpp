@@ -9,14 +9,9 @@
 namespace ogive {
 namespace {
 
-template <class T>
-struct Locator {
-  virtual void operator()(const T* values, size_t size, int32_t* __restrict slots) const = 0;
-};
-
 // For evenly spaced floats. Only vectors with a value next to a threshold look one up.
 template <class T>
-struct EvenLocator : Locator<T> {
+struct EvenLocator {
   explicit EvenLocator(const Thresholds<T>& thresholds)
       : at(thresholds.at), ruler(at[0], (at - 1)[thresholds.size], thresholds.size - 1) {
     if (!ruler.usable) return;
@@ -34,7 +29,7 @@ struct EvenLocator : Locator<T> {
   }
   bool usable() const { return tolerance < T(0.25); }
 
-  void operator()(const T* values, size_t size, int32_t* __restrict slots) const override {
+  void operator()(const T* values, size_t size, int32_t* __restrict slots) const {
     const Ruler<T> local = ruler;
     const T under = 1 - tolerance, over = 1 + tolerance, *below = at - 1;
     const auto settle = [&](size_t i) {
@@ -75,7 +70,7 @@ struct EvenLocator : Locator<T> {
 // place is past the cell's threshold. If the places are equal, a comparison decides. Values in
 // cells crowded with several thresholds go on to a binary search, all in step.
 template <class T, class Marks>
-struct TableLocator : Locator<T> {
+struct TableLocator {
   static constexpr int32_t kCrowded = INT32_MIN;
 
   TableLocator(const Thresholds<T>& thresholds, const Marks& ruler, unsigned fine_bits)
@@ -103,7 +98,7 @@ struct TableLocator : Locator<T> {
     table[filled] = (last + 1) << fine_bits;
   }
 
-  void operator()(const T* values, size_t size, int32_t* __restrict slots) const override {
+  void operator()(const T* values, size_t size, int32_t* __restrict slots) const {
     const Marks local = ruler;
     const T* thresholds = at;
     const int32_t *entries = table, bits = fine_bits, fine = (1 << bits) - 1;
@@ -149,12 +144,12 @@ struct TableLocator : Locator<T> {
 
 // For a handful of thresholds: compares with each.
 template <class T>
-struct FewLocator : Locator<T> {
+struct FewLocator {
   static constexpr size_t kMost = 2 * kLanes<T> + 2;
 
   explicit FewLocator(const Thresholds<T>& thresholds) : at(thresholds.at), last(thresholds.size) {}
 
-  void operator()(const T* values, size_t size, int32_t* __restrict slots) const override {
+  void operator()(const T* values, size_t size, int32_t* __restrict slots) const {
     constexpr size_t kChains = 4;
     for (size_t i = 0; i < size; i += kChains * kLanes<T>) {
       Vector<T> x[kChains];
@@ -215,7 +210,7 @@ void with_locator(Span given, size_t values, Use use) {
 // The slot is the leading bits of the distance from `lowest`, counted in representable values.
 // The last slot takes whatever does not fit the others.
 template <class T>
-struct RadixLocator : Locator<T> {
+struct RadixLocator {
   RadixLocator(T lowest, unsigned shift, size_t last_slot)
       : lowest(lowest), shift(shift), last_slot(last_slot) {}
 
@@ -228,7 +223,7 @@ struct RadixLocator : Locator<T> {
       return x;
     }
   }
-  void operator()(const T* values, size_t size, int32_t* __restrict slots) const override {
+  void operator()(const T* values, size_t size, int32_t* __restrict slots) const {
     const Unsigned<T> base = key(lowest);
     for (size_t i = 0; i < size; ++i)
       slots[i] = lesser((key(values[i]) - base) >> shift, last_slot);

@@ -2,7 +2,7 @@
 // src/ogive/_core.pyi documents each function.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
-#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
 #include <atomic>
@@ -162,18 +162,19 @@ void define(nb::module_& m) {
       exact, exact, nb::arg(), exact);
   m.def(
       "count_grid",
-      [](const std::vector<std::tuple<Input, Input, uint32_t>>& given, Buffer<const int32_t> outer,
+      [](const std::vector<std::pair<Input, Input>>& given, Buffer<const int32_t> outer,
          Input weights, Output sums) {
-        require(given.size() && given.size() <= 64, "wrong number of dimensions");
-        const Input& first = std::get<0>(given[0]);
+        require(given.size() > !span(outer).size && given.size() <= 64,
+                "wrong number of dimensions");
+        const Input& first = given[0].first;
         std::vector<Dimension> dimensions;
-        for (const auto& [values, thresholds, bins] : given) {
+        for (const auto& [values, thresholds] : given) {
           one_each(first, values);
-          dimensions.push_back({span(values), typed_like(values, thresholds), bins});
+          dimensions.push_back({span(values), typed_like(values, thresholds)});
         }
         check_sums(span(first), span(weights), span(sums));
-        run(&Kernels::count_grid, dimensions.data(), dimensions.size(), one_each(first, outer),
-            span(weights), span(sums));
+        run(&Kernels::count_grid, dimensions.data(), dimensions.size(), span(outer), span(weights),
+            span(sums));
       },
       exact, optional, optional, exact);
   m.def(
@@ -200,6 +201,19 @@ void define(nb::module_& m) {
             typed_like(values, found));
       },
       exact, optional, exact, exact);
+  m.def(
+      "interpolate",
+      [](Input ends, Buffer<const double> blends, Output out) {
+        require(
+            out.ndim() == 2 && ends.size() == 2 * out.size() && (span(blends).size || !out.size()),
+            "wrong size");
+        require(span(out).type >= Type::f32 ||
+                    (span(out).type == Type::i64 && span(ends).type < Type::f32),
+                "wrong dtype of output");
+        run(&Kernels::interpolate, span(ends), out.shape(1), blends.data(), blends.size(),
+            span(out));
+      },
+      exact, exact, exact);
   m.def(
       "split_cells",
       [](Input given, Input lows, Buffer<const uint8_t> shifts, unsigned bits,

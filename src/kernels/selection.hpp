@@ -75,7 +75,7 @@ class RowSelector {
       ordered[place] = x, sums_[place] = kWeighted ? part.weights[i] : 1;
     }
     place_requests(part, part.size,
-                   [&](int32_t request, uint32_t at) { found_[request] = ordered[at]; });
+                   [&](int32_t request, uint32_t at) { found_[request] = ordered[at] + 0; });
   }
 
   // Equal widths suit most floats; equal numbers of keys, every other time, bound the depth.
@@ -154,6 +154,24 @@ class RowSelector {
   uint32_t sizes_[kMostCells], owners_[kMostCells];
   Rank sums_[kMostCells], cumulative_[kMostCells + 1];
 };
+
+// NumPy's interpolation, from the nearer end, which is monotone and exact at both. An integer
+// result is a time, and stops short at a whole tick.
+template <class Out, class T>
+Out between(T lower, T upper, double blend) {
+  const T end = blend < 0.5 ? lower : upper;
+  const double share = blend < 0.5 ? blend : blend - 1;
+  if constexpr (kIsFloat<T>) {
+    if (upper - lower < kHighest<T>) return end + (upper - lower) * Out(share);
+    // The step overflowed, or an end is infinite. Between both infinities there is only NaN.
+    return blend == 0 ? lower : lower * (1 - blend) + upper * blend;
+  } else {
+    const uint64_t step = uint64_t(upper) - uint64_t(lower);
+    if constexpr (kIsFloat<Out>) return Out(end) + Out(step) * Out(share);
+    const uint64_t move = step * lesser(__builtin_fabs(share), 0.5);
+    return share < 0 ? uint64_t(end) - move : uint64_t(end) + move;
+  }
+}
 
 }  // namespace
 }  // namespace ogive

@@ -43,16 +43,17 @@ def find_slots(values: _Array, thresholds: _Array, nan_slot: int, out: _Array, /
     """Write each value's slot as uint8, uint16, int32 or int64, with `nan_slot` for NaN."""
 
 def count_grid(
-    dimensions: list[tuple[_Array, _Array, int]],
+    dimensions: list[tuple[_Array, _Array]],
     outer: _Array | None,
     weights: _Array | None,
     sums: _Array,
     /,
 ) -> None:
-    """Sum by flat cell number; the last sum takes whatever is in no cell.
+    """Sum by each combination of slots, in C order; the last sum takes whatever is left out.
 
-    A dimension is its values, its thresholds and its number of bins; slot `i + 1` is bin `i`.
+    A dimension is its values and its thresholds.
     `outer` gives each value's int32 place along a leading dimension, or -1 to leave it out.
+    It is repeated if it is shorter than the values.
     """
 
 def keep_odd_slots(
@@ -70,6 +71,12 @@ def select_ranks(rows: _Array, weights: _Array | None, ranks: _Array, found: _Ar
 
     If there is none, it is the greatest value with weight. No value is NaN. Ranks are a row for
     each row or one for all, and are int64, or float64 with such weights.
+    """
+
+def interpolate(ends: _Array, blends: _Array, out: _Array, /) -> None:
+    """Blend the first half of each row of `ends` with the second, by shares that repeat.
+
+    `out` is float32 or float64, or int64 for integers.
     """
 
 def split_cells(

@@ -85,8 +85,8 @@ class Sample:
         ranks = np.minimum(ranks, self.size - 1)
         if not self._all_inside:
             ranks += sum_by_slot(self.values, None, self.bounds, self.threads)[0]
-        found = put_in_order(self.values, None, self.threads).at(ranks)[0]
-        return self.distance(*_QUARTILES.answers(self._shifted(found), blend))
+        found = put_in_order(self.values, None, self.threads).at(ranks)
+        return self.distance(*_QUARTILES.answers(self._shifted(found), blend)[0])
 
     def _mean_of(self, term: Callable[[Array], Array]) -> float:
         """The mean of a function of the values, which it gets divided by `_scale`."""

@@ -15,9 +15,9 @@ from ogive.arrays.sources import BLOCK, Box, Source, memory_order
 from ogive.arrays.tiles import cut_into_boxes
 from ogive.arrays.weights import narrowed, read_weights, sum_dtype, sum_exactly
 
-# A box of slices reads a slice number for each value, and fills a table. Both should be in cache.
-_MOST_VALUES = BLOCK // 4
-_MOST_CELLS = 1 << 16
+# The table of one box of slices should stay in the second cache.
+_MOST_CELLS = 1 << 17
+_SHORTEST_PATTERN = 1024
 
 
 def sum_by_cell(
@@ -29,19 +29,22 @@ def sum_by_cell(
     if not size or not cells:
         return np.zeros(shape, sum_dtype(weights))
     thresholds = [bin_thresholds(e, c.dtype) for e, c in zip(edges, columns, strict=True)]
+    # The kernel counts what is outside the bins too, which in many dimensions is most of a grid.
+    slots = math.prod(cuts.size + 2 for cuts in thresholds)
+    count = _count_slots if len(columns) > 1 and slots <= cells * 1.5 + BLOCK else _count_cells
 
     def work(span: tuple[int, int]) -> Array:
-        dimensions, outer = [], None
-        for column, cuts, bins in zip(columns, thresholds, shape, strict=True):
+        blocks, outer = [], None
+        for column in columns:
             block, present = column.lanes(*span)
-            dimensions.append((block, cuts, bins))
+            blocks.append(block)
             outer = _without_absent(outer, present)
-        count = functools.partial(kernels.count_grid, dimensions, outer, cells)
         masses = None if weights is None else read_weights(weights, *span, *columns)
-        return sum_exactly(count, masses, size)
+        dimensions = list(zip(blocks, thresholds, strict=True))
+        return sum_exactly(functools.partial(count, dimensions, outer, shape), masses, size)
 
     spans = columns[0].spans(max(BLOCK // len(columns), 4 * cells))
-    return add_in_order(spans, work, threads).reshape(shape)
+    return np.ascontiguousarray(add_in_order(spans, work, threads).reshape(shape))
 
 
 def sum_by_slice(
@@ -65,14 +68,18 @@ def sum_by_slice(
     def slice_numbers(box_shape: tuple[int, ...]) -> tuple[Array, list[int]]:
         lengths = [length if axis in kept else 1 for axis, length in enumerate(box_shape)]
         numbers = np.arange(math.prod(lengths), dtype=INT32).reshape(lengths)
-        return np.broadcast_to(numbers, box_shape).flatten(), lengths
+        # They repeat along the leading reduced axes, so only some of those are written out.
+        period = list(box_shape[min(kept, default=len(box_shape)) :])
+        repeats = -(-_SHORTEST_PATTERN // math.prod(period))
+        numbers = numbers.reshape(lengths[len(lengths) - len(period) :])
+        return np.broadcast_to(numbers, [repeats, *period]).flatten(), lengths
 
     def work(box: Box) -> tuple[Box, Array]:
         part = values.part(box)
         numbers, lengths = slice_numbers(part.shape)
         block, present = part.lanes(0, part.size)
-        outer, cells = _without_absent(numbers, present), math.prod(lengths) * bins
-        count = functools.partial(kernels.count_grid, [(block, thresholds, bins)], outer, cells)
+        outer, rows = _without_absent(numbers, present), math.prod(lengths)
+        count = functools.partial(_count_slots, [(block, thresholds)], outer, [bins], rows=rows)
         masses = None if weights is None else read_weights(weights.part(box), 0, part.size, part)
         sums = sum_exactly(count, masses, values.size)
         place = tuple(cut if axis in kept else slice(None) for axis, cut in enumerate(box))
@@ -87,12 +94,55 @@ def sum_by_slice(
         with np.errstate(invalid="ignore"):
             target += sums.astype(total.dtype, copy=False)
 
-    boxes = cut_into_boxes(values.shape, max(_MOST_VALUES, 4 * bins), kept, _MOST_CELLS // bins)
+    # Slice numbers that do not repeat take as much cache as the values.
+    most_values = max(BLOCK // 4 if 0 in kept else BLOCK, 4 * bins)
+    boxes = cut_into_boxes(values.shape, most_values, kept, _MOST_CELLS // (bins + 3))
     run_in_order(boxes, work, take, threads)
     return narrowed(total, sum_dtype(weights)).reshape([*kept_shape, bins])
+
+
+def _count_slots(
+    dimensions: list[tuple[Array, Array]],
+    outer: Array | None,
+    shape: list[int],
+    masses: Array | None,
+    rows: int = 1,
+) -> Array:
+    """The bins of the kernel's grid. Bins that no value of the type can reach have no slot."""
+    slots = kernels.count_grid(dimensions, outer, rows, masses)
+    reached = slots[
+        :,
+        *(
+            slice(1, min(bins, cuts.size) + 1)
+            for bins, (_, cuts) in zip(shape, dimensions, strict=True)
+        ),
+    ]
+    missing = np.subtract([rows, *shape], reached.shape)
+    return np.pad(reached, [(0, each) for each in missing]) if missing.any() else reached
+
+
+def _count_cells(
+    dimensions: list[tuple[Array, Array]],
+    outer: Array | None,
+    shape: list[int],
+    masses: Array | None,
+) -> Array:
+    """The same as `_count_slots`, flat, more slowly but with a table of the bins alone."""
+    numbers, slots = np.zeros((2, dimensions[0][0].size), INT32)
+    inside = np.ones(numbers.size, bool) if outer is None else outer == 0
+    for (block, thresholds), bins in zip(dimensions, shape, strict=True):
+        kernels.find_slots(block, thresholds, 0, slots)
+        inside &= (slots >= 1) & (slots <= bins)
+        numbers *= bins
+        numbers += slots - 1
+    return kernels.count_radix(
+        np.where(inside, numbers, np.int32(-1)), 0, math.prod(shape), 0, masses
+    )
 
 
 def _without_absent(outer: Array | None, present: Array | None) -> Array | None:
     if present is None:
         return outer
-    return np.where(present, np.int32(0) if outer is None else outer, np.int32(-1))
+    return np.where(
+        present, np.int32(0) if outer is None else np.resize(outer, present.size), np.int32(-1)
+    )

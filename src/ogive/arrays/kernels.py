@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import os
 import warnings
 
 import numpy as np
 
 from ogive import _core
-from ogive.arrays.dtypes import FLOAT64, INT32, INT64, Array, Number
+from ogive.arrays.dtypes import FLOAT64, INT32, INT64, Array, DType, Number, from_lanes
 
 _FASTEST_FIRST = ("avx512", "avx2", "baseline")
 _SLOT_DTYPES = {1: np.uint8, 2: np.uint16, 4: np.int32, 8: np.int64}
@@ -77,18 +78,17 @@ def find_slots(values: Array, thresholds: Array, nan_slot: int, out: Array) -> N
 
 
 def count_grid(
-    dimensions: list[tuple[Array, Array, int]],
-    outer: Array | None,
-    cells: int,
-    weights: Array | None,
+    dimensions: list[tuple[Array, Array]], outer: Array | None, rows: int, weights: Array | None
 ) -> Array:
-    """The weight in each cell of a grid, flat. A dimension is its values, thresholds and bins.
+    """`count_slots` in several dimensions, each of which is values and thresholds.
 
-    `outer` is each value's place along a further, leading dimension, or -1 to leave it out.
+    The first axis of the result has `rows` places. `outer`, which repeats if it is short, gives
+    each value's, or -1 for none.
     """
-    sums = _new_sums(cells + 1, weights)
+    shape = [rows, *(thresholds.size + 2 for _, thresholds in dimensions)]
+    sums = _new_sums(math.prod(shape) + 1, weights)
     _core.count_grid(dimensions, outer, weights, sums)
-    return sums[:-1]
+    return sums[:-1].reshape(shape)
 
 
 def split_cells(values: Array, lows: Array, shifts: Array, bits: int) -> tuple[Array, ...]:
@@ -123,6 +123,13 @@ def select_ranks(rows: Array, weights: Array | None, ranks: Array) -> Array:
     found = np.empty((len(rows), ranks.shape[-1]), rows.dtype)
     _core.select_ranks(rows, weights, ranks, found)
     return found
+
+
+def interpolate(ends: Array, blends: Array, dtype: DType) -> Array:
+    """Go the share `blends` of the way from the first half of each row to the second."""
+    out = np.empty((len(ends), ends.shape[1] // 2), dtype if dtype.kind == "f" else INT64)
+    _core.interpolate(ends, blends, out)
+    return from_lanes(out, dtype)
 
 
 def compress(values: Array, keep: Array) -> Array:

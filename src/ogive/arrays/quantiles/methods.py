@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ogive.arrays.dtypes import FLOAT64, INT64, UINT64, Array, DType, from_lanes, is_time
+from ogive.arrays import kernels
+from ogive.arrays.dtypes import FLOAT64, INT64, Array, DType, from_lanes
 
 # Hyndman and Fan's alpha and beta.
 _PLOTTING_POSITIONS = {
@@ -48,7 +49,7 @@ class Rule(NamedTuple):
         """The ranks to look up, for a total weight or a column of them, and the blend.
 
         With a blend, all the lower ranks are followed by all the upper ones, and the blend is the
-        share of the upper value. Ranks may lie past the end, but are not negative.
+        share of the upper value. Ranks may lie past the end.
         """
         method, q = self.method, self.q
         if method in WEIGHTED:
@@ -58,33 +59,25 @@ class Rule(NamedTuple):
             return np.concatenate([reaching, passing], -1), _HALF
         if method == "closest_observation":
             position = total * q - 1 - 0.5
-            return _whole(np.floor(position) + (position % 2 != 1)), None
+            return np.maximum(np.floor(position) + (position % 2 != 1), 0).astype(INT64), None
         if method in _PLOTTING_POSITIONS:
             alpha, beta = _PLOTTING_POSITIONS[method]
-            position = total * q + (alpha + q * (1 - alpha - beta)) - 1
+            position = np.maximum(total * q + (alpha + q * (1 - alpha - beta)) - 1, 0)
         else:
-            position = (total - 1) * q
+            position = q * (total - 1.0)
         if method == "linear" or method in _PLOTTING_POSITIONS:
-            lower = np.floor(position)
-            return _whole(np.concatenate([lower, lower + 1], -1)), position - lower
+            lower = position.astype(INT64)
+            return np.concatenate([lower, lower + 1], -1), position - lower
         position = position.astype(self.position_dtype, copy=False)
         if method == "midpoint":
-            return _whole(np.concatenate([np.floor(position), np.ceil(position)], -1)), _HALF
-        return _whole(_ROUNDINGS[method](position)), None
+            return np.concatenate([np.floor(position), np.ceil(position)], -1).astype(INT64), _HALF
+        return _ROUNDINGS[method](position).astype(INT64), None
 
     def answers(self, found: Array, blend: Array | None) -> Array:
         """The quantiles, from the lanes that were found at the `ranks`."""
-        with np.errstate(all="ignore"):
-            if found.dtype.kind == "f":
-                found = found + 0  # which zero a sort puts first depends on the processor
-            if blend is None:
-                return from_lanes(found, self.dtype)
-            return _between(found[..., : self.q.size], found[..., self.q.size :], blend, self.dtype)
-
-
-def _whole(ranks: Array) -> Array:
-    whole: Array = np.maximum(ranks, 0).astype(INT64)
-    return whole
+        if blend is None:
+            return from_lanes(found, self.dtype)
+        return kernels.interpolate(found, blend, self.dtype)
 
 
 def _cdf_ranks(q: Array, total: Any) -> tuple[Array, Array]:
@@ -96,25 +89,5 @@ def _cdf_ranks(q: Array, total: Any) -> tuple[Array, Array]:
             target = np.where(q == 1, np.inf, target)
             return np.nextafter(target, 0), target
     target = np.minimum(target, math.nextafter(2.0**63, 0))
-    reaching, passing = np.maximum(_whole(np.ceil(target)) - 1, 0), _whole(target)
+    reaching, passing = np.maximum(np.ceil(target).astype(INT64) - 1, 0), target.astype(INT64)
     return np.where(q == 1, total, reaching), np.where(q == 1, total, passing)
-
-
-def _between(lower: Array, upper: Array, blend: Array, dtype: DType) -> Array:
-    """NumPy's interpolation: from the nearer end, so that it is monotone and exact at both."""
-    near_lower = blend < 0.5
-    end, share = np.where(near_lower, lower, upper), np.where(near_lower, blend, blend - 1)
-    if lower.dtype.kind != "f":
-        step = upper.astype(UINT64) - lower.astype(UINT64)  # which cannot overflow
-        if is_time(dtype):
-            return from_lanes(end + (step * share).astype(INT64), dtype)
-        end, step = end.astype(dtype), step.astype(dtype)
-    else:
-        step = upper - lower
-    between: Array = end + step * share.astype(dtype, copy=False)
-    if np.count_nonzero(finite := np.isfinite(step)) == step.size:
-        return between
-    # The step overflowed, or an end is infinite. Between both infinities there is only NaN.
-    weighed = np.where(blend == 0, lower, lower * (1 - blend) + upper * blend)
-    np.copyto(between, weighed, where=~finite)
-    return between

@@ -69,7 +69,9 @@ def quantile(
     axes = tuple(range(ndim)) if axis is None else check_axes(axis, ndim)
     _check_method(method, weights is not None)
     masses = None if weights is None else _take_in_weights(weights, values, axis, axes)
-    shape = shares.shape + reduced_shape(values.shape, axes, keepdims)
+    shape = shares.shape
+    if axis is not None or keepdims:
+        shape += reduced_shape(values.shape, axes, keepdims)
     output = None if out is None else Output.checked(out, "out", {"a": values, "weights": masses})
     if output is not None:
         output.check_shape(shape)
@@ -84,7 +86,7 @@ def quantile(
     result = result.reshape(shape)
     if output is not None:
         return output.write(output.fitted(result))
-    return like_input(result, a) if shape or is_tensor(a) else result[()]
+    return like_input(result, a) if is_tensor(a) else result[()]
 
 
 def check_shares(q: Any) -> Array:

@@ -12,6 +12,7 @@ from ogive.arrays.weights import check_not_negative, check_total_weight, total_o
 
 # With no more values than this for each rank, NumPy's sorting networks are quicker.
 _MOST_SORTED_FOR_A_RANK = 64
+_FEWEST_RANKS_SORTED = 128
 
 
 class RowSelector:
@@ -39,14 +40,15 @@ class RowSelector:
 
     def at(self, ranks: Array) -> Array:
         """The values at each row's ranks, or at the same ranks in every row."""
-        if self._weights is None:
+        rows, wanted = self._values, ranks.shape[-1]
+        if self._weights is None and type(self.known) is not int:
             ranks = np.minimum(ranks, self.known - 1)
-            if self._values.shape[1] <= _MOST_SORTED_FOR_A_RANK * ranks.shape[-1]:
-                ordered = np.sort(self._values)
-                if ranks.ndim == 1:
-                    return ordered.take(ranks, 1)
-                return np.take_along_axis(ordered, ranks, 1)
-        return kernels.select_ranks(self._values, self._weights, ranks)
+        dense = rows.shape[1] <= _MOST_SORTED_FOR_A_RANK * wanted
+        if self._weights is not None or not dense or self.rows * wanted < _FEWEST_RANKS_SORTED:
+            return kernels.select_ranks(rows, self._weights, ranks)
+        ordered, ranks = np.sort(rows), np.minimum(ranks, rows.shape[1] - 1)
+        found = ordered.take(ranks, 1) if ranks.ndim == 1 else np.take_along_axis(ordered, ranks, 1)
+        return found + 0  # which zero a sort puts first depends on the processor
 
 
 def _with_totals(weights: Array) -> tuple[Array, Any]:
