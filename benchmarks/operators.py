@@ -7,11 +7,15 @@ import fastpercentile
 import ihist
 import numpy as np
 import pygram11
-import torch
 
 import ogive
 from benchmarks import harness
 from benchmarks.harness import SIZE, check, compare, normal
+
+try:
+    import torch
+except ModuleNotFoundError:  # a large download, which a run beside another NumPy can do without
+    torch = None
 
 FIVE = [0.01, 0.25, 0.5, 0.75, 0.99]
 RANGE = (-5.0, 5.0)
@@ -21,11 +25,11 @@ def bucketize(name, values, count, target) -> None:
     boundaries = np.quantile(values, np.arange(1, count + 1) / (count + 1)).astype(values.dtype)
     dtype = "uint8" if count < 256 else "int32"
     ours = functools.partial(ogive.bucketize, values, boundaries, dtype=dtype, threads=1)
-    tensors = torch.from_numpy(values), torch.from_numpy(boundaries)
-    peers = {
-        "NumPy": lambda: np.searchsorted(boundaries, values, "right"),
-        "torch": lambda: torch.bucketize(*tensors, right=True, out_int32=True),
-    }
+    peers = {"NumPy": lambda: np.searchsorted(boundaries, values, "right")}
+    if torch:
+        torch.set_num_threads(1)
+        tensors = torch.from_numpy(values), torch.from_numpy(boundaries)
+        peers["torch"] = lambda: torch.bucketize(*tensors, right=True, out_int32=True)
     check(np.array_equal(ours(), peers["NumPy"]()), "the buckets are not NumPy's")
     compare(name, values, ours, peers, target and (target, "NumPy"), rounds=3)
 
@@ -134,7 +138,6 @@ def slices() -> None:
 
 
 def run() -> None:
-    torch.set_num_threads(1)
     pygram11.disable_omp()
     rng, values, wide = np.random.default_rng(3), normal(), normal("f8")
     lognormal = np.exp(3 * values)

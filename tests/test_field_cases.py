@@ -119,3 +119,28 @@ def test_empty_cells_are_missing(tmp_path, text):
     first, *rest = ogive.describe(tmp_path / "t.csv").to_dict()["columns"]
     assert (first["type"], first["count"], first["missing"]) == ("integer", 2, 1)
     assert [(column["count"], column["missing"]) for column in rest] == [(0, 3)] * text.count("b")
+
+
+def test_exact_quantiles_of_infinities():
+    assert ogive.quantile([1, 2, 3, np.inf, np.inf], [0.5, 1]).tolist() == [3, np.inf]
+
+
+def test_a_median_does_not_wrap():
+    assert repr(ogive.quantile(np.int8([-100, 100]), 0.5)) == "np.float64(0.0)"
+
+
+def test_an_exact_quantile_keeps_every_digit():
+    values = 1_700_000_000_000_000_000 + np.arange(0, 101, 10)
+    assert ogive.quantile(values, 0.5, method="lower").item() == 1_700_000_000_000_000_050
+
+
+def test_an_outlier_cannot_make_an_estimator_ask_for_terabytes():
+    with pytest.raises(ValueError, match=r"5,8[\d,]{15} bins, and the limit is 268,435,456"):
+        ogive.histogram(np.append(np.linspace(0, 1, 200), 1e12), "fd")
+
+
+def test_exact_quantiles_with_zero_weights():
+    values, method = np.arange(1, 9), "inverted_cdf"
+    assert ogive.quantile(values, 0, method=method, weights=[0, 0, 0, 0, 1, 1, 1, 1]) == 5
+    with pytest.raises(ValueError, match="all zero"):
+        ogive.quantile(values, 0.5, method=method, weights=np.zeros(8))

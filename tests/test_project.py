@@ -34,6 +34,8 @@ def test_examples_and_links(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "80")
     text = page.read_text()
+    if ">>> import torch" in text:
+        pytest.importorskip("torch")
     for transcript in re.findall(r"```console\n(.*?)```", text, re.S):
         for command, shown in re.findall(r"^\$ ogive (.*)\n((?:(?!\$ ).*\n)*)", transcript, re.M):
             arguments, hidden, _ = command.partition(" > /dev/null")
@@ -45,11 +47,14 @@ def test_examples_and_links(page, tmp_path, monkeypatch):
         assert (page.parent / link).exists(), link
 
 
-def test_the_api_page_lists_the_public_names_and_their_arguments():
-    rows = re.findall(r"^\| `ogive\.(\w+)(\(.*?\))?`", (ROOT / "docs/api.md").read_text(), re.M)
-    assert sorted(name for name, _ in rows) == sorted(ogive.__all__)
+@pytest.mark.parametrize("module", ["ogive", "ogive.torch"])
+def test_the_api_page_lists_the_public_names_and_their_arguments(module):
+    package = pytest.importorskip(module)
+    pattern = rf"^\| `{re.escape(module)}\.(\w+)(\(.*?\))?`"
+    rows = re.findall(pattern, (ROOT / "docs/api.md").read_text(), re.M)
+    assert sorted(name for name, _ in rows) == sorted(package.__all__)
     for name, shown in rows:
-        public = getattr(ogive, name)
+        public = getattr(package, name)
         assert public.__doc__
         if shown:
             bare = [
