@@ -135,7 +135,7 @@ def test_an_exact_quantile_keeps_every_digit():
 
 
 def test_an_outlier_cannot_make_an_estimator_ask_for_terabytes():
-    with pytest.raises(ValueError, match=r"5,8[\d,]{15} bins, and the limit is 268,435,456"):
+    with pytest.raises(ValueError, match=r"5,8[\d,]{14} bins, and the limit is 268,435,456"):
         ogive.histogram(np.append(np.linspace(0, 1, 200), 1e12), "fd")
 
 

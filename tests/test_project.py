@@ -12,7 +12,6 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-import ogive
 from ogive.cli.commands import app
 
 ROOT = Path(__file__).parents[1]

@@ -41,7 +41,7 @@ _LOADED_ON_USE = {"Description": "ogive.tables.description", "describe": "ogive.
 _ADAPTERS = ("torch",)
 
 if TYPE_CHECKING:
-    from ogive import torch as torch
+    import ogive.torch  # noqa: F401
     from ogive.tables.describe import describe
     from ogive.tables.description import Description
 else:

@@ -48,7 +48,8 @@ class RowSelector:
             return kernels.select_ranks(rows, self._weights, ranks)
         ordered, ranks = np.sort(rows), np.minimum(ranks, rows.shape[1] - 1)
         found = ordered.take(ranks, 1) if ranks.ndim == 1 else np.take_along_axis(ordered, ranks, 1)
-        return found + 0  # which zero a sort puts first depends on the processor
+        found += 0  # which zero a sort puts first depends on the processor
+        return found
 
 
 def _with_totals(weights: Array) -> tuple[Array, Any]:
