@@ -6,9 +6,9 @@ import os
 import platform
 from importlib import metadata
 
-SECTIONS = ["histograms", "operators", "streaming", "threads", "tables", "merging"]
+SECTIONS = ["histograms", "operators", "streaming", "binning", "threads", "tables", "merging"]
 PEERS = """numpy pygram11 fast-histogram boost-histogram ihist fastpercentile torch
-datasketches polars duckdb pyarrow"""
+datasketches polars duckdb pyarrow scikit-learn lightgbm xgboost-cpu xgboost"""
 
 
 def main() -> None:

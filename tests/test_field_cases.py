@@ -144,3 +144,23 @@ def test_exact_quantiles_with_zero_weights():
     assert ogive.quantile(values, 0, method=method, weights=[0, 0, 0, 0, 1, 1, 1, 1]) == 5
     with pytest.raises(ValueError, match="all zero"):
         ogive.quantile(values, 0.5, method=method, weights=np.zeros(8))
+
+
+def bin_sizes(values, max_bins, weights=None):
+    column = np.reshape(values, (-1, 1))
+    binner = ogive.sklearn.QuantileBinner(max_bins).fit(column, sample_weight=weights)
+    return np.bincount(binner.transform(column).ravel()).tolist()
+
+
+def test_infinities_and_nan_are_binned():
+    assert bin_sizes([-np.inf, 10, 20, 30, 40, np.inf], 2) == [3, 3]
+    assert bin_sizes([5, np.nan, 6, np.nan, 7, np.nan, 8], 2) == [2, 2, 3]
+
+
+def test_ties_do_not_collapse_the_bins():
+    assert bin_sizes([0] * 90 + [5] * 6 + [9] * 4, 3) == [90, 6, 4]
+    assert bin_sizes([0] * 79 + [1] * 21, 2) == [79, 21]
+
+
+def test_rows_of_no_weight_move_no_cut():
+    assert bin_sizes(np.arange(1, 9), 2, [0, 0, 0, 0, 1, 1, 1, 1]) == [6, 2]

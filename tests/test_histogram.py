@@ -310,3 +310,16 @@ def test_corner_cases_match_numpy(values, options):
 def test_bad_input_names_its_cause(values, options, error, message):
     with pytest.raises(error, match=message):
         ogive.histogram(values, **options)
+
+
+def test_what_goes_to_numpy_is_summed_bin_by_bin():
+    values = np.array([0, 1, 2], np.longdouble)
+    assert ogive.histogram(values, 3, weights=[1e20, 1, 1])[0].tolist() == [1e20, 1, 1]
+    assert ogive.histogram([0, 1, 2], 3, weights=[1e20j, 1j, 1j])[0].tolist() == [1e20j, 1j, 1j]
+    assert ogive.histogram([2**60 + 1, 0.5], 2)[0].tolist() == [1, 1]
+    assert ogive.histogram2d([2**60 + 1, 0.5], [1, 2], 1)[0].tolist() == [[2]]
+
+
+@pytest.mark.parametrize("weight", [1e308, 5e-324])
+def test_a_density_does_not_depend_on_the_scale_of_the_weights(weight):
+    assert ogive.histogram([0, 6], 2, weights=[weight] * 2, density=True)[0].tolist() == [1 / 6] * 2

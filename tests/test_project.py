@@ -21,7 +21,7 @@ LAYERS = [
     {"_core"},
     {"arrays"},
     {"distributions"},
-    {"tables"},
+    {"tables", "binning"},
     {"torch"},
     {"report", "cli"},
 ]

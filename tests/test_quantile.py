@@ -211,6 +211,8 @@ def test_float_weights_give_one_answer_on_any_threads():
         (np.array([-(2**63) + 2, 2**63 - 2], "m8[s]"), 0, np.timedelta64(-(2**63) + 2, "s")),
         (np.array([-(2**62), 2**62], "M8[ns]"), 0.5, np.datetime64(0, "ns")),
         ([False, True], 0.25, 0.25),
+        ([1, 2], np.longdouble(0.25), 1.25),
+        ([Fraction(1, 3), 2], Fraction(1, 3), Fraction(8, 9)),
         ([Fraction(1, 3), Fraction(2, 3)], 1, Fraction(2, 3)),
     ],
 )

@@ -236,3 +236,34 @@ def test_without_torch_the_error_says_what_to_install():
     code = "import sys; sys.modules['torch'] = None; import ogive; ogive.torch"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "pip install 'ogive[torch]'" in run.stderr
+
+
+def test_a_bad_dim_is_an_index_error():
+    with pytest.raises(IndexError, match="axis 3 is out of bounds"):
+        ogive.torch.quantile(torch.ones(2), 0.5, 3)
+
+
+def test_meta_tensors_give_shapes_and_never_made_up_values():
+    x, nothing = torch.arange(11.0), torch.ones(11, device="meta")
+    assert ogive.torch.histogram(nothing, 4).hist.shape == (4,)
+    with pytest.raises(RuntimeError, match="one device"):
+        ogive.torch.histogram(x, weight=nothing)
+    with torch.device("meta"):
+        assert (ogive.torch.quantile(x, 0.5).item(), ogive.torch.bucketize(2.5, x).item()) == (5, 3)
+
+
+def test_zeros_keep_their_place_while_denormals_are_flushed():
+    x = -noise(300_000).relu()
+    expected = torch.histogram(x, 2).hist, torch.bucketize(x, torch.zeros(1)), x.quantile(0.75)
+    torch.set_flush_denormal(True)
+    try:
+        found = (
+            ogive.torch.histogram(x, 2).hist,
+            ogive.torch.bucketize(x, torch.zeros(1)),
+            ogive.torch.quantile(x, 0.75),
+        )
+        dynamic = ogive.DynamicHistogram().update(x).values().sum()
+    finally:
+        torch.set_flush_denormal(False)
+    assert_same(found, expected)
+    assert dynamic == x.numel()

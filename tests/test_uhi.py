@@ -76,6 +76,8 @@ def test_saving_and_reading_back(filled):
 def test_to_boost_and_back(filled):
     theirs = bh.Histogram(filled)
     assert_same_bins(theirs, filled)
+    assert_array_equal(theirs.values(flow=True), filled.values(flow=True))
+    assert_array_equal(theirs.variances(flow=True), filled.variances(flow=True))
     assert theirs.values(flow=True).sum() == pytest.approx(filled.total_weight)
     assert_same_bins(ogive.Histogram.from_uhi(theirs), filled)
     assert_array_equal(bh.Histogram._from_uhi_(through_json(filled)).values(), filled.values())
@@ -100,21 +102,35 @@ def test_from_boost(axis, storage):
         assert ours.update(0.5).count == theirs.values(flow=True).sum() + 1
 
 
-def test_equal_bins_stay_regular():
-    assert ogive.Histogram(7, (0, 0.3))._to_uhi_()["axes"][0]["type"] == "regular"
+def test_equal_bins_are_regular_where_that_keeps_their_edges():
     assert bh.Histogram(ogive.Histogram(8, (0, 2))).axes[0] == bh.axis.Regular(8, 0, 2)
+    ours, theirs = ogive.Histogram(10, (0, 1)), bh.Histogram(bh.axis.Regular(10, 0, 1))
+    assert ours.edges[3] != theirs.axes[0].edges[3]
+    assert_same_bins(bh.Histogram._from_uhi_(through_json(ours)), ours)
+    assert_same_bins(ogive.Histogram.from_uhi(theirs), theirs)
 
 
-@pytest.mark.parametrize("dtype", ["i8", "M8[ns]"])
-def test_edges_that_float64_would_round(dtype):
-    edges = (2**60 + np.array([1, 3, 7])).astype(dtype)
-    ours = ogive.Histogram(edges).update(edges - np.array(1, "m8[ns]" if dtype[0] == "M" else int))
+@pytest.mark.parametrize(
+    ("edges", "values"),
+    [
+        (np.array([3, 5, 9], "M8[D]"), np.array([1, 4 * 86400 * 10**9], "M8[ns]")),
+        ([0, 1e18, 2e18], [-1, 17 * 10**17 + 1]),
+        ([0, 10, 2**60], [-0.5, 20]),
+        (np.array([1, 2, 2**63], "u8"), np.uint8([0, 7])),
+    ],
+)
+def test_our_own_extremes_come_back(edges, values):
+    ours = ogive.Histogram(edges).update(values)
     back = ogive.from_bytes(ogive.Histogram.from_uhi(through_json(ours)).to_bytes())
-    assert_array_equal(back.edges, edges, strict=True)
-    assert (back.values().tolist(), back.underflow) == ([1, 1], 1)
-    assert edges[0] <= back.quantile(0.5) <= edges[1]
-    with pytest.raises(ValueError, match="would round"):
-        bh.Histogram(ours)
+    assert_array_equal(back.edges, edges)
+    assert (repr(back.min), repr(back.max)) == (repr(ours.min), repr(ours.max))
+    assert (back + ours).values(flow=True).tolist() == (2 * ours.values(flow=True)).tolist()
+
+
+def test_extremes_that_no_longer_suit_the_counts_are_ignored():
+    saved = ogive.Histogram(2, (0, 4)).update([0.5])._to_uhi_()
+    saved["storage"]["values"][2] += 1
+    assert ogive.Histogram.from_uhi(saved).max == 4
 
 
 def test_empty_histograms():
@@ -126,6 +142,8 @@ def test_empty_histograms():
 def test_what_cannot_travel_is_refused():
     with pytest.raises(ValueError, match="zero width"):
         ogive.Histogram([0, 1, 1, 2])._to_uhi_()
+    with pytest.raises(ValueError, match="would round"):
+        bh.Histogram(ogive.Histogram([0, 2**53 + 1]))
     axis = bh.axis.Regular(2, 0, 1)
     good = bh.Histogram(axis)._to_uhi_()
     for source, error, message in [
@@ -139,6 +157,12 @@ def test_what_cannot_travel_is_refused():
         (bh.Histogram(bh.axis.Regular(2, 0, 1, circular=True)), ValueError, "circular"),
         (bh.Histogram(axis, storage=bh.storage.Mean()), ValueError, "mean"),
         (bh.Histogram(axis).fill(0, weight=-1), ValueError, "not negative"),
+        (
+            bh.Histogram(axis, storage=bh.storage.Weight()).fill([0, 0], weight=[1, -1]),
+            ValueError,
+            "cancel",
+        ),
+        (bh.Histogram(bh.axis.Regular(2, 4, 0)), ValueError, "does not rise"),
     ]:
         with pytest.raises(error, match=message):
             ogive.Histogram.from_uhi(source)

@@ -6,6 +6,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <atomic>
+#include <cfenv>
 #include <cstring>
 #include <new>
 
@@ -82,9 +83,17 @@ Summary summary(Span values, const Ranks& ranks) {
   return {values, static_cast<Rank*>(span(ranks).data)};
 }
 
+// A process may have been told to take denormals for zero, and the threshold above zero is one.
+struct StandardFloats {
+  StandardFloats() { std::fegetenv(&callers), std::fesetenv(FE_DFL_ENV); }
+  ~StandardFloats() { std::fesetenv(&callers); }
+  std::fenv_t callers;
+};
+
 template <class Kernel, class... Arguments>
 auto run(Kernel Kernels::* kernel, Arguments... arguments) {
   const nb::gil_scoped_release released;
+  const StandardFloats standard;
   return (active.load()->*kernel)(arguments...);
 }
 

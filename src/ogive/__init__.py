@@ -1,6 +1,7 @@
 """How numbers are distributed, for data of any size, in one pass.
 
-The names in `__all__` are the public interface. Submodules are private, except `ogive.torch`.
+The names in `__all__` are the public interface. Submodules are private, except `binning`, `sklearn`
+and `torch`, which load on first use.
 """
 
 import importlib
@@ -38,16 +39,18 @@ __all__ = [
 
 _LOADED_ON_USE = {"Description": "ogive.tables.description", "describe": "ogive.tables.describe"}
 # Not in `__all__`, or `from ogive import *` would load a framework and hide its name.
-_ADAPTERS = ("torch",)
+_SUBMODULES = ("binning", "sklearn", "torch")
 
 if TYPE_CHECKING:
+    import ogive.binning
+    import ogive.sklearn
     import ogive.torch  # noqa: F401
     from ogive.tables.describe import describe
     from ogive.tables.description import Description
 else:
 
     def __getattr__(name):
-        if name in _ADAPTERS:
+        if name in _SUBMODULES:
             return importlib.import_module(f"ogive.{name}")
         if name not in _LOADED_ON_USE:
             raise AttributeError(f"module 'ogive' has no attribute {name!r}")

@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 from typing import Any
 
-from ogive.distributions.dynamic import DynamicHistogram
-from ogive.distributions.fixed import Histogram
-from ogive.distributions.sketch import QuantileSketch
 from ogive.formats import container
 from ogive.formats.files import replace_file
 from ogive.formats.saved import Saved
 
+# Where each kind's class is. Some of these modules need an extra, so none is loaded before use.
+_MODULES = {
+    "Histogram": "ogive",
+    "DynamicHistogram": "ogive",
+    "QuantileSketch": "ogive",
+    "Description": "ogive",
+    "QuantileAccumulator": "ogive.binning",
+    "AccumulatorSet": "ogive.binning",
+    "QuantileBinner": "ogive.sklearn",
+}
 
-def _class_of(kind: str) -> type[Saved]:
-    for known in (Histogram, DynamicHistogram, QuantileSketch):
-        if kind == known._KIND:
-            return known
-    from ogive.tables.description import Description
 
-    if kind == Description._KIND:
-        return Description
-    raise ValueError(f"the saved data holds a {kind!r}, which this release does not know")
+def _class_of(kind: str) -> Any:
+    if kind not in _MODULES:
+        raise ValueError(f"the saved data holds a {kind!r}, which this release does not know")
+    return getattr(importlib.import_module(_MODULES[kind]), kind)
 
 
 def from_bytes(data: bytes | bytearray | memoryview) -> Any:
@@ -34,9 +38,12 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Any:
 
 
 def save(obj: Any, path: str | os.PathLike[str]) -> None:
-    """Write a distribution or a description to a file, which is replaced whole or not at all."""
+    """Write anything that has `to_bytes` to a file, which is replaced whole or not at all."""
     if not isinstance(obj, Saved):
-        raise TypeError(f"obj must be a distribution or a description, not {type(obj).__name__}")
+        raise TypeError(
+            "obj must be a distribution, a description, an accumulator or a binner, "
+            f"not {type(obj).__name__}"
+        )
     replace_file(os.fsdecode(path), obj.to_bytes())
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ogive.arrays import exact, exotic, kernels
 from ogive.arrays.counting import block_size
-from ogive.arrays.dtypes import INT32, Array, DType, integer_limits, is_supported
+from ogive.arrays.dtypes import INT32, Array, DType, integer_limits, is_supported, lane_dtype
 from ogive.arrays.edges import check_edges
 from ogive.arrays.intake import (
     is_exotic,
@@ -59,7 +59,7 @@ def bucketize(
     if out is None:
         _check_width(dtype, limits.size, "dtype")
         result = _laid_out_like(values, dtype)
-        _fill(result, values, limits, side, threads)
+        fill_buckets(result, values, limits, side, limits.size, threads)
         return like_input(result, x) if result.ndim or is_tensor(x) else result[()]
     output = Output.checked(out, "out", {"x": values, "boundaries": given})
     output.check_shape(values.shape)
@@ -68,11 +68,11 @@ def bucketize(
         raise TypeError(f"out has dtype {output.array.dtype}, and needs {wanted}")
     _check_width(output.array.dtype, limits.size, "out's dtype")
     if isinstance(values, ArraySource):
-        _fill(output.array, values, limits, side, threads)
+        fill_buckets(output.array, values, limits, side, limits.size, threads)
         return output.written()
     # Other sources convert as they are read, which can fail part of the way through.
     result = np.empty_like(output.array)
-    _fill(result, values, limits, side, threads)
+    fill_buckets(result, values, limits, side, limits.size, threads)
     return output.write(result)
 
 
@@ -99,14 +99,18 @@ def _laid_out_like(values: Source, dtype: DType) -> Array:
     return np.empty([values.shape[axis] for axis in axes], dtype).transpose(np.argsort(axes))
 
 
-def _fill(result: Array, values: Source, limits: Array, side: str, threads: int | None) -> None:
-    if not limits.size or not values.size:
-        result[...] = 0
+def fill_buckets(
+    result: Array, values: Source, limits: Array, side: str, missing: int, threads: int | None
+) -> None:
+    """Write each value's bucket among checked boundaries, and `missing` for NaN and the like."""
+    if not values.size:
         return
     if not is_supported(values.dtype):
         result[...] = exotic.buckets(values, limits, side)
         return
-    thresholds = exact.thresholds(limits, values.dtype, strict=side == "left")
+    thresholds = np.empty(0, lane_dtype(values.dtype))
+    if limits.size:
+        thresholds = exact.thresholds(limits, values.dtype, strict=side == "left")
     if result.ndim > 1:
         axes = memory_order(values)
         values, result = values.transposed(axes), result.transpose(axes)
@@ -115,9 +119,9 @@ def _fill(result: Array, values: Source, limits: Array, side: str, threads: int 
         block, present = part.lanes(0, part.size)
         in_place = target.flags.carray and target.dtype.isnative
         slots = target.reshape(-1) if in_place else np.empty(block.size, target.dtype.type)
-        kernels.find_slots(block, thresholds, limits.size, slots)
+        kernels.find_slots(block, thresholds, missing, slots)
         if present is not None:
-            slots[~present] = limits.size
+            np.copyto(slots, missing, where=~present)
         if not in_place:
             target[...] = slots.reshape(target.shape)
 

@@ -12,6 +12,11 @@ from ogive.arrays.dtypes import FLOAT64, Array, is_time
 def as_density(counts: Array, edges: list[Array]) -> Array:
     """Divide by each cell's size, and by the total over the last axes, which `edges` describe."""
     axes = tuple(range(-len(edges), 0))
+    if counts.dtype == FLOAT64:
+        # Extreme weights are brought near 1 by a power of two, which the total divides out again.
+        exponent = np.frexp(np.abs(counts).max(axes, keepdims=True, initial=0))[1]
+        with np.errstate(under="ignore"):
+            counts = np.ldexp(counts, np.where(abs(exponent) > 900, -exponent, 0))
     total = counts.sum(axes, FLOAT64 if counts.dtype.kind in "iu" else None, keepdims=True)
     widths, halving = [], 1.0
     for axis, each in zip(axes, edges, strict=True):

@@ -10,7 +10,8 @@ import numpy as np
 from numpy import histogram, histogram_bin_edges, histogramdd, nanquantile, quantile
 
 from ogive.arrays import edges as edge_rules
-from ogive.arrays.dtypes import FLOAT64, INT64, Array, is_missing
+from ogive.arrays import kernels
+from ogive.arrays.dtypes import FLOAT64, INT64, Array, is_missing, is_supported, to_lanes
 from ogive.arrays.intake import take_in_small
 from ogive.arrays.sources import Source
 
@@ -26,8 +27,14 @@ def edges(values: Source, bins: Any, bounds: Any, weighted: bool, omit: bool) ->
 
 
 def sum_by_slice(
-    values: Source, weights: Source | None, edges: Array, axes: tuple[int, ...] | None
+    values: Source,
+    weights: Source | None,
+    edges: Array,
+    axes: tuple[int, ...] | None,
+    equal: bool,
+    bounds: Any,
 ) -> Array:
+    """If the edges are `equal`, they came from `bounds`, or else from the finite extremes."""
     array = take_in_small(values, "a")
     masses = np.ones(array.shape, INT64) if weights is None else take_in_small(weights, "weights")
     if masses.dtype.kind in "biuf" and masses.itemsize < 8:
@@ -36,10 +43,22 @@ def sum_by_slice(
     array, masses = (np.moveaxis(each, axes, range(-len(axes), 0)) for each in (array, masses))
     bins = max(edges.size - 1, 0)
     counts = np.zeros((*array.shape[: array.ndim - len(axes)], bins), masses.dtype)
+    if equal and bounds is None and not is_supported(values.dtype):
+        bounds = _extremes(array.ravel())
     for index in np.ndindex(counts.shape[:-1]):
         row, row_masses = array[*index, ...], masses[*index, ...]
         known = row == row
-        counts[index], _ = histogram(row[known], edges, weights=row_masses[known])
+        row, row_masses = row[known], row_masses[known]
+        if is_supported(values.dtype):
+            slots = np.empty(row.size, INT64)
+            thresholds = edge_rules.bin_thresholds(edges, values.dtype)
+            kernels.find_slots(to_lanes(row.astype(values.dtype)), thresholds, 0, slots)
+            inside = (slots >= 1) & (slots <= bins)
+            np.add.at(counts[index], slots[inside] - 1, row_masses[inside])
+        else:
+            # Given edges, NumPy would take differences of running sums.
+            plan = bins if equal else edges
+            counts[index], _ = histogram(row, plan, bounds, weights=row_masses)
     return counts
 
 
@@ -51,11 +70,12 @@ def joint_histogram(
     weights: Source | None,
     omit: bool,
 ) -> tuple[Array, list[Array]]:
-    arrays, bounds = [take_in_small(column, "sample") for column in columns], list(bounds)
-    for index, array in enumerate(arrays):
-        if omit and bounds[index] is None:
-            finite = _finite(array)
-            bounds[index] = (finite.min(), finite.max()) if finite.size else (0, 1)
+    # NumPy compares these with edges of float64, so it must get them as it would have made them.
+    arrays = [np.array(take_in_small(column, "sample").tolist()) for column in columns]
+    if omit:
+        bounds = [
+            _extremes(x) if ends is None else ends for x, ends in zip(arrays, bounds, strict=True)
+        ]
     masses = None if weights is None else take_in_small(weights, "weights")
     hist, found = histogramdd(arrays, bins, bounds, density, masses)
     return hist, list(found)
@@ -78,6 +98,11 @@ def quantiles(
         raise ValueError('a has NaN or missing values among its objects; pass nan_policy="omit"')
     ask = nanquantile if omit else quantile
     return np.asarray(ask(array, q, axes, method=method, weights=masses))
+
+
+def _extremes(flat: Array) -> tuple[Any, Any]:
+    finite = _finite(flat)
+    return (finite.min(), finite.max()) if finite.size else (0, 1)
 
 
 def _finite(flat: Array) -> Array:

@@ -82,7 +82,9 @@ def histogram(
     if output is not None:
         output.check_edges(edges, slices)
     if not is_supported(values.dtype) or (masses is not None and is_exotic(masses)):
-        counts = exotic.sum_by_slice(flat if axes is None else values, masses, edges, axes)
+        counts = exotic.sum_by_slice(
+            flat if axes is None else values, masses, edges, axes, edge_rules.is_count(bins), range
+        )
     elif axes is None:
         counts = sum_by_bin(flat, masses, edges, threads)
     else:

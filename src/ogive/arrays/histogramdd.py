@@ -18,8 +18,8 @@ from ogive.arrays.intake import (
     is_exotic,
     is_frame,
     like_input,
+    rounded_if_exotic,
     take_in,
-    take_in_small,
     unsupported,
 )
 from ogive.arrays.joint import sum_by_cell
@@ -90,12 +90,13 @@ def _columns_of(sample: Any) -> dict[str, Source]:
         whole = take_in(sample, "sample")
         if len(whole.shape) > 2:
             raise ValueError(f"sample must have the shape (N, D), not {whole.shape}")
-        if isinstance(whole, ArraySource) and len(whole.shape) != 1:
-            rows = np.atleast_2d(whole.array).T
-            masks = [None] * len(rows) if whole.mask is None else np.atleast_2d(whole.mask).T
-            parts = [whole.viewed(row, mask) for row, mask in zip(rows, masks, strict=True)]
-        else:
-            parts = [whole]
+        if isinstance(whole, ArraySource) and not whole.shape:
+            whole = whole.viewed(
+                whole.array[None], None if whole.mask is None else whole.mask[None]
+            )
+        parts = (
+            whole.columns() if isinstance(whole, ArraySource) and len(whole.shape) == 2 else [whole]
+        )
     if not parts:
         raise ValueError("sample has no dimensions")
     names = (f"dimension {index} of sample" for index, _ in enumerate(parts))
@@ -122,8 +123,7 @@ def _histogram(
     elif len(bounds) != len(columns):
         raise ValueError(f"range must have one entry per dimension: {len(columns)} of them")
     if masses is not None:
-        if masses.dtype.kind in "Of" and is_exotic(masses):
-            masses = ArraySource(take_in_small(masses, "weights").astype(FLOAT64))
+        masses = rounded_if_exotic(masses)
         check_weight_dtype(masses)
     if not all(is_supported(column.dtype) for column in columns):
         return exotic.joint_histogram(columns, plans, bounds, density, masses, omit)

@@ -70,6 +70,13 @@ def is_exotic(source: Source) -> bool:
     return source.dtype.kind in "cf" and not is_supported(source.dtype)
 
 
+def rounded_if_exotic(source: Source) -> Source:
+    """Fractions, decimals and long doubles as float64, and anything else as it is."""
+    if is_supported(source.dtype) or source.dtype.kind == "c" or not is_exotic(source):
+        return source
+    return ArraySource(take_in_small(source, "").astype(FLOAT64))
+
+
 def check_nan_policy(nan_policy: Any) -> bool:
     """Whether NaN is to be left out."""
     if nan_policy is not None and nan_policy != "omit":
@@ -120,6 +127,10 @@ def _is_masked(data: Any) -> bool:
 
 def is_tensor(data: Any) -> bool:
     return isinstance(data, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def is_sparse(data: Any) -> bool:
+    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(data))
 
 
 def is_frame(data: Any) -> bool:

@@ -1,13 +1,13 @@
 """The commands and their options."""
 
-import os
-import sys
 from typing import Annotated
 
 import typer
 
 import ogive
+from ogive.cli import bins
 from ogive.cli.console import errors_as_one_line, print_description, progress_bar
+from ogive.cli.options import Paths, Threads, Weights, check_destination, input_paths, split_names
 from ogive.tables import files
 from ogive.tables.describe import describe_with_progress
 from ogive.tables.description import DEFAULT_QUANTILES, Description
@@ -19,6 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.add_typer(bins.app, name="bins")
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print strict JSON.")]
 Quantiles = Annotated[
@@ -51,15 +52,7 @@ def _options(
 
 @app.command()
 def describe(
-    paths: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="FILE",
-            help="CSV, Parquet, Arrow IPC, .npy or .npz files, or globs, read as one table. "
-            "With none, or with -, standard input.",
-            show_default=False,
-        ),
-    ] = None,
+    paths: Paths = None,
     columns: Annotated[
         list[str] | None,
         typer.Option(
@@ -67,24 +60,19 @@ def describe(
             help="Describe only these columns. Write \\, for a comma in a name.",
         ),
     ] = None,
-    weights: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Weigh each row by this column.")
-    ] = None,
+    weights: Weights = None,
     quantiles: Quantiles = _DEFAULT_QUANTILES,
     epsilon: Annotated[float, typer.Option(help="The largest error in rank to allow.")] = 0.001,
-    threads: Annotated[int | None, typer.Option(help="By default, every core.")] = None,
+    threads: Threads = None,
     save: SaveTo = None,
     as_json: AsJson = False,
 ) -> None:
     """Show how every column of a table is distributed."""
     with errors_as_one_line():
         shares = _parse_quantiles(quantiles)
-        if not paths and (sys.stdin is None or sys.stdin.isatty()):
-            raise ValueError("name a file to describe, or pipe a table in")
-        inputs = files.expand(paths or [files.STANDARD_INPUT])
+        inputs, names = input_paths(paths), split_names(columns)
         if save is not None:
-            _check_destination(save, inputs)
-        names = None if columns is None else [n for text in columns for n in _split_names(text)]
+            check_destination(save, inputs, "--save")
         with progress_bar() as progress:
             description = describe_with_progress(inputs, names, weights, epsilon, threads, progress)
         _finish(description, shares, save, as_json)
@@ -135,20 +123,6 @@ def _load(path: str) -> Description:
         kind = type(loaded).__name__
         raise ValueError(f"{path}: this holds a {kind}, not a description; read it with ogive.load")
     return loaded
-
-
-def _check_destination(save: str, inputs: list[str]) -> None:
-    """Find out before the long work, and never write over the data."""
-    if not os.path.isdir(os.path.dirname(save) or "."):
-        raise ValueError(f"{save}: there is no such folder to save in")
-    if os.path.isfile(save) and any(
-        os.path.isfile(p) and os.path.samefile(p, save) for p in inputs
-    ):
-        raise ValueError(f"{save}: --save would replace a file that is being described")
-
-
-def _split_names(text: str) -> list[str]:
-    return [name.replace("\0", ",") for name in text.replace("\\,", "\0").split(",")]
 
 
 def _parse_quantiles(text: str) -> list[float]:

@@ -7,7 +7,7 @@ import errno
 import json
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -77,15 +77,26 @@ def print_description(description: Description, quantiles: Sequence[float], as_j
     if as_json:
         print(json.dumps(description.to_dict(quantiles), allow_nan=False), flush=True)
         return
-    from rich.console import Console
-
     from ogive.report import terminal
 
+    def render(console: Any) -> Any:
+        glyphs = terminal.BLOCKS if console.encoding.startswith("utf") else terminal.ASCII
+        return terminal.render(description, quantiles, console.width, glyphs)
+
+    print_rich(render, soft_wrap=True)
+
+
+def print_rich(render: Callable[[Any], Any], soft_wrap: bool = False) -> None:
+    """Print what `render` makes for the console, escaping what its encoding lacks."""
+    from rich.console import Console
+
     console = Console()
-    glyphs = terminal.BLOCKS if console.encoding.startswith("utf") else terminal.ASCII
     with console.capture() as capture:
-        console.print(
-            terminal.render(description, quantiles, console.width, glyphs), soft_wrap=True
-        )
+        console.print(render(console), soft_wrap=soft_wrap)
     shown = capture.get().encode(console.encoding, "backslashreplace").decode(console.encoding)
     print(shown, end="", flush=True)
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(f"Note: {printable(note)}", file=sys.stderr)

@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple
 import numpy as np
 
 from ogive.arrays import kernels
-from ogive.arrays.dtypes import FLOAT64, Array
+from ogive.arrays.dtypes import FLOAT64, Array, as_array
 from ogive.distributions.base import BaseDistribution, Body, State
 from ogive.distributions.batches import Batch
 from ogive.distributions.totals import Infinite, Totals
@@ -77,14 +77,15 @@ class BaseHistogram(BaseDistribution[Body], Generic[Body]):
     """A distribution that is read as bins. It satisfies UHI's plotting and saving protocols."""
 
     _variances: bool
+    _clamp = False
 
     @abstractmethod
     def _bins(self, state: State[Body]) -> tuple[Cells, Array]:
         """Fresh arrays of what each bin holds, and of the edges."""
 
     @abstractmethod
-    def _contents(self) -> Contents:
-        """The bins, with whatever lies under and over them."""
+    def _bins_with_flow(self, state: State[Body]) -> tuple[Cells, Array]:
+        """`_bins`, with a cell before them for what lies under the edges, and one after."""
 
     @property
     def edges(self) -> Array:
@@ -96,13 +97,13 @@ class BaseHistogram(BaseDistribution[Body], Generic[Body]):
         cells, edges = self._bins(self._state)
         return cells.weights, edges
 
-    def variances(self) -> Array | None:
+    def variances(self, flow: bool = False) -> Array | None:
         """Each bin's sum of squared weights; None if there were weights and it was not kept.
 
         Pass `variances=True` to the constructor to keep it.
         """
         state = self._state
-        cells, _ = self._bins(state)
+        cells = self._cells(state, flow)
         if cells.squares is None and not state.totals.weighted:
             return cells.weights.astype(FLOAT64)
         return cells.squares
@@ -117,14 +118,14 @@ class BaseHistogram(BaseDistribution[Body], Generic[Body]):
         """The one axis, as UHI has it: a sequence of each bin's `(low, high)`."""
         return (Axis(self.edges),)
 
-    def values(self) -> Array:
-        """The weight in each bin, as `to_numpy` gives it."""
-        return self.to_numpy()[0]
+    def values(self, flow: bool = False) -> Array:
+        """The weight in each bin; with `flow`, between the underflow and the overflow."""
+        return self._cells(self._state, flow).weights
 
-    def counts(self) -> Array | None:
+    def counts(self, flow: bool = False) -> Array | None:
         """Each bin's effective number of values, `values() ** 2 / variances()`, if known."""
         state = self._state
-        (weights, squares), _ = self._bins(state)
+        weights, squares = self._cells(state, flow)
         if not state.totals.weighted:
             return weights
         if squares is None:
@@ -135,11 +136,25 @@ class BaseHistogram(BaseDistribution[Body], Generic[Body]):
 
     def _to_uhi_(self) -> dict[str, Any]:
         """This histogram in UHI's saving schema, which `uhi.io` writes as JSON, zip or HDF5."""
-        return self._contents().to_uhi()
+        state = self._state
+        totals, (cells, edges), extremes = state.totals, self._bins_with_flow(state), None
+        # Infinities and clamped values cannot be told from the others in their cells.
+        if totals.dtype is not None and not (
+            self._clamp or totals.minus.number or totals.plus.number
+        ):
+            extremes = as_array([totals.low, totals.high], totals.dtype)
+        return Contents(
+            edges, *cells, totals.weighted, totals.nan_count, self._clamp, extremes
+        ).to_uhi()
 
     def _to_boost_histogram_(self) -> Any:
-        """What `boost_histogram.Histogram(self)` and `hist.Hist(self)` call."""
-        return self._contents().to_boost()
+        """What `boost_histogram.Histogram(self)` calls."""
+        import boost_histogram as bh
+
+        return bh.Histogram._from_uhi_(self._to_uhi_())
+
+    def _cells(self, state: State[Body], flow: bool) -> Cells:
+        return (self._bins_with_flow if flow else self._bins)(state)[0]
 
     def _check_same(self, name: str, mine: object, theirs: object) -> None:
         if mine != theirs:

@@ -31,7 +31,6 @@ from ogive.distributions.fixed import Histogram
 from ogive.distributions.grid import Grid, cell_of, edge_dtype
 from ogive.distributions.ramps import Ramps, curve_lane
 from ogive.distributions.totals import NO_INFINITE, Totals, convert_lanes
-from ogive.distributions.uhi import Contents
 from ogive.formats.container import Fields, field, require
 
 
@@ -147,13 +146,12 @@ class DynamicHistogram(BaseHistogram[Gridded]):
         ends = as_array([low, high], dtype)
         return body.cells.map(np.copy), np.concatenate([ends[:1], inner, ends[1:]])
 
-    def _contents(self) -> Contents:
-        state = self._state
+    def _bins_with_flow(self, state: State[Gridded]) -> tuple[Cells, Array]:
         totals, (bins, edges) = state.totals, self._bins(state)
         cells = bins.map(lambda sums: np.pad(sums, 1))
         cells.add(Cells.of_infinite(totals.minus, totals), 0)
         cells.add(Cells.of_infinite(totals.plus, totals), edges.size)
-        return Contents(edges, *cells, totals.weighted, totals.nan_count)
+        return cells, edges
 
     def _new_curve(self, state: State[Gridded]) -> Ramps:
         totals, body = state

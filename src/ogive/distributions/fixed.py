@@ -99,13 +99,13 @@ class Histogram(BaseHistogram[Cells]):
         """A copy of a one-dimensional histogram of boost-histogram, hist or another UHI library.
 
         `source` has `_to_uhi_()`, or is the dictionary that it returns. Counts, variances,
-        underflow and overflow are kept. As with `from_counts`, `min` and `max` are the outer edges
-        of the occupied bins, which for the underflow and overflow are infinite.
+        underflow and overflow are kept. Unless ogive wrote them down, `min` and `max` are the outer
+        edges of the occupied bins, which for the underflow and overflow are infinite.
         """
         found = Contents.from_uhi(source)
         histogram = cls(found.edges, clamp=found.clamp, variances=found.squares is not None)
         cells = Cells(found.weights, found.squares)
-        totals, body = state_of_sums(cells, histogram._edges, found.weighted)
+        totals, body = state_of_sums(cells, histogram._edges, found.weighted, found.extremes)
         histogram._state = State(totals._replace(nan_count=found.nan_count).checked(), body)
         return histogram
 
@@ -171,10 +171,8 @@ class Histogram(BaseHistogram[Cells]):
     def _bins(self, state: State[Cells]) -> tuple[Cells, Array]:
         return self._with_flow(state).map(lambda sums: sums[1:-1]), self._edges.copy()
 
-    def _contents(self) -> Contents:
-        state = self._state
-        totals, cells = state.totals, self._with_flow(state)
-        return Contents(self._edges, *cells, totals.weighted, totals.nan_count, self._clamp)
+    def _bins_with_flow(self, state: State[Cells]) -> tuple[Cells, Array]:
+        return self._with_flow(state), self._edges
 
     def _new_curve(self, state: State[Cells]) -> Ramps:
         totals, body = state

@@ -15,14 +15,18 @@ from ogive.arrays.dtypes import (
     is_time,
     to_lanes,
 )
+from ogive.arrays.edges import bin_thresholds
+from ogive.arrays.exact import check_comparable
 from ogive.arrays.weights import total_of
 from ogive.distributions.base import State
 from ogive.distributions.cells import Cells
 from ogive.distributions.totals import NO_INFINITE, Infinite, Totals
 
 
-def state_of_sums(cells: Cells, edges: Array, weighted: bool) -> State[Cells]:
-    """Values are taken to reach the outer edges of their bins.
+def state_of_sums(
+    cells: Cells, edges: Array, weighted: bool, extremes: Array | None = None
+) -> State[Cells]:
+    """Without `extremes` that suit the sums, values are taken to reach their bins' outer edges.
 
     So those in an unbounded bin, the underflow and overflow included, are infinite, or at the limit
     of a type that has no infinity. The state takes over `cells`.
@@ -32,6 +36,10 @@ def state_of_sums(cells: Cells, edges: Array, weighted: bool) -> State[Cells]:
     if not occupied.size:
         return State(Totals(), None)
     weight = total_of(weights)
+    if extremes is not None and _cells_of(extremes, edges) == occupied[[0, -1]].tolist():
+        low, high = to_lanes(extremes).tolist()
+        taken = _number(weight, occupied.size)
+        return State(Totals(extremes.dtype, taken, 0, weight, weighted, low, high).checked(), cells)
     lanes = to_lanes(edges).tolist()
     reached = lanes[max(occupied[0] - 1, 0)], lanes[min(occupied[-1], edges.size - 1)]
     fits = edges.dtype.kind == "f" or all(abs(end) <= EXACT_IN_FLOAT64 for end in reached)
@@ -49,6 +57,14 @@ def state_of_sums(cells: Cells, edges: Array, weighted: bool) -> State[Cells]:
     if not occupied.size:
         return State(totals, None)
     return State(totals._replace(low=bounds[occupied[0]], high=bounds[occupied[-1] + 1]), cells)
+
+
+def _cells_of(extremes: Array, edges: Array) -> list[int] | None:
+    if not (np.isfinite(extremes).all() and extremes[0] <= extremes[1]):
+        return None
+    check_comparable(extremes.dtype, edges.dtype, "edges")
+    thresholds = bin_thresholds(edges, extremes.dtype)
+    return list(thresholds.searchsorted(to_lanes(extremes), "right").tolist())
 
 
 def _number(weight: Number, cells: int) -> int:

@@ -7,9 +7,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ogive.arrays.dtypes import FLOAT64, Array, DType, lane_dtype
+from ogive.arrays.dtypes import FLOAT64, Array, DType, from_lanes, lane_dtype
+from ogive.arrays.edges import check_count
 from ogive.distributions.base import BaseDistribution, State
 from ogive.distributions.batches import Batch
+from ogive.distributions.cuts import cut
 from ogive.distributions.summary import Steps, Summary
 from ogive.distributions.totals import Totals, convert_lanes
 from ogive.formats.container import Fields, array_field, field, require
@@ -92,6 +94,17 @@ class QuantileSketch(BaseDistribution[Sketched]):
         state = self._state
         return self._steps(state).rank_error if state.totals.taken else 0.0
 
+    def cuts(self, max_bins: int) -> Array:
+        """At most `max_bins - 1` increasing values, such that `bucketize(x, cuts)` is a bin code.
+
+        Equal values share a bin, and no bin is empty. While the sketch is exact, at most `max_bins`
+        distinct values get a bin each. Otherwise every bin is used: a value that outweighs a bin's
+        share gets one to itself, and the rest of the weight is shared evenly among the others.
+        """
+        max_bins = check_count(max_bins, name="max_bins")
+        dtype, steps = self._dtype_and_steps()
+        return np.empty(0, dtype) if steps is None else from_lanes(cut(steps, max_bins).cuts, dtype)
+
     def __repr__(self) -> str:
         error = self.rank_error
         bound = f"rank error {error:.2g}" if error else "exact"
@@ -159,6 +172,12 @@ class QuantileSketch(BaseDistribution[Sketched]):
         steps = self._curve(state)
         assert isinstance(steps, Steps)
         return steps
+
+    def _dtype_and_steps(self) -> tuple[DType, Steps | None]:
+        """Both from one state. An empty sketch has float64, and no steps."""
+        state = self._state
+        dtype = state.totals.dtype
+        return (FLOAT64, None) if dtype is None else (dtype, self._steps(state))
 
     def _rounded_to_float(self) -> Self:
         """A copy that holds these integers as float64, as if rounded on the way in."""

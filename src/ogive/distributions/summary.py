@@ -125,9 +125,9 @@ class Summary(NamedTuple):
         kept = kept[: _core.prune_summary(self.ranks, gap * self.weight, kept)]
         return Summary(self.values.take(kept), self.ranks.take(kept, axis=0))
 
-    def rounded(self) -> Summary:
-        """The summary of the same values rounded to float64, where neighbours may become one."""
-        values = self.values.astype(FLOAT64)
+    def rounded(self, dtype: DType = FLOAT64) -> Summary:
+        """The summary of the same values rounded to floats, where neighbours may become one."""
+        values = self.values.astype(dtype)
         firsts = np.flatnonzero(_run_starts(values))
         ranks = self.ranks[firsts]
         ranks[:, AT] = np.add.reduceat(self.ranks[:, AT], firsts)
@@ -153,6 +153,7 @@ class Steps:
     """A summary's cumulative curve. Within each gap it takes the middle, so it errs by half."""
 
     def __init__(self, summary: Summary) -> None:
+        self.summary = summary
         self.values, self.weight = summary.values, summary.weight
         up_to, below = summary.ranks[:-1, UP_TO], summary.ranks[1:, BELOW]
         middles = np.maximum.accumulate(up_to + (below - up_to) / 2)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ogive.arrays import edges as edge_rules
 from ogive.arrays import exact
-from ogive.arrays.dtypes import FLOAT64, INT64, Array, is_supported, is_time, to_lanes
+from ogive.arrays.dtypes import FLOAT64, INT64, Array, as_array, is_supported, is_time, to_lanes
 from ogive.arrays.intake import take_in_small
 from ogive.formats.container import dtype_name, parse_dtype
 
@@ -20,6 +20,8 @@ _SCHEMA = 1
 class Traits(NamedTuple):
     circular: bool = False
     discrete: bool = False
+    underflow: bool = True
+    overflow: bool = True
 
 
 class Axis:
@@ -57,6 +59,7 @@ class Contents(NamedTuple):
     weighted: bool  # if so, and there are no squares, the variances are unknown
     nan_count: int = 0
     clamp: bool = False
+    extremes: Array | None = None  # the least and greatest value, if they are known
 
     def to_uhi(self) -> dict[str, Any]:
         storage: dict[str, Any]
@@ -67,37 +70,23 @@ class Contents(NamedTuple):
             storage = {"type": "double", "values": self.weights.astype(FLOAT64)}
         else:
             storage = {"type": "int", "values": self.weights}
-        ours = {"weighted": self.weighted, "nan_count": self.nan_count, "clamp": self.clamp}
-        return {
+        ours: dict[str, Any] = {
+            "weighted": self.weighted,
+            "nan_count": self.nan_count,
+            "clamp": self.clamp,
+        }
+        if self.extremes is not None:
+            low, high = to_lanes(self.extremes).tolist()
+            ours |= {"dtype": dtype_name(self.extremes.dtype), "min": low, "max": high}
+        saved = {
             "uhi_schema": _SCHEMA,
             "writer_info": {"ogive": ours},
             "axes": [_axis_to_uhi(self.edges)],
             "storage": storage,
         }
-
-    def to_boost(self) -> Any:
-        import boost_histogram as bh
-
-        numbers = _as_numbers(self.edges)
-        edges, lowered, raised = exact.convert(numbers, FLOAT64)
-        if (lowered | raised).any():
-            raise ValueError("boost-histogram holds edges as float64, which would round these")
-        axis: Any = bh.axis.Variable(edges)
-        if _is_regular(edges):
-            # boost computes equal edges its own way, and only identical ones define the same bins.
-            regular = bh.axis.Regular(edges.size - 1, edges[0], edges[-1])
-            axis = regular if np.array_equal(regular.edges, edges) else axis
-        if self.squares is not None:
-            weighed = bh.Histogram(axis, storage=bh.storage.Weight())
-            weighed[...] = np.stack([self.weights, self.squares], axis=-1)
-            return weighed
-        plain: Any = bh.Histogram(
-            axis, storage=bh.storage.Double() if self.weighted else bh.storage.Int64()
-        )
-        if self.weighted:
-            plain.fill([], weight=[])  # which tells it that the variances are unknown
-        plain.view(flow=True)[...] = self.weights
-        return plain
+        # The schema has no word for unknown variances. This is boost-histogram's, and hist's.
+        unknown = self.weighted and self.squares is None
+        return saved | {"metadata": {"_variance_known": False}} if unknown else saved
 
     @staticmethod
     def from_uhi(source: Any) -> Contents:
@@ -113,26 +102,27 @@ class Contents(NamedTuple):
         return contents
 
 
-def _as_numbers(edges: Array) -> Array:
-    """Edges as the schema has them: rising numbers, with times as counts of their unit."""
-    if not (edges[:-1] < edges[1:]).all():
-        raise ValueError("UHI has no bins of zero width, and these edges repeat")
-    return edges.astype(FLOAT64) if edges.dtype.kind in "bf" else to_lanes(edges).copy()
-
-
-def _is_regular(edges: Array) -> bool:
-    """Whether the ends and the number of bins give back exactly these edges."""
-    if edges.dtype != FLOAT64 or not np.isfinite(edges).all():
-        return False
-    return np.array_equal(edge_rules.spaced(edges[0], edges[-1], edges.size - 1), edges)
+def _regular_edges(low: float, high: float, count: int) -> Array:
+    """As boost-histogram computes them, which differs from NumPy in the last bit."""
+    with np.errstate(all="ignore"):
+        shares = np.arange(count + 1) / count
+        return (1 - shares) * low + shares * (low + (high - low))
 
 
 def _axis_to_uhi(edges: Array) -> dict[str, Any]:
-    numbers = _as_numbers(edges)
+    """Edges as the schema has them: rising floats, with times as counts of their unit."""
+    if not (edges[:-1] < edges[1:]).all():
+        raise ValueError("UHI has no bins of zero width, and these edges repeat")
+    numbers, lowered, raised = exact.convert(to_lanes(edges), FLOAT64)
+    if (lowered | raised).any():
+        raise ValueError("UHI holds edges as float64, which would round these")
     axis: dict[str, Any] = {"type": "variable", "edges": numbers}
-    if _is_regular(numbers):
-        low, high = numbers[[0, -1]].tolist()
-        axis = {"type": "regular", "lower": low, "upper": high, "bins": numbers.size - 1}
+    (low, high), count = numbers[[0, -1]].tolist(), numbers.size - 1
+    # Only edges that either way of computing them gives back are sure to define the same bins.
+    if np.array_equal(_regular_edges(low, high, count), numbers) and np.array_equal(
+        edge_rules.spaced(low, high, count), numbers
+    ):
+        axis = {"type": "regular", "lower": low, "upper": high, "bins": count}
     if is_time(edges.dtype):
         axis["writer_info"] = {"ogive": {"dtype": dtype_name(edges.dtype)}}
     return {**axis, "underflow": True, "overflow": True, "circular": False}
@@ -167,21 +157,29 @@ def _read(saved: Mapping[str, Any]) -> Contents:
     nan_count = ours.get("nan_count", 0)
     if not isinstance(nan_count, int | np.integer) or nan_count < 0:
         raise ValueError(f"the NaN count is {nan_count!r}")
-    return Contents(edges, weights, squares, weighted, int(nan_count), bool(ours.get("clamp")))
+    if squares is not None and squares[weights == 0].any():
+        raise ValueError("a bin's weights cancel, and ogive's histograms take no negative weights")
+    extremes = (
+        as_array([ours["min"], ours["max"]], parse_dtype(ours["dtype"]))
+        if "dtype" in ours
+        else None
+    )
+    clamp = bool(ours.get("clamp"))
+    return Contents(edges, weights, squares, weighted, int(nan_count), clamp, extremes)
 
 
 def _read_edges(axis: Mapping[str, Any]) -> Array:
     if axis["type"] not in ("regular", "variable") or axis["circular"]:
         kind = "circular" if axis.get("circular") else axis["type"]
         raise ValueError(f"the axis is {kind!r}, and ogive's bins are intervals on a line")
-    if axis["type"] == "regular":
-        low, high = edge_rules.check_range((axis["lower"], axis["upper"]))
-        if low == high:
-            raise ValueError(f"the axis starts and ends at {low}")
-        return edge_rules.equal_edges(low, high, edge_rules.check_count(axis["bins"]), FLOAT64)
-    edges = edge_rules.check_edges(axis["edges"], "edges")
-    if "dtype" in _ours(axis) and edges.dtype.kind == "i":
-        return edges.astype(parse_dtype(_ours(axis)["dtype"]))
+    if axis["type"] == "variable":
+        edges = edge_rules.check_edges(axis["edges"], "edges")
+    else:
+        edges = _regular_edges(axis["lower"], axis["upper"], edge_rules.check_count(axis["bins"]))
+        if not (edges[:-1] < edges[1:]).all():
+            raise ValueError(f"the axis does not rise from {axis['lower']} to {axis['upper']}")
+    if "dtype" in _ours(axis):
+        return edges.astype(INT64).astype(parse_dtype(_ours(axis)["dtype"]))
     return edges
 
 

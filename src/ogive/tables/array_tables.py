@@ -26,6 +26,7 @@ from ogive.tables.pieces import (
     Cells,
     Chunk,
     Piece,
+    Rows,
     Table,
     Text,
     ready,
@@ -77,8 +78,7 @@ def from_array(data: Any, name: str | None = None) -> tuple[list[str], list[Sour
     if isinstance(source, ArraySource) and source.dtype.names:
         return names, [take_in(field, "source") for field in _split(data)]
     if isinstance(source, ArraySource) and len(source.shape) == 2:
-        masks = [None] * len(names) if source.mask is None else source.mask.T
-        return names, [source.viewed(*pair) for pair in zip(source.array.T, masks, strict=True)]
+        return names, source.columns()
     return names, [source]
 
 
@@ -122,8 +122,8 @@ class StoredArray:
         row_bytes = self._dtype.itemsize * (1 if self._by_column else self._width)
         return max(min(ROWS, (32 << 20) // max(row_bytes, 1)), 1)
 
-    def read(self, group: range, start: int, stop: int) -> list[Array]:
-        """Some rows of each column of a group."""
+    def read(self, group: range, start: int, stop: int, whole: bool = False) -> list[Array]:
+        """Some rows of each column of a group; if `whole`, with fields that hold arrays intact."""
         width = 1 if self._by_column else self._width
         offset = group.start * self.rows + start if self._by_column else start * width
         self._stream.seek(self._start + offset * self._dtype.itemsize)
@@ -132,6 +132,8 @@ class StoredArray:
         if len(data) < size:
             raise ValueError("the array is truncated")
         values = np.frombuffer(data, self._dtype)
+        if whole and self._dtype.names:
+            return [values[name] for name in self._dtype.names]
         return _split(values) if self._dtype.names else list(values.reshape(stop - start, width).T)
 
 
@@ -192,7 +194,23 @@ def _stored_table(
                     progress = int(packing * sum(column.nbytes for column in columns))
                     yield ready(Chunk(0, cells, masses), progress)
 
-    return Table(held, pieces)
+    def whole_rows(_: list[str]) -> Iterator[Rows]:
+        from ogive.tables.arrow_tables import numpy_table, ready_rows
+
+        for index, array in enumerate(arrays):
+            if array.layout != arrays[0].layout:
+                name = name_at.get((index, 0))
+                raise ValueError(f"column {name!r} does not have the rows of column {held[0]!r}")
+        step = max(min(array.step() for array in arrays) // len(held), 1024)
+        for start in range(0, arrays[0].rows or 1, step):
+            stop = min(start + step, arrays[0].rows)
+            columns = [
+                c for a in arrays for g in a.groups() for c in a.read(g, start, stop, whole=True)
+            ]
+            progress = int(packing * sum(column.nbytes for column in columns))
+            yield ready_rows(numpy_table(held, columns), held, progress)
+
+    return Table(held, pieces, rows=whole_rows)
 
 
 def _check_aligned(name: str, array: StoredArray, weights: StoredArray) -> None:

@@ -14,6 +14,7 @@ from ogive.tables.pieces import (
     Cells,
     Chunk,
     Piece,
+    Rows,
     Table,
     Text,
     ready,
@@ -66,14 +67,36 @@ def from_batches(schema: Any, batches: Iterable[Any], position: Callable[[], int
     """Record batches of any sizes. `position` says how far into its file the reader is."""
     held = unique_names(schema.names)
 
-    def pieces(names: list[str], weights: str | None) -> Iterator[Piece]:
+    def each_table() -> Iterator[tuple[Any, int]]:
         done = 0
         for table in _regrouped(schema, batches, rows_at_a_time(len(held))):
             now = position()
-            yield ready(arrow_chunk(table, held, names, weights), now - done)
+            yield table, now - done
             done = now
 
-    return Table(held, pieces)
+    def pieces(names: list[str], weights: str | None) -> Iterator[Piece]:
+        return (ready(arrow_chunk(t, held, names, weights), size) for t, size in each_table())
+
+    def rows(_: list[str]) -> Iterator[Rows]:
+        return (ready_rows(table, held, size) for table, size in each_table())
+
+    return Table(held, pieces, rows=rows)
+
+
+def ready_rows(table: Any, held: list[str], progress: int) -> Rows:
+    """Rows that have been read already, under the names that the table holds them by."""
+    named = table if table.column_names == held else table.rename_columns(held)
+    return Rows(lambda: named, progress)
+
+
+def numpy_table(names: list[str], columns: list[Any]) -> Any:
+    arrays = []
+    for name, column in zip(names, columns, strict=True):
+        try:
+            arrays.append(pa.array(column.astype(column.dtype.newbyteorder("="))))
+        except pa.ArrowException as error:
+            raise ValueError(f"column {name!r} has no Arrow type: {error}") from error
+    return pa.table(arrays, names)
 
 
 def _regrouped(schema: Any, batches: Iterable[Any], rows: int) -> Iterator[Any]:

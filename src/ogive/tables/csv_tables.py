@@ -16,7 +16,7 @@ import pyarrow.csv as arrow_csv
 from ogive.tables import csv_cells, csv_header
 from ogive.tables.arrow_tables import arrow_chunk
 from ogive.tables.csv_blocks import Bytes, count_lines, first_row_end, has_long_hex, row_blocks
-from ogive.tables.pieces import Chunk, Piece, Table, Text, unique_names, with_weights
+from ogive.tables.pieces import Chunk, Piece, Rows, Table, Text, unique_names, with_weights
 
 _SNIFF_BYTES = 1 << 16
 
@@ -36,14 +36,20 @@ def open_csv(stream: Any, position: Callable[[], int]) -> Table:
     first = first[body_start:]
     notes += csv_header.doubts_about_points(first, delimiter, held)
 
-    def pieces(names: list[str], weights: str | None) -> Iterator[Piece]:
+    def each_block() -> Iterator[tuple[_Block, int]]:
         done, line = 0, first_line
         for data in itertools.chain([first], blocks):
-            block, now = _Block(data, line, delimiter, held), position()
-            yield Piece(functools.partial(block.read, names, weights), now - done)
+            now = position()
+            yield _Block(data, line, delimiter, held), now - done
             done, line = now, line + count_lines(data)
 
-    return Table(held, pieces, tuple(notes))
+    def pieces(names: list[str], weights: str | None) -> Iterator[Piece]:
+        return (Piece(functools.partial(b.read, names, weights), size) for b, size in each_block())
+
+    def rows(names: list[str]) -> Iterator[Rows]:
+        return (Rows(functools.partial(b.read_rows, names), size) for b, size in each_block())
+
+    return Table(held, pieces, tuple(notes), rows, is_text=True)
 
 
 class _Block(NamedTuple):
@@ -56,23 +62,39 @@ class _Block(NamedTuple):
 
     def read(self, names: list[str], weights: str | None) -> Iterator[Chunk]:
         wanted = with_weights(names, weights)
-        has_hex = has_long_hex(self.data)
-        columns = {
-            name: csv_cells.corrected(column, functools.partial(self._reparse, name), has_hex)
-            for name, column in zip(wanted, self._parse(wanted, {}), strict=True)
-        }
+        columns = self._corrected(dict(zip(wanted, self._parse(wanted, {}), strict=True)))
         chunk = arrow_chunk(pa.table(list(columns.values()), wanted), wanted, names, weights)
         for name, cells in chunk.columns.items():
             if isinstance(cells, Text):
                 chunk.columns[name] = cells._replace(stray=csv_cells.find_stray(columns[name]))
         yield chunk
 
+    def read_rows(self, names: list[str]) -> Any:
+        types = {name: pa.string() for name in self.held if name not in names}
+        columns = dict(zip(self.held, self._parse(self.held, types, null_text=False), strict=True))
+        for name in types:
+            try:
+                columns[name].validate(full=True)
+            except pa.ArrowInvalid:
+                raise ValueError(f"column {name!r} has text that is not UTF-8") from None
+        for name in names:
+            if pa.types.is_string(columns[name].type):
+                columns[name] = self._parse([name], {})[0]  # with its missing cells as nulls
+        return pa.table(columns | self._corrected({name: columns[name] for name in names}))
+
+    def _corrected(self, columns: dict[str, Any]) -> dict[str, Any]:
+        has_hex = has_long_hex(self.data)
+        return {
+            name: csv_cells.corrected(column, functools.partial(self._reparse, name), has_hex)
+            for name, column in columns.items()
+        }
+
     def _reparse(self, name: str, kind: Any) -> Any:
         return self._parse([name], {name: kind})[0]
 
-    def _parse(self, names: list[str], types: dict[str, Any]) -> list[Any]:
+    def _parse(self, names: list[str], types: dict[str, Any], null_text: bool = True) -> list[Any]:
         if not self.data:
-            return [pa.chunked_array([], pa.null()) for _ in names]
+            return [pa.chunked_array([], types.get(name, pa.null())) for name in names]
         reading = arrow_csv.ReadOptions(
             use_threads=False, block_size=len(self.data) + 1, column_names=self.held
         )
@@ -88,7 +110,7 @@ class _Block(NamedTuple):
             null_values=csv_cells.MISSING,
             true_values=["true", "True", "TRUE"],
             false_values=["false", "False", "FALSE"],
-            strings_can_be_null=True,
+            strings_can_be_null=null_text,
             include_columns=names,
         )
 

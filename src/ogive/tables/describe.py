@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import os
-import sys
-import zlib
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import Any, NamedTuple
-from zipfile import BadZipFile
 
 import numpy as np
 
@@ -27,8 +24,6 @@ from ogive.tables.pieces import Cells, Piece, Table, Text
 
 # Told how many more bytes are done, and how many there are in all, if that is known.
 Progress = Callable[[int, int | None], None]
-# zipfile raises RuntimeError for encryption and for features that it lacks.
-_FILE_FAULTS = (ValueError, OverflowError, OSError, EOFError, RuntimeError, BadZipFile, zlib.error)
 
 
 def describe(
@@ -139,7 +134,7 @@ class _Scan:
         self, tables: Iterable[tuple[str | None, contextlib.AbstractContextManager[Table]]]
     ) -> Generator[_Job, None, None]:
         for label, opening in tables:
-            with _naming(label), opening as table:
+            with files.naming(label), opening as table:
                 self._choose(table.names)
                 for piece in table.pieces(self.names, self._weights):
                     yield _Job(label, piece, table.notes)
@@ -159,7 +154,7 @@ class _Scan:
     def work(self, job: _Job) -> _Part:
         label, piece = job.label, job.piece
         rows, found, notes = 0, dict[str, Column](), list(job.notes)
-        with _naming(label):
+        with files.naming(label):
             for chunk in piece.read():
                 rows += chunk.rows
                 notes += chunk.notes
@@ -171,7 +166,7 @@ class _Scan:
     def take(self, part: _Part) -> None:
         self.rows += part.rows
         self.notes |= dict.fromkeys(part.notes)
-        with _naming(part.label):
+        with files.naming(part.label):
             for column in part.columns.values():
                 _add(self.found, column)
 
@@ -214,17 +209,3 @@ def _in_fixed_units(cells: Source) -> Source:
         raise ValueError(f"durations of dtype {cells.dtype} have no fixed length")
     values, present = cells.read(0, cells.size)
     return ArraySource(values.astype("M8[D]"), None if present is None else ~present)
-
-
-@contextlib.contextmanager
-def _naming(label: str | None) -> Iterator[None]:
-    """Make an error in reading a file name that file. Whatever is in it, that is a ValueError."""
-    try:
-        yield
-    except Exception as error:
-        arrow_error = getattr(sys.modules.get("pyarrow"), "ArrowException", ValueError)
-        if label is None or not isinstance(error, (*_FILE_FAULTS, arrow_error)):
-            raise
-        if isinstance(error, OSError) and error.errno is not None:
-            raise OSError(error.errno, error.strerror, error.filename or label) from error
-        raise ValueError(f"{label}: {str(error) or 'the file is truncated'}") from error

@@ -10,8 +10,10 @@ import os
 import shutil
 import sys
 import tempfile
+import zlib
 from collections.abc import Iterator, Sequence
 from typing import IO, Any
+from zipfile import BadZipFile
 
 from ogive.formats import container
 from ogive.tables.pieces import Table
@@ -29,6 +31,8 @@ _MAGIC = {
     container.MAGIC: "ogive",
 }
 _HEAD_BYTES = 8
+# zipfile raises RuntimeError for encryption and for features that it lacks.
+_FILE_FAULTS = (ValueError, OverflowError, OSError, EOFError, RuntimeError, BadZipFile, zlib.error)
 
 
 def expand(patterns: Sequence[str | os.PathLike[str]]) -> list[str]:
@@ -51,6 +55,25 @@ def expand(patterns: Sequence[str | os.PathLike[str]]) -> list[str]:
 
 def label(path: str) -> str:
     return "standard input" if path == STANDARD_INPUT else path
+
+
+@contextlib.contextmanager
+def naming(label: str | None, system_errors: bool = True) -> Iterator[None]:
+    """Make an error in reading a file name that file. Whatever is in it, that is a ValueError.
+
+    Without `system_errors`, those are some other file's, and are left alone.
+    """
+    try:
+        yield
+    except Exception as error:
+        arrow_error = getattr(sys.modules.get("pyarrow"), "ArrowException", ValueError)
+        if label is None or not isinstance(error, (*_FILE_FAULTS, arrow_error)):
+            raise
+        if isinstance(error, OSError) and not system_errors:
+            raise
+        if isinstance(error, OSError) and error.errno is not None:
+            raise OSError(error.errno, error.strerror, error.filename or label) from error
+        raise ValueError(f"{label}: {str(error) or 'the file is truncated'}") from error
 
 
 def total_bytes(paths: list[str]) -> int | None:
@@ -88,10 +111,8 @@ def open_file(path: str, lasting: contextlib.ExitStack) -> Iterator[Table]:
 
     from ogive.tables import array_tables, arrow_tables, csv_tables
 
-    if path == STANDARD_INPUT and sys.stdin is None:
-        raise ValueError("it is closed")
     with contextlib.ExitStack() as stack:
-        file = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(open(path, "rb"))
+        file = stack.enter_context(_opened(path))
         head = file.read(_HEAD_BYTES)
         kind = next((kind for magic, kind in _MAGIC.items() if head.startswith(magic)), "csv")
         stream: Any = _Rewound(head, file)
@@ -118,6 +139,22 @@ def open_file(path: str, lasting: contextlib.ExitStack) -> Iterator[Table]:
                 yield array_tables.open_npz(path, os.path.getsize(path), stack)
             else:
                 yield arrow_tables.open_ipc(stack.enter_context(pa.OSFile(path)), is_stream=False)
+
+
+def rereadable(path: str, lasting: contextlib.ExitStack) -> str:
+    """The path of a file, or of a temporary copy of a pipe."""
+    if path != STANDARD_INPUT and os.path.isfile(path):
+        return path
+    with naming(label(path)), _opened(path) as file:
+        return _spool(file, lasting)
+
+
+def _opened(path: str) -> contextlib.AbstractContextManager[IO[bytes]]:
+    if path != STANDARD_INPUT:
+        return open(path, "rb")
+    if sys.stdin is None:
+        raise ValueError("it is closed")
+    return contextlib.nullcontext(sys.stdin.buffer)
 
 
 def _spool(stream: IO[bytes], lasting: contextlib.ExitStack) -> str:

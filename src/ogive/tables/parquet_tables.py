@@ -10,10 +10,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ogive.tables.arrow_tables import arrow_chunk
+from ogive.tables.arrow_tables import arrow_chunk, ready_rows
 from ogive.tables.pieces import (
     Chunk,
     Piece,
+    Rows,
     Table,
     ready,
     rows_at_a_time,
@@ -38,7 +39,7 @@ _OPTIONS = {
 def open_parquet(path: str, size: int) -> Table:
     file = _ParquetFile(path, size)
     notes = [f"Column {name!r} is read to the microsecond." for name in file.int96_names]
-    return Table(file.held, file.pieces, tuple(notes))
+    return Table(file.held, file.pieces, tuple(notes), file.rows)
 
 
 class _ParquetFile:
@@ -67,6 +68,20 @@ class _ParquetFile:
                 share = names[start : start + step]
                 read = functools.partial(self._read, groups, share, weights, not start)
                 yield Piece(read, self._size * rows * len(share) // cells)
+
+    def rows(self, _: list[str]) -> Iterator[Rows]:
+        yield ready_rows(pa.Table.from_batches([], self._schema), self.held, 0)
+        total = self._metadata.num_rows or 1
+        with pa.OSFile(self._path) as file:
+            parquet = pq.ParquetFile(file, metadata=self._metadata, **_OPTIONS)
+            for group in range(self._metadata.num_row_groups):
+                stored = self._metadata.row_group(group)
+                row_bytes = stored.total_byte_size // (stored.num_rows or 1) + 8 * len(self.held)
+                for batch in parquet.iter_batches(
+                    _BATCH_BYTES // row_bytes + 1, [group], use_threads=False
+                ):
+                    progress = self._size * batch.num_rows // total
+                    yield ready_rows(pa.Table.from_batches([batch]), self.held, progress)
 
     def _read(
         self, groups: list[int], names: list[str], weights: str | None, counts_rows: bool

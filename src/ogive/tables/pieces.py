@@ -41,12 +41,25 @@ class Piece(NamedTuple):
     progress: int = 0  # bytes of the file that it stands for
 
 
+class Rows(NamedTuple):
+    """Work that gives some rows, as an Arrow table of every column."""
+
+    read: Callable[[], Any]
+    progress: int = 0
+
+
 class Table(NamedTuple):
-    """An open table. `pieces(names, weights)` reads those columns, and may be called once."""
+    """An open table, which may be read once, in either of two ways.
+
+    `pieces(names, weights)` reads those columns. A file also has `rows(names)`, which yields at
+    least once. If the file `is_text`, it interprets only those columns, and the rest are strings.
+    """
 
     names: list[str]
     pieces: Callable[[list[str], str | None], Iterator[Piece]]
     notes: tuple[str, ...] = ()
+    rows: Callable[[list[str]], Iterator[Rows]] | None = None
+    is_text: bool = False
 
 
 def ready(chunk: Chunk, progress: int = 0) -> Piece:

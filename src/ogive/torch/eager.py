@@ -125,7 +125,8 @@ def quantile(
     length = values.size if dim is None or not axes else values.shape[axes[0]]
     as_torch = values.dtype == FLOAT32 and length <= _MOST_THAT_TORCH_TAKES
     position_dtype = FLOAT32 if as_torch and interpolation != "linear" else FLOAT64
-    rounded = shares.astype(position_dtype).astype(FLOAT64).reshape(-1)
+    with np.errstate(under="ignore"):
+        rounded = shares.astype(position_dtype).astype(FLOAT64).reshape(-1)
     dtype = _numpy_dtype(quantile_dtype(input.dtype, interpolation))
     rule = Rule(interpolation, rounded, dtype, position_dtype)
     result, _ = find_quantiles(values, None, axes, rule, False, _threads())

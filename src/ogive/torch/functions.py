@@ -63,12 +63,12 @@ def bucketize(
     unsorted or NaN boundaries are refused.
     """
     _require_tensor(boundaries, "boundaries")
-    if isinstance(input, float):
+    if not isinstance(input, Tensor):
         # A Python float has no precision of its own in torch.
-        floats = boundaries.is_floating_point()
-        input = torch.tensor(input, dtype=boundaries.dtype if floats else torch.float64)
-    elif not isinstance(input, Tensor):
-        input = torch.tensor(input)
+        dtype = boundaries.dtype if boundaries.is_floating_point() else torch.float64
+        input = torch.as_tensor(
+            input, dtype=dtype if isinstance(input, float) else None, device=boundaries.device
+        )
     arguments = input, boundaries, bool(out_int32), bool(right)
     if out is None:
         buckets: Tensor = torch.ops.ogive.bucketize(*arguments)
@@ -92,7 +92,9 @@ def quantile(
     dtype with "lower", "higher" and "nearest", and otherwise give float64.
     """
     _require_tensor(input, "input")
-    shares = q if isinstance(q, Tensor) else torch.tensor(q, dtype=torch.float64)
+    shares = (
+        q if isinstance(q, Tensor) else torch.as_tensor(q, dtype=torch.float64, device=input.device)
+    )
     arguments = input, shares, dim, bool(keepdim), interpolation
     if out is None:
         quantiles: Tensor = torch.ops.ogive.quantile(*arguments)

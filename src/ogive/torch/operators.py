@@ -58,13 +58,22 @@ def _define(name: str, schema: str, kernel: Callable[..., Any], like: Callable[.
         try:
             return kernel(*arguments)
         except ValueError as error:
+            if isinstance(error, IndexError):
+                raise
             raise RefusedError(*error.args).with_traceback(error.__traceback__) from None
+
+    def on_one_device(*arguments: Any) -> Any:
+        # A single meta tensor sends a call here, where nothing is computed.
+        devices = {str(each.device) for each in arguments if isinstance(each, Tensor)}
+        if len(devices) > 1:
+            raise RefusedError(f"the tensors must be on one device, not on {sorted(devices)}")
+        return like(*arguments)
 
     library: Any = _LIBRARY
     library.define(name + schema, tags=[torch.Tag.pt2_compliant_tag])
     library.impl(name, refusing_as_both, "CompositeExplicitAutograd")
     library.impl(name, torch.library.fallthrough_kernel, "Autograd")
-    torch.library.register_fake(f"ogive::{name}", like, lib=_LIBRARY)
+    torch.library.register_fake(f"ogive::{name}", on_one_device, lib=_LIBRARY)
 
 
 _define(

@@ -62,7 +62,8 @@ class Rule(NamedTuple):
             return np.maximum(np.floor(position) + (position % 2 != 1), 0).astype(INT64), None
         if method in _PLOTTING_POSITIONS:
             alpha, beta = _PLOTTING_POSITIONS[method]
-            position = np.maximum(total * q + (alpha + q * (1 - alpha - beta)) - 1, 0)
+            with np.errstate(under="ignore"):
+                position = np.maximum(total * q + (alpha + q * (1 - alpha - beta)) - 1, 0)
         else:
             position = q * (total - 1.0)
         if method == "linear" or method in _PLOTTING_POSITIONS:

@@ -15,6 +15,7 @@ from ogive.arrays.intake import (
     is_exotic,
     is_tensor,
     like_input,
+    rounded_if_exotic,
     take_in,
     take_in_small,
     unsupported,
@@ -82,7 +83,7 @@ def quantile(
         if emptied:
             warnings.warn("All-NaN slice encountered", RuntimeWarning, stacklevel=2)
     else:
-        result = exotic.quantiles(values, masses, axes, shares, method, omit)
+        result = exotic.quantiles(values, masses, axes, take_in_small(q, "q"), method, omit)
     result = result.reshape(shape)
     if output is not None:
         return output.write(output.fitted(result))
@@ -91,9 +92,7 @@ def quantile(
 
 def check_shares(q: Any) -> Array:
     """`q` in its own shape and dtype, once it is known to lie from 0 to 1."""
-    shares = take_in_small(q, "q")
-    if shares.dtype.kind == "O" and is_exotic(take_in(shares, "q")):
-        shares = shares.astype(FLOAT64)
+    shares = take_in_small(rounded_if_exotic(take_in(q, "q")), "q")
     if shares.dtype.kind not in "biuf":
         raise TypeError(f"q must hold real numbers, not dtype {shares.dtype}")
     low, high, nans = kernels.extremes(to_lanes(shares))
@@ -119,7 +118,7 @@ def _check_method(method: Any, weighted: bool) -> None:
 
 
 def _take_in_weights(weights: Any, values: Source, axis: Any, axes: tuple[int, ...]) -> Source:
-    masses = take_in(weights, "weights")
+    masses = rounded_if_exotic(take_in(weights, "weights"))
     check_weight_dtype(masses)
     if axis is None and masses.shape != values.shape:
         raise TypeError(

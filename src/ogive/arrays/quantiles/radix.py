@@ -68,7 +68,7 @@ class RadixSelector:
         owner = cells.below[1:].searchsorted(ranks, "right")
         while True:
             found[pending] = cells.low[owner]
-            unsettled = cells.low[owner] < cells.high[owner]
+            unsettled = to_keys(cells.low[owner]) < to_keys(cells.high[owner])
             if not unsettled.any():
                 return found[None]
             pending = pending[unsettled]

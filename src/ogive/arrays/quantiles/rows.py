@@ -47,7 +47,9 @@ class RowSelector:
         if self._weights is not None or not dense or self.rows * wanted < _FEWEST_RANKS_SORTED:
             return kernels.select_ranks(rows, self._weights, ranks)
         ordered, ranks = np.sort(rows), np.minimum(ranks, rows.shape[1] - 1)
-        found = ordered.take(ranks, 1) if ranks.ndim == 1 else np.take_along_axis(ordered, ranks, 1)
+        found: Array = (
+            ordered.take(ranks, 1) if ranks.ndim == 1 else np.take_along_axis(ordered, ranks, 1)
+        )
         found += 0  # which zero a sort puts first depends on the processor
         return found
 

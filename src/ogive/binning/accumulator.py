@@ -1,0 +1,245 @@
+"""`QuantileAccumulator`: one feature's summaries, gathered in stamped rounds."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ogive.arrays.dtypes import Array, is_supported
+from ogive.arrays.edges import check_count, check_edges
+from ogive.binning import generators, protos
+from ogive.binning.stream import Stream
+from ogive.distributions.base import State
+from ogive.distributions.locks import lock_for
+from ogive.distributions.sketch import QuantileSketch, Sketched
+from ogive.distributions.totals import Totals
+from ogive.formats import container
+from ogive.formats.container import Fields, field
+from ogive.formats.saved import Saved
+
+_EMPTY: State[Sketched] = State(Totals(), None)
+
+
+class Round(NamedTuple):
+    """All that changes in an accumulator. It is replaced whole, so readers need no lock."""
+
+    stamp: int
+    gathered: State[Sketched] = _EMPTY
+    boundaries: Array | None = None  # of the last flush, if there was one
+
+
+def check_stamp(stamp: Any, name: str = "stamp") -> int:
+    if isinstance(stamp, bool) or not hasattr(stamp, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {type(stamp).__name__}")
+    if not -(2**63) <= (checked := operator.index(stamp)) < 2**63:
+        raise ValueError(f"{name} must fit in int64, not {checked}")
+    return checked
+
+
+class QuantileAccumulator(Saved):
+    """Merges summaries of one feature until a flush turns them into boundaries.
+
+    A call whose stamp is not the current one changes nothing, and says so in its result. Any
+    threads may call it: an add that races a flush is in that flush, or is reported as dropped.
+
+    Args:
+        epsilon: The largest error in rank, above 0 and below 1.
+        num_quantiles: The `k` of `generate_boundaries`, or of `generate_quantiles`.
+        stamp: The first round's.
+        max_elements: The most values that a round may take. It also sets how many distinct values
+            are kept exactly, which is at least TensorFlow's block size.
+        generate_quantiles: Flush with `generate_quantiles`, not `generate_boundaries`.
+    """
+
+    __module__ = "ogive.binning"
+    _KIND = "QuantileAccumulator"
+
+    def __init__(
+        self,
+        epsilon: float,
+        num_quantiles: int,
+        *,
+        stamp: int = 0,
+        max_elements: int = 2**40,
+        generate_quantiles: bool = False,
+    ) -> None:
+        self._max_elements = check_stamp(max_elements, "max_elements")
+        if self._max_elements < 1:
+            raise ValueError(f"max_elements must be positive, not {max_elements}")
+        self._stream = Stream(QuantileSketch(epsilon).epsilon, self._max_elements)
+        self._num_quantiles = check_count(num_quantiles, name="num_quantiles")
+        self._generate_quantiles = bool(generate_quantiles)
+        self._round = Round(check_stamp(stamp))
+        # Whose lock to take. The members of a set share one, so that it changes them all or none.
+        self._guard = object()
+
+    @property
+    def stamp(self) -> int:
+        """The current round's stamp."""
+        return self._round.stamp
+
+    def add_summary(self, stamp: int, sketch: QuantileSketch | bytes) -> bool:
+        """Add a sketch, its `to_bytes()` or a `QuantileSummaryState`. False: the stamp is stale.
+
+        A summary that has more error than `epsilon`, or would pass `max_elements`, is refused.
+        """
+        stamp, added = check_stamp(stamp), self._take_in(sketch)
+        with lock_for(self._guard):
+            if (joined := self._with(stamp, added)) is not None:
+                self._round = joined
+        return joined is not None
+
+    def flush(self, stamp: int, next_stamp: int) -> bool:
+        """End the round, keep its boundaries for `get_buckets`, and start an empty one.
+
+        False means that the stamp is stale, and nothing has changed.
+        """
+        stamp, next_stamp = check_stamp(stamp), check_stamp(next_stamp, "next_stamp")
+        generate = (
+            generators.generate_quantiles
+            if self._generate_quantiles
+            else generators.generate_boundaries
+        )
+        with lock_for(self._guard):
+            if (ended := self._round).stamp != stamp:
+                return False
+            boundaries = generate(self._stream.plain(ended.gathered), self._num_quantiles)
+            self._round = Round(next_stamp, _EMPTY, boundaries)
+        return True
+
+    def flush_summary(self, stamp: int, next_stamp: int) -> QuantileSketch | None:
+        """End the round and return its sketch, leaving the boundaries. None: the stamp is stale."""
+        stamp, next_stamp = check_stamp(stamp), check_stamp(next_stamp, "next_stamp")
+        with lock_for(self._guard):
+            if (ended := self._round).stamp != stamp:
+                return None
+            self._round = Round(next_stamp, _EMPTY, ended.boundaries)
+        return self._stream.plain(ended.gathered)
+
+    def get_buckets(self, stamp: int) -> tuple[bool, Array]:
+        """`(True, boundaries)` of the last flush; `(False, [])` before one, or if stale."""
+        now = self._round
+        if now.stamp != check_stamp(stamp) or now.boundaries is None:
+            return False, np.empty(0)
+        return True, now.boundaries.copy()
+
+    def serialize(self) -> bytes:
+        """The whole state, with nothing rounded, for `deserialize` or `ogive.from_bytes`."""
+        return self.to_bytes()
+
+    def deserialize(self, state: bytes | tuple[int, bytes, bool, Any]) -> None:
+        """Replace the stamp, the round's summaries and the boundaries, but not the settings.
+
+        `state` is from `serialize` or `to_tensorflow`, or is the four outputs of TensorFlow's own
+        serialize op. If the call raises, nothing has changed.
+        """
+        if isinstance(state, tuple | list):
+            if len(state) != 4:
+                raise ValueError("state must be (stamp, stream_state, are_buckets_ready, buckets)")
+            stamp, stream, ready, buckets = state
+            sketch = protos.stream_from_proto(stream, self._stream.epsilon)
+            boundaries = _checked_boundaries(buckets) if ready else None
+        else:
+            kind, fields = container.unpack(state)
+            if kind != self._KIND:
+                raise ValueError(f"state holds a {kind}, not a {self._KIND}")
+            saved = QuantileAccumulator._from_fields(fields)
+            stamp, gathered, boundaries = saved._round
+            sketch = saved._stream.plain(gathered)
+        restored = Round(check_stamp(stamp), self._take_in(sketch), boundaries)
+        self._check_room(restored.gathered.totals.taken)
+        with lock_for(self._guard):
+            self._round = restored
+
+    def to_tensorflow(self) -> tuple[int, bytes, bool, Array]:
+        """The stamp, a `QuantileStreamState`, the ready flag and the boundaries, all as float32.
+
+        These are the inputs of TensorFlow's deserialize op. A RuntimeWarning says what is rounded.
+        """
+        stamp, gathered, boundaries = self._round
+        buckets = protos.narrowed_values(np.empty(0) if boundaries is None else boundaries)
+        return (
+            stamp,
+            protos.stream_to_proto(self._stream.plain(gathered)),
+            boundaries is not None,
+            buckets,
+        )
+
+    def __repr__(self) -> str:
+        now = self._round
+        ready = "not ready" if now.boundaries is None else f"{now.boundaries.size} boundaries"
+        return (
+            f"<QuantileAccumulator(epsilon={self._stream.epsilon}, "
+            f"num_quantiles={self._num_quantiles}): stamp {now.stamp}, "
+            f"{now.gathered.totals.taken:,} values, {ready}>"
+        )
+
+    def _take_in(self, summary: Any) -> State[Sketched]:
+        epsilon = self._stream.epsilon
+        if isinstance(summary, bytes | bytearray | memoryview):
+            if bytes(summary[: len(container.MAGIC)]) != container.MAGIC:
+                summary = protos.summary_from_proto(bytes(summary), epsilon)
+            elif (saved := container.unpack(summary))[0] == QuantileSketch._KIND:
+                summary = QuantileSketch._from_fields(saved[1])
+            else:
+                raise ValueError(f"the summary holds a {saved[0]}, not a QuantileSketch")
+        if not isinstance(summary, QuantileSketch):
+            raise TypeError(
+                f"a summary must be a QuantileSketch or bytes, not {type(summary).__name__}"
+            )
+        summary = summary.__copy__()  # so that the state that is checked is the one that is added
+        if summary.epsilon > epsilon and summary.rank_error > epsilon:
+            raise ValueError(
+                f"the summary's error in rank, {summary.rank_error:.3g}, is above the "
+                f"accumulator's epsilon={epsilon}"
+            )
+        state: State[Sketched] = summary._state
+        return state
+
+    def _with(self, stamp: int, added: State[Sketched]) -> Round | None:
+        """The round as it would be after an add; None if the stamp is stale."""
+        now = self._round
+        if now.stamp != stamp:
+            return None
+        self._check_room(now.gathered.totals.taken + added.totals.taken)
+        return now._replace(gathered=self._stream._joined(now.gathered, added))
+
+    def _check_room(self, count: int) -> None:
+        if count > self._max_elements:
+            raise ValueError(
+                f"the round would have {count:,} values, and max_elements is {self._max_elements:,}"
+            )
+
+    def _fields(self) -> Fields:
+        stamp, gathered, boundaries = self._round
+        return {
+            "num_quantiles": self._num_quantiles,
+            "max_elements": self._max_elements,
+            "generate_quantiles": self._generate_quantiles,
+            "stamp": stamp,
+            "sketch": self._stream.plain(gathered)._fields(),
+            "boundaries": boundaries,
+        }
+
+    def _restore(self, fields: Fields) -> None:
+        sketch = QuantileSketch._from_fields(field(fields, "sketch", dict))
+        boundaries = field(fields, "boundaries", np.ndarray, type(None))
+        QuantileAccumulator.__init__(
+            self,
+            sketch.epsilon,
+            field(fields, "num_quantiles", int),
+            stamp=field(fields, "stamp", int),
+            max_elements=field(fields, "max_elements", int),
+            generate_quantiles=field(fields, "generate_quantiles", bool),
+        )
+        boundaries = None if boundaries is None else _checked_boundaries(boundaries)
+        self._round = Round(self._round.stamp, sketch._state, boundaries)
+
+
+def _checked_boundaries(given: Any) -> Array:
+    boundaries = check_edges(given, "boundaries")
+    if not is_supported(boundaries.dtype):
+        raise TypeError(f"boundaries must hold numbers of at most 64 bits, not {boundaries.dtype}")
+    return boundaries

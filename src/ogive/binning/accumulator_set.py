@@ -1,0 +1,125 @@
+"""`AccumulatorSet`: named accumulators that are added to and read together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from ogive.arrays.dtypes import Array
+from ogive.binning.accumulator import QuantileAccumulator, check_stamp
+from ogive.binning.naming import naming
+from ogive.distributions.locks import lock_for
+from ogive.distributions.sketch import QuantileSketch
+from ogive.formats.container import Fields, field, require
+from ogive.formats.saved import Saved
+
+
+class AccumulatorSet(Saved, Mapping[str, QuantileAccumulator]):
+    """A read-only mapping from names to the accumulators that `create` has made.
+
+    Each has its own stamp. A call on many answers for each by name, and one that is stale does not
+    disturb the others. Such a call happens at one instant, and if it raises, none has changed.
+    """
+
+    __module__ = "ogive.binning"
+    _KIND = "AccumulatorSet"
+
+    def __init__(self) -> None:
+        self._members: dict[str, QuantileAccumulator] = {}
+        self._guard = object()
+
+    def create(
+        self,
+        name: str,
+        epsilon: float,
+        num_quantiles: int,
+        *,
+        stamp: int = 0,
+        max_elements: int = 2**40,
+        generate_quantiles: bool = False,
+    ) -> QuantileAccumulator:
+        """The accumulator of this name. If it exists already, it is left as it is."""
+        if not isinstance(name, str):
+            raise TypeError(f"name must be a string, not {type(name).__name__}")
+        with naming(name):
+            made = QuantileAccumulator(
+                epsilon,
+                num_quantiles,
+                stamp=stamp,
+                max_elements=max_elements,
+                generate_quantiles=generate_quantiles,
+            )
+        return self._adopt(str(name), made)
+
+    def is_initialized(self, name: str) -> bool:
+        """Whether `create` has made an accumulator of this name."""
+        return name in self._members
+
+    def add_summaries(
+        self, stamp: int, summaries: Mapping[str, QuantileSketch | bytes]
+    ) -> dict[str, bool]:
+        """`add_summary` for each name; False for those whose stamp is another."""
+        stamp = check_stamp(stamp)
+        if not isinstance(summaries, Mapping):
+            raise TypeError(
+                f"summaries must map names to sketches, not be a {type(summaries).__name__}"
+            )
+        members, added, joined = self._chosen(summaries), {}, {}
+        for name, member in members.items():
+            with naming(name):
+                added[name] = member._take_in(summaries[name])
+        with lock_for(self._guard):
+            for name, member in members.items():
+                with naming(name):
+                    joined[name] = member._with(stamp, added[name])
+            for name, member in members.items():
+                member._round = joined[name] or member._round
+        return {name: after is not None for name, after in joined.items()}
+
+    def flush(
+        self, stamp: int, next_stamp: int, names: Iterable[str] | None = None
+    ) -> dict[str, bool]:
+        """`flush` for each name, by default all."""
+        with lock_for(self._guard):
+            return {
+                name: each.flush(stamp, next_stamp) for name, each in self._chosen(names).items()
+            }
+
+    def get_buckets(
+        self, stamp: int, names: Iterable[str] | None = None
+    ) -> dict[str, tuple[bool, Array]]:
+        """`get_buckets` for each name, by default all."""
+        with lock_for(self._guard):
+            return {name: each.get_buckets(stamp) for name, each in self._chosen(names).items()}
+
+    def __getitem__(self, name: str) -> QuantileAccumulator:
+        if name not in self._members:
+            raise KeyError(f"there is no accumulator for the feature {name!r}")
+        return self._members[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self._members))
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def __repr__(self) -> str:
+        return f"<AccumulatorSet: {len(self):,} accumulator{'s' * (len(self) != 1)}>"
+
+    def _chosen(self, names: Iterable[str] | None) -> dict[str, QuantileAccumulator]:
+        wanted = self if names is None else [names] if isinstance(names, str) else names
+        return {name: self[name] for name in wanted}
+
+    def _adopt(self, name: str, made: QuantileAccumulator) -> QuantileAccumulator:
+        made._guard = self._guard
+        with lock_for(self._guard):
+            return self._members.setdefault(name, made)
+
+    def _fields(self) -> Fields:
+        with lock_for(self._guard):
+            return {"members": [{"name": name, **each._fields()} for name, each in self.items()]}
+
+    def _restore(self, fields: Fields) -> None:
+        AccumulatorSet.__init__(self)
+        for saved in field(fields, "members", list):
+            made = QuantileAccumulator._from_fields(saved)
+            require(self._adopt(field(saved, "name", str), made) is made, "a name is repeated")

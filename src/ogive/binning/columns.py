@@ -1,0 +1,102 @@
+"""A table in memory as pieces of columns, for fitting and applying bins on every core."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ogive.arrays.dtypes import Array
+from ogive.arrays.intake import frame_columns, is_frame, take_in_numbers
+from ogive.arrays.parallel import run_in_order
+from ogive.arrays.sources import BLOCK, ArraySource, Source
+from ogive.binning.bins import Bins
+from ogive.binning.naming import naming
+from ogive.distributions.sketch import QuantileSketch
+
+# Sketches gain from long runs of one column. Codes do not, and are quicker from the cache.
+_FIT_ROWS, _CODE_ROWS = BLOCK, BLOCK // 8
+# A piece of a row-major matrix takes neighbouring columns, which come in the same cache lines.
+_FIT_WIDTH_BYTES, _CODE_WIDTH_BYTES = 40, 128
+_TRANSPOSED_ROWS = 1024
+
+
+class _Piece(NamedTuple):
+    columns: range
+    rows: slice
+
+
+class DenseColumns:
+    """The columns of a data frame or a matrix, which `names` gives their names in errors."""
+
+    def __init__(self, table: Any, names: Sequence[str]) -> None:
+        self._names, self._columns = names, []
+        self._row_major: ArraySource | None = None
+        if is_frame(table):
+            for name, (_, column) in zip(names, frame_columns(table, "X"), strict=True):
+                with naming(name):
+                    self._columns.append(take_in_numbers(column, "values"))
+        else:
+            matrix = take_in_numbers(table, "X")
+            assert isinstance(matrix, ArraySource)
+            self._columns += matrix.columns()
+            rows, across = matrix.array.strides
+            if abs(rows) > abs(across) and len(names) > 1 and matrix.mask is None:
+                self._row_major = matrix
+        self.rows = self._columns[0].size
+
+    def add_to(
+        self, sketches: list[QuantileSketch], weights: Source | None, threads: int | None
+    ) -> None:
+        """Update a sketch for each column. The result is the same for any layout and threads."""
+
+        def work(piece: _Piece) -> list[tuple[int, QuantileSketch]]:
+            masses, found = None if weights is None else weights.part((piece.rows,)), []
+            for index, values in self._read(piece):
+                with naming(self._names[index]):
+                    own = QuantileSketch(sketches[index].epsilon)
+                    found.append((index, own.update(values, masses, threads=1)))
+            return found
+
+        def take(found: list[tuple[int, QuantileSketch]]) -> None:
+            for index, sketch in found:
+                with naming(self._names[index]):
+                    sketches[index].merge(sketch)
+
+        run_in_order(self._pieces(_FIT_ROWS, _FIT_WIDTH_BYTES), work, take, threads)
+
+    def encode(self, bins: Bins, threads: int | None) -> Array:
+        """The codes, column-major."""
+        codes = np.empty((self.rows, len(self._columns)), bins.dtype, order="F")
+
+        def work(piece: _Piece) -> None:
+            for index, values in self._read(piece):
+                with naming(self._names[index]):
+                    bins.encode(index, values, codes[piece.rows, index])
+
+        rows = max(_CODE_ROWS, 4 * bins.max_bins)
+        run_in_order(self._pieces(rows, _CODE_WIDTH_BYTES), work, lambda _: None, threads)
+        return codes
+
+    def _pieces(self, rows: int, width_bytes: int) -> list[_Piece]:
+        count = len(self._columns)
+        width = 1 if self._row_major is None else width_bytes // self._row_major.array.itemsize
+        width = -(-count // -(-count // width))
+        return [
+            _Piece(range(first, min(first + width, count)), slice(start, start + rows))
+            for start in range(0, self.rows, rows)
+            for first in range(0, count, width)
+        ]
+
+    def _read(self, piece: _Piece) -> Iterator[tuple[int, Source]]:
+        if self._row_major is None:
+            return ((index, self._columns[index].part((piece.rows,))) for index in piece.columns)
+        part = self._row_major.array[piece.rows, piece.columns.start : piece.columns.stop]
+        turned = np.empty(part.shape[::-1], part.dtype)
+        # A few rows at a time, which stay in the cache while each column is copied out.
+        for start in range(0, len(part), _TRANSPOSED_ROWS):
+            turned[:, start : start + _TRANSPOSED_ROWS] = part[start : start + _TRANSPOSED_ROWS].T
+        return zip(
+            piece.columns, (self._row_major.viewed(row, None) for row in turned), strict=True
+        )

@@ -1,0 +1,61 @@
+"""TensorFlow's two ways of reading boundaries off a summary."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ogive.arrays.dtypes import Array, from_lanes
+from ogive.arrays.edges import check_count
+from ogive.distributions.sketch import QuantileSketch
+from ogive.distributions.summary import BELOW, UP_TO
+
+
+def generate_boundaries(sketch: QuantileSketch, k: int) -> Array:
+    """About `k + 1` distinct values that occurred, from the least to the greatest.
+
+    At most `1 / k + 2 * sketch.rank_error` of the weight lies strictly between neighbours. As in
+    TensorFlow's `GenerateBoundaries`, `k` is raised to 2, and is a hint: ample data gives `k + 1`
+    or `k + 2` values, and an empty sketch none. `QuantileSketch.cuts` gives more even bins.
+    """
+    k = check_count(k, name="k")
+    dtype, steps = _checked(sketch)._dtype_and_steps()
+    if steps is None:
+        return np.empty(0, dtype)
+    summary, size, hint = steps.summary, steps.values.size, max(k, 2)
+    if size <= hint:
+        return from_lanes(summary.values.copy(), dtype)
+    share = float(np.float32(summary.widest_gap() / summary.weight + 1 / hint))
+    widest = summary.weight * max(1 / hint, share)
+    up_to, below = summary.ranks[:, UP_TO], np.ascontiguousarray(summary.ranks[:, BELOW])
+    # Each entry that is passed earns `hint` and each that is kept costs `size`, so enough are kept.
+    kept, credit = [0], 0
+    while (entry := kept[-1]) < size - 1:
+        in_reach = int(below.searchsorted(up_to[entry] + widest, "right")) - entry - 1
+        passed = max(min(in_reach, -((credit - size) // hint)), 0)
+        kept.append(entry + max(passed, 1))
+        credit += passed * hint - size
+    return from_lanes(summary.values[kept], dtype)
+
+
+def generate_quantiles(sketch: QuantileSketch, k: int) -> Array:
+    """`k + 1` values that occurred, each within `sketch.rank_error` of the rank `i / k`.
+
+    Values may repeat. As in TensorFlow's `GenerateQuantiles`, `k` is raised to 2, and an empty
+    sketch gives none.
+    """
+    k = max(check_count(k, name="k"), 2)
+    dtype, steps = _checked(sketch)._dtype_and_steps()
+    if steps is None:
+        return np.empty(0, dtype)
+    # Scaled by a power of two, so that the product cannot overflow.
+    fraction, exponent = np.frexp(steps.weight)
+    ranks = np.ldexp(np.arange(k + 1) * fraction / k, exponent)
+    entries = steps.ranks[1:-1].searchsorted(ranks, "right")
+    entries[0], entries[-1] = 0, -1
+    return from_lanes(steps.values[entries], dtype)
+
+
+def _checked(sketch: object) -> QuantileSketch:
+    if not isinstance(sketch, QuantileSketch):
+        raise TypeError(f"sketch must be a QuantileSketch, not {type(sketch).__name__}")
+    return sketch

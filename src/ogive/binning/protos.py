@@ -1,0 +1,141 @@
+"""Sketches as TensorFlow's `QuantileSummaryState` and `QuantileStreamState`."""
+
+from __future__ import annotations
+
+import math
+import warnings
+
+import numpy as np
+
+from ogive.arrays.dtypes import FLOAT32, FLOAT64, Array, is_time
+from ogive.arrays.exact import convert
+from ogive.distributions.base import State
+from ogive.distributions.sketch import QuantileSketch, Sketched
+from ogive.distributions.summary import AT, BELOW, UP_TO, Summary
+from ogive.distributions.totals import NO_INFINITE, Infinite, Totals
+from ogive.formats import tensorflow
+
+# How far ranks may disagree, as a share of the total, after many merges in float32.
+_RANK_SLACK = 2.0**-12
+
+
+def summary_to_proto(sketch: QuantileSketch) -> bytes:
+    """The sketch as a serialized `QuantileSummaryState`, whose fields are all float32.
+
+    A RuntimeWarning says if that rounds any value or rank. To lose nothing, use `to_bytes`.
+    """
+    if not isinstance(sketch, QuantileSketch):
+        raise TypeError(f"sketch must be a QuantileSketch, not {type(sketch).__name__}")
+    return tensorflow.write_summary(_entries_of(sketch))
+
+
+def summary_from_proto(data: bytes, epsilon: float = 0.001) -> QuantileSketch:
+    """A sketch of float32 values from a serialized `QuantileSummaryState`.
+
+    Entries that are not a summary's raise ValueError. `epsilon` is raised to the summary's own
+    error if that is larger. The message has no count of values, so `count` is that of its entries.
+    """
+    return _sketch_of([tensorflow.read_summary(data)], epsilon)
+
+
+def stream_to_proto(sketch: QuantileSketch) -> bytes:
+    """One level, and the empty scratch summary that TensorFlow expects last."""
+    entries = _entries_of(sketch)
+    return tensorflow.write_stream([entries, entries[:0]] if entries.size else [entries])
+
+
+def stream_from_proto(data: bytes, epsilon: float) -> QuantileSketch:
+    return _sketch_of(tensorflow.read_stream(data), epsilon)
+
+
+def narrowed_values(values: Array) -> Array:
+    """Values as float32, with the warning of `summary_to_proto`."""
+    _check_numbers(values)
+    return _narrowed(values, "values", stacklevel=4)
+
+
+def _check_numbers(values: Array) -> None:
+    if is_time(values.dtype):
+        raise TypeError(f"TensorFlow's messages hold numbers, not {values.dtype}")
+
+
+def _narrowed(numbers: Array, what: str, stacklevel: int) -> Array:
+    narrow, lowered, raised = convert(numbers, FLOAT32)
+    if (changed := lowered | raised).any():
+        if np.isinf(narrow[changed]).any():
+            raise OverflowError(f"some {what} are too large for float32")
+        message = (
+            f"float32 rounds {np.count_nonzero(changed):,} of the {numbers.size:,} {what}, such as "
+            f"{numbers[changed][0].item()!r} to {narrow[changed][0].item()!r}"
+        )
+        warnings.warn(message, RuntimeWarning, stacklevel=stacklevel)
+    return narrow
+
+
+def _entries_of(sketch: QuantileSketch) -> Array:
+    dtype, steps = sketch._dtype_and_steps()
+    if steps is None:
+        return np.empty((0, 4), FLOAT32)
+    _check_numbers(np.empty(0, dtype))
+    values = _narrowed(steps.values, "values", stacklevel=4)
+    values, ranks = Summary(values + 0, steps.summary.ranks).rounded(FLOAT32)
+    at = ranks[:, AT]
+    fields = np.column_stack([at, np.maximum(ranks[:, UP_TO] - at, 0), ranks[:, BELOW] + at])
+    fields = _narrowed(fields, "weights and ranks", stacklevel=4)
+    if not fields[-1, -1]:
+        raise OverflowError("the weights are too small for float32")
+    return np.column_stack([values, fields])
+
+
+def _sketch_of(levels: list[Array], epsilon: float) -> QuantileSketch:
+    sketch = QuantileSketch(epsilon)
+    for entries in levels:
+        if entries.size:
+            sketch._absorb(_state_of(_checked_summary(entries)))
+    if sketch.rank_error <= sketch.epsilon:
+        return sketch
+    coarser = QuantileSketch(sketch.rank_error)
+    coarser._state = sketch._state
+    return coarser
+
+
+def _checked_summary(entries: Array) -> Summary:
+    values = entries[:, 0] + 0
+    at, least, most = entries[:, 1:].astype(FLOAT64).T
+    _require(values == values, "has the value NaN")
+    _require(np.append(True, values[1:] > values[:-1]), "is not above the one before")
+    _require(np.isfinite(entries[:, 1:]).all(axis=1), "has a weight or rank that is not finite")
+    _require((entries[:, 1:] >= 0).all(axis=1), "has a negative weight or rank")
+    total = most[-1]
+    slack, up_to, below = total * _RANK_SLACK, least + at, most - at
+    _require(up_to <= most + slack, "has more weight than its ranks leave room for")
+    _require(np.append(0, up_to[:-1]) <= least + slack, "has a min_rank below the weight before it")
+    _require(np.append(0, most[:-1]) <= below + slack, "has a max_rank below the one before it")
+    if not total or below[0] > slack or up_to[-1] < total - slack:
+        raise ValueError("the summary does not run from rank 0 to a total weight above 0")
+    # What rounding has left out of order is moved just enough.
+    up_to = np.minimum(np.maximum.accumulate(up_to), total)
+    below = np.minimum(np.maximum.accumulate(np.maximum(below, np.append(0, up_to[:-1]))), total)
+    below[0], up_to[-1] = 0, total
+    return Summary(values, np.column_stack([at, up_to, below]))
+
+
+def _require(holds: Array | np.bool, fault: str) -> None:
+    if not holds.all():
+        raise ValueError(f"entry {holds.argmin()} of the summary {fault}")
+
+
+def _state_of(summary: Summary) -> State[Sketched]:
+    """A sketch keeps its infinities apart from its summary."""
+    (values, ranks), size, weight = summary, summary.values.size, summary.weight
+    minus = plus = NO_INFINITE
+    if values[-1] == math.inf:
+        plus, values, ranks = Infinite(1, float(ranks[-1, AT])), values[:-1], ranks[:-1]
+    if values.size and values[0] == -math.inf:
+        minus, values, ranks = Infinite(1, float(ranks[0, AT])), values[1:], ranks[1:].copy()
+        ranks[:, [UP_TO, BELOW]] = np.maximum(ranks[:, [UP_TO, BELOW]] - minus.weight, 0)
+    totals = Totals(FLOAT32, size, 0, weight, True, minus=minus, plus=plus)
+    if not values.size:
+        return State(totals, None)
+    totals = totals._replace(low=float(values[0]), high=float(values[-1]))
+    return State(totals, Sketched(Summary(values, ranks)))

@@ -1,0 +1,112 @@
+"""Fitting and applying bins on a SciPy sparse matrix, which is never made dense."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ogive.arrays.dtypes import FLOAT64, INT64, Array
+from ogive.arrays.intake import take_in_numbers, take_in_small
+from ogive.arrays.parallel import run_in_order
+from ogive.arrays.sources import ArraySource, Source
+from ogive.arrays.weights import total_of
+from ogive.binning.bins import Bins
+from ogive.binning.naming import naming
+from ogive.distributions.sketch import QuantileSketch
+
+# Writing out absent entries may add this many, or this many for each stored one.
+_MOST_FILLED, _MOST_FILLED_FOR_EACH = 1 << 26, 16
+
+
+class SparseColumns:
+    """A sparse matrix whose absent entries are zeros, or else missing values."""
+
+    def __init__(self, matrix: Any, names: Sequence[str], absent_is_zero: bool) -> None:
+        if matrix.format in ("csr", "csc", "bsr"):
+            type(matrix)(matrix).check_format()  # SciPy's conversions trust the indices
+        self._format, self._matrix = matrix.format, matrix.tocsc()
+        if not self._matrix.has_canonical_format:
+            self._matrix = self._matrix.copy()
+            self._matrix.sum_duplicates()
+        take_in_numbers(self._matrix.data, "X")
+        self._names, self._absent_is_zero = names, absent_is_zero
+        self.rows: int = matrix.shape[0]
+
+    def _stored(self, index: int) -> slice:
+        return slice(*self._matrix.indptr[index : index + 2].tolist())
+
+    def add_to(
+        self, sketches: list[QuantileSketch], weights: Source | None, threads: int | None
+    ) -> None:
+        masses = None if weights is None else take_in_small(weights, "weights")
+        total = self.rows if masses is None else _total(masses)
+        weighty = self.rows if masses is None else np.count_nonzero(masses)
+        zero = np.zeros(1, self._matrix.dtype)
+
+        def work(index: int) -> None:
+            stored = self._stored(index)
+            values, rows = self._matrix.data[stored], self._matrix.indices[stored]
+            own = None if masses is None else masses[rows]
+            with naming(self._names[index]):
+                sketches[index].update(values, own, threads=1)
+                if self._absent_is_zero and weighty > (
+                    values.size if own is None else np.count_nonzero(own)
+                ):
+                    rest = total - (values.size if own is None else _total(own))
+                    if masses is not None and rest < total * 2.0**-20:
+                        rest = _total(np.delete(masses, rows))  # the difference has lost its digits
+                    sketches[index].update(zero, [rest], threads=1)
+
+        run_in_order(list(range(len(sketches))), work, lambda _: None, threads)
+
+    def encode(self, bins: Bins, threads: int | None) -> Any:
+        def encode(index: int, values: Array, codes: Array) -> None:
+            bins.encode(index, ArraySource(values), codes)
+
+        return self.mapped(encode, bins.dtype, threads)
+
+    def mapped(
+        self, convert: Callable[[int, Array, Array], None], dtype: Any, threads: int | None
+    ) -> Any:
+        """A matrix of what `convert(column, values, out)` makes of each value.
+
+        An absent entry means what it did in the input. So if it is a zero, and a zero does not
+        convert to zero, that column is written out in full.
+        """
+        matrix = self._matrix
+        data, of_zero = np.empty(matrix.indptr[-1], dtype), np.zeros(matrix.shape[1], dtype)
+        zero = np.zeros(1, matrix.dtype)
+
+        def work(index: int) -> None:
+            stored = self._stored(index)
+            with naming(self._names[index]):
+                convert(index, matrix.data[stored], data[stored])
+                if self._absent_is_zero and stored.stop - stored.start < self.rows:
+                    convert(index, zero, of_zero[index : index + 1])
+
+        run_in_order(list(range(of_zero.size)), work, lambda _: None, threads)
+        parts = data, matrix.indices[: data.size].copy(), matrix.indptr.copy()
+        result = type(matrix)(self._filled(data, of_zero) if of_zero.any() else parts, matrix.shape)
+        return result if self._format == "csc" else result.tocsr()
+
+    def _filled(self, data: Array, of_zero: Array) -> tuple[Array, Array, Array]:
+        sizes = np.where(of_zero != 0, self.rows, np.diff(self._matrix.indptr).astype(INT64))
+        if sizes.sum() - data.size > max(_MOST_FILLED, _MOST_FILLED_FOR_EACH * data.size):
+            raise ValueError(
+                f"feature {self._names[np.flatnonzero(of_zero)[0]]!r}: zero is not kept here "
+                f"or in {np.count_nonzero(of_zero) - 1:,} other columns, so the result would need "
+                f'{sizes.sum():,} entries; with absent="missing" it keeps the input\'s'
+            )
+        starts = np.append(0, np.cumsum(sizes))
+        values, rows = np.repeat(of_zero, sizes), np.empty(starts[-1], self._matrix.indices.dtype)
+        for index, filler in enumerate(of_zero):
+            stored, own = self._stored(index), slice(*starts[index : index + 2])
+            rows[own] = np.arange(self.rows) if filler else self._matrix.indices[stored]
+            values[own][self._matrix.indices[stored] if filler else ...] = data[stored]
+        return values, rows, starts
+
+
+def _total(masses: Array) -> Any:
+    return total_of(masses.astype(FLOAT64 if masses.dtype.kind == "f" else INT64, copy=False))

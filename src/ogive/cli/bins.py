@@ -1,0 +1,97 @@
+"""`ogive bins fit` and `ogive bins apply`."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from ogive.cli.console import errors_as_one_line, print_notes, print_rich, progress_bar
+from ogive.cli.options import Paths, Threads, Weights, check_destination, input_paths, split_names
+from ogive.formats.files import replace_file
+from ogive.report.words import printable
+from ogive.tables import files
+
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    help="Cut columns at their quantiles, and code them.",
+)
+
+_OTHER_FORMATS = (
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".gz",
+    ".json",
+    ".arrow",
+    ".feather",
+    ".xlsx",
+    ".npy",
+    ".npz",
+)
+
+
+@app.command()
+def fit(
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="FILE", help="The JSON file to write.")
+    ],
+    paths: Paths = None,
+    max_bins: Annotated[int, typer.Option(help="The most bins for a column.")] = 255,
+    columns: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="A,B...",
+            help="Bin these columns; by default, all the numeric ones but the weights. "
+            "Write \\, for a comma in a name.",
+        ),
+    ] = None,
+    weights: Weights = None,
+    threads: Threads = None,
+) -> None:
+    """Find each column's bins, from every row."""
+    from ogive.report.bins import render
+    from ogive.tables.binned import fit_files
+
+    with errors_as_one_line():
+        inputs = input_paths(paths)
+        check_destination(output, inputs, "--output")
+        with progress_bar() as progress:
+            bins, described = fit_files(
+                inputs, split_names(columns), weights, max_bins, threads, progress
+            )
+        replace_file(output, bins.to_json().encode())
+        print_rich(lambda _: render(bins, described))
+        print_notes(described._contents.all_notes())
+
+
+@app.command()
+def apply(
+    bins_path: Annotated[str, typer.Argument(metavar="BINS", help="What `bins fit` wrote.")],
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="FILE", help="The Parquet file to write.")
+    ],
+    paths: Paths = None,
+    threads: Threads = None,
+) -> None:
+    """Write the table with each binned column replaced by its codes."""
+    from ogive.binning.bins import Bins
+    from ogive.tables.binned import code_files
+
+    with errors_as_one_line():
+        with files.naming(bins_path), open(bins_path, "rb") as file:
+            # The start comes first, so that a table in this place is not read whole.
+            start = file.read(1024)
+            bins = Bins.from_json(start + file.read() if b"{" in start[:64] else start)
+        inputs = input_paths(paths)
+        check_destination(output, [bins_path, *inputs], "--output")
+        if os.path.splitext(output)[1].lower() in _OTHER_FORMATS:
+            raise ValueError(f"{output}: the codes are written as Parquet; name a .parquet file")
+        with progress_bar() as progress:
+            rows, notes = code_files(bins, inputs, output, threads, progress)
+        count = len(bins.columns)
+        print(
+            f"{rows:,} row{'s' * (rows != 1)}, with {count:,} column{'s' * (count != 1)} coded as "
+            f"{bins.dtype} and {bins.max_bins} for missing, in {printable(output)}"
+        )
+        print_notes(notes)

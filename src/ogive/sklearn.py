@@ -1,0 +1,181 @@
+"""`QuantileBinner`, a scikit-learn transformer."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, Self
+
+import numpy as np
+
+try:
+    from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+    from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "ogive.sklearn needs scikit-learn: pip install 'ogive[sklearn]'", name=error.name
+    ) from error
+
+from ogive.arrays.intake import is_frame, is_sparse
+from ogive.arrays.parallel import check_threads
+from ogive.binning.bins import Bins, check_max_bins, default_epsilon
+from ogive.binning.fitting import Fit, columns_of, decode
+from ogive.formats import container
+from ogive.formats.container import Fields, field
+from ogive.formats.saved import Saved
+
+__all__ = ["QuantileBinner"]
+
+
+class QuantileBinner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Cuts each column at its weighted quantiles, from every row, and codes values by their bin.
+
+    Equal values share a bin. A column with at most `max_bins` distinct values gets a bin for each,
+    and any other uses them all: a heavy value gets one to itself, and the rest are shared evenly.
+    Codes are uint8 up to 255 bins. Missing values get the code `max_bins`, and infinities the end
+    bins. A `fit` that raises leaves the transformer as it was.
+
+    Args:
+        max_bins: The most bins for a column.
+        epsilon: The largest error in rank; by default `min(0.001, 1 / (4 * max_bins))`.
+        absent: What an entry that a sparse matrix does not store means, in the input and in the
+            codes alike: "zero" or "missing".
+        threads: By default OGIVE_NUM_THREADS, or else every core that the process may use.
+
+    Attributes:
+        boundaries_: Each column's cuts. A code is the number of them at or below the value.
+        n_bins_: How many bins each column uses.
+        rank_errors_: The bound that each column's sketch certifies; 0 means exact.
+    """
+
+    _KIND = "QuantileBinner"
+
+    def __init__(
+        self,
+        max_bins: int = 255,
+        *,
+        epsilon: float | None = None,
+        absent: Literal["zero", "missing"] = "zero",
+        threads: int | None = None,
+    ) -> None:
+        self.max_bins = max_bins
+        self.epsilon = epsilon
+        self.absent = absent
+        self.threads = threads
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn the bins of an array, a data frame or a sparse matrix. `y` is ignored."""
+        return self._learn(X, sample_weight, again=False)
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Add more rows. The bins are then those of all the rows so far, within `epsilon`."""
+        return self._learn(X, sample_weight, again=hasattr(self, "_fit"))
+
+    def transform(self, X: Any) -> Any:
+        """The codes: a column-major array, or a sparse matrix for one."""
+        check_is_fitted(self)
+        table = self._checked(X, reset=False)
+        return columns_of(table, self._fit.names, self._absent_is_zero()).encode(
+            self._fit.bins, self.threads
+        )
+
+    def inverse_transform(self, X: Any) -> Any:
+        """Each code's median value as float64, and NaN for the missing code."""
+        check_is_fitted(self)
+        codes = check_array(X, accept_sparse=True, estimator=self)
+        return decode(codes, self._fit.bins, self._absent_is_zero(), self.threads)
+
+    def to_json(self) -> str:
+        """The bins as the text that `ogive bins fit` writes and `ogive bins apply` reads."""
+        check_is_fitted(self)
+        return self._fit.bins.to_json()
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        """A fitted transformer from such text. It has no sketches, so it cannot `partial_fit`."""
+        bins = Bins.from_json(text)
+        fit = Fit(bins, None)
+        return cls(bins.max_bins)._keep(fit, named=fit.names != _numbered(len(fit.names)))
+
+    def to_bytes(self) -> bytes:
+        """The whole fitted state, for `ogive.from_bytes`; `ogive.save` writes the same."""
+        check_is_fitted(self)
+        settings = {
+            "max_bins": int(self.max_bins),
+            "epsilon": None if self.epsilon is None else float(self.epsilon),
+            "absent": self.absent,
+            "named": hasattr(self, "feature_names_in_"),
+        }
+        return container.pack(self._KIND, settings | self._fit.to_fields())
+
+    @classmethod
+    def _from_fields(cls, fields: Fields) -> Self:
+        binner = cls(
+            field(fields, "max_bins", int),
+            epsilon=field(fields, "epsilon", float, type(None)),
+            absent=field(fields, "absent", str),
+        )
+        return binner._keep(Fit.from_fields(fields), field(fields, "named", bool))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+    def _learn(self, X: Any, weights: Any, again: bool) -> Self:
+        max_bins = check_max_bins(self.max_bins)
+        epsilon = default_epsilon(max_bins) if self.epsilon is None else self.epsilon
+        # scikit-learn's checks record the columns on the estimator, which must not change yet.
+        probe = self if again else QuantileBinner()
+        table = probe._checked(X, reset=not again)
+        named = hasattr(probe, "feature_names_in_")
+        names = list(probe.feature_names_in_) if named else _numbered(probe.n_features_in_)
+        columns = columns_of(table, names, self._absent_is_zero())
+        before = self._fit if again else None
+        return self._keep(
+            Fit.of(columns, names, weights, max_bins, epsilon, before, self.threads), named
+        )
+
+    def _checked(self, X: Any, reset: bool) -> Any:
+        check_threads(self.threads)
+        # Frames, masks and times would not survive the conversion to one plain array.
+        kept = (
+            is_frame(X)
+            or np.ma.isMaskedArray(X)
+            or (isinstance(X, np.ndarray) and X.dtype.kind in "mM")
+        )
+        if not kept:
+            X = (
+                check_array(X, accept_sparse=True, ensure_all_finite=False, estimator=self)
+                if not is_sparse(X)
+                else X
+            )
+        if len(X.shape) != 2 or 0 in X.shape:
+            raise ValueError(
+                f"X must have at least one row and one column, not the shape {X.shape}"
+            )
+        return validate_data(self, X, reset=reset, skip_check_array=True)
+
+    def _absent_is_zero(self) -> bool:
+        if self.absent not in ("zero", "missing"):
+            raise ValueError(f'absent must be "zero" or "missing", not {self.absent!r}')
+        return self.absent == "zero"
+
+    def _keep(self, fit: Fit, named: bool) -> Self:
+        columns = fit.bins.columns
+        self._fit, self.n_features_in_ = fit, len(columns)
+        self.boundaries_ = [column.cuts.copy() for column in columns]
+        self.n_bins_ = np.array([column.cuts.size + 1 for column in columns])
+        self.rank_errors_ = np.array([column.rank_error for column in columns])
+        if named:
+            self.feature_names_in_ = np.array(fit.names, object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+        return self
+
+
+# It pickles as estimators do, so it does not inherit the rest.
+Saved.register(QuantileBinner)
+
+
+def _numbered(count: int) -> list[str]:
+    return [f"x{index}" for index in range(count)]

@@ -1,0 +1,173 @@
+import json
+import os
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.feather
+import pyarrow.parquet as pq
+import pytest
+from test_cli import FLIGHTS, run
+
+from ogive.sklearn import QuantileBinner
+from ogive.tables import csv_blocks
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write(name, text):
+    with open(name, "wb") as file:
+        file.write(text if isinstance(text, bytes) else text.encode())
+    return name
+
+
+def read(name):
+    with open(name) as file:
+        return file.read()
+
+
+def fit_and_apply(*paths, options=(), stdin=None):
+    for arguments in (
+        ["fit", *options, "-o", "bins.json"],
+        ["apply", "bins.json", "-o", "coded.parquet"],
+    ):
+        result = run("bins", *arguments, *paths, stdin=stdin)
+        assert result.exit_code == 0, result.stderr
+    return pq.read_table("coded.parquet")
+
+
+def test_the_command_and_the_transformer_agree():
+    coded = fit_and_apply(FLIGHTS, options=["--max-bins", 32, "--weights", "distance"]).to_pandas()
+    frame = pd.read_csv(FLIGHTS)
+    numbers = frame.select_dtypes("number").drop(columns="distance")
+    codes = QuantileBinner(32).fit_transform(numbers, sample_weight=frame["distance"])
+    assert list(coded) == list(frame)
+    np.testing.assert_array_equal(coded[list(numbers)], codes, strict=True)
+    np.testing.assert_array_equal(
+        QuantileBinner.from_json(read("bins.json")).transform(numbers), codes
+    )
+    assert coded[["carrier", "distance"]].equals(frame[["carrier", "distance"]])
+
+
+def test_other_csv_columns_are_numbers_only_if_no_cell_loses_by_it(monkeypatch):
+    monkeypatch.setattr(csv_blocks, "BLOCK_BYTES", 64)
+    rows = ["1,7,7,7,7,7,NA,NA,7"] * 9000 + [
+        "NA,-8,0.5,007,12345678901234567890,NA,Peru,,0.1234567890123456789"
+    ]
+    text = "\n".join(["x,whole,mixed,zip,id,holed,country,blank,precise", *rows])
+    coded = fit_and_apply(options=["--columns", "x"], stdin=text)
+    assert coded.slice(8999).to_pydict() == {
+        "x": [0, 255],
+        "whole": [7, -8],
+        "mixed": [7.0, 0.5],
+        "zip": ["7", "007"],
+        "id": ["7", "12345678901234567890"],
+        "holed": [7, None],
+        "country": ["NA", "Peru"],
+        "blank": ["NA", None],
+        "precise": ["7", "0.1234567890123456789"],
+    }
+
+
+@pytest.mark.parametrize("save", [pq.write_table, pa.feather.write_feather])
+def test_other_typed_columns_pass_through_unchanged(save):
+    frame = pd.DataFrame(
+        {
+            "x": pd.array([2**60, None, 2**60 + 1], "Int64"),
+            "tags": [["a"], [], None],
+            "kind": pd.Categorical(["b", "a", "b"]),
+            "when": pd.date_range("2020", periods=3, tz="Asia/Tokyo"),
+            "flag": [True, False, True],
+        },
+        index=pd.Index(["p", "q", "r"], name="key"),
+    )
+    save(pa.Table.from_pandas(frame), "table")
+    expected = pa.Table.from_pandas(frame).to_pandas().assign(x=np.uint8([0, 255, 1]))
+    pd.testing.assert_frame_equal(fit_and_apply("table").to_pandas(), expected)
+
+
+def test_numpy_files_and_wide_codes():
+    np.savez(
+        "table.npz", m=np.asfortranarray(np.arange(600.0).reshape(300, 2)), s=np.array(["é"] * 300)
+    )
+    coded = fit_and_apply("table.npz", options=["--max-bins", 300])
+    assert (coded["m[1]"].type, coded["m[1]"].to_pylist()) == (pa.uint16(), list(range(300)))
+    assert coded["s"].to_pylist() == ["é"] * 300
+
+
+def test_several_files_are_one_table_in_any_column_order():
+    pq.write_table(pa.table({"n": [1.5], "x": [10]}), "a.parquet")
+    paths = (
+        "a.parquet",
+        write("b.csv", "x,n\n30,2\n"),
+        write("c.csv", "n,x\n"),
+        write("d.csv", "n,x\n4,\n"),
+    )
+    coded = fit_and_apply(*paths, options=["--columns", "x"])
+    assert coded.to_pydict() == {"n": [1.5, 2, 4], "x": [0, 1, 255]}
+
+
+def test_times_and_floats_are_exact_in_the_json():
+    text = "t,f\n2020-01-01T00:00:00.000001,0.30000000000000004\n2020-01-01T00:00:00,0.3\nNA,inf\n"
+    coded = fit_and_apply(write("a.csv", text), options=["--columns", "t,f"])
+    assert coded.to_pydict() == {"t": [1, 0, 255], "f": [1, 0, 2]}
+    cuts = [column["cuts"] for column in json.loads(read("bins.json"))["columns"]]
+    assert cuts == [["2020-01-01T00:00:00.000001"], [0.1 + 0.2, "Infinity"]]
+
+
+def test_fit_notes_numbers_that_it_took_for_text():
+    result = run("bins", "fit", write("a.csv", "x,[b]y\n1,1\n2,2\n?,3\n"), "-o", "bins.json")
+    assert "'x' is counted as text" in result.stderr
+    assert result.stdout.splitlines()[1].split() == ["[b]y", "3", "0", "exact"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text", "message"),
+    [
+        ("fit bad.csv --weights w", "x,w\n1,-1\n", "column 'w': weights must be finite"),
+        ("fit bad.csv --weights w", "x,w\n1,0\n", "no values"),
+        ("fit bad.csv --columns x", "x\n1\n2\nhm\n", "column 'x' is text"),
+        ("fit bad.csv", "x\na\n", "no numeric column"),
+        ("fit good.csv --max-bins 0", "", "max_bins must be positive"),
+        ("apply bins.json good.csv bad.csv", "y,w\n1,1\n", "bad.csv: there is no column 'x'"),
+        (
+            "apply bins.json good.csv bad.csv",
+            "x,w\n1,1\n2,2\nhm,3\n",
+            "bad.csv: column 'x': .*'hm'",
+        ),
+        ("apply bins.json bad.csv", "x,w\n2020-01-01,1\n", "column 'x': .*cannot be compared"),
+        ("apply bins.json bad.csv", "x,w\n1,1\n2\n", "line 3"),
+        (
+            "apply bins.json bad.csv",
+            b"x,w,s\n" + b"1,1,a\n" * 20_000 + b"1,1,\xff\n",
+            "column 's' .* UTF-8",
+        ),
+        ("apply bins.json good.csv bad.csv", "x,w,z\n1,1,1\n", "bad.csv: .*'z'"),
+        ("apply bad.csv good.csv", "x,w\n1,1\n", "bad.csv: this is not JSON"),
+        ("apply none.json good.csv", "", "none.json: No such file"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_failure_is_one_line_and_leaves_the_output(arguments, text, message):
+    fit_and_apply(write("good.csv", "x,w\n1,1\n"))
+    write("bad.csv", text), write("output", "before")
+    names = sorted(os.listdir())
+    result = run("bins", *arguments.split(), "-o", "output")
+    assert (result.exit_code, result.stderr.count("\n")) == (1, 1)
+    assert re.search(message, result.stderr)
+    assert (read("output"), sorted(os.listdir())) == ("before", names)
+
+
+def test_the_output_is_never_an_input_or_misnamed():
+    fit_and_apply(write("a.csv", "x\n1\n"))
+    for arguments, message in [
+        ("fit a.csv -o a.csv", "being read"),
+        ("apply bins.json coded.parquet -o coded.parquet", "being read"),
+        ("apply bins.json a.csv -o b.csv", "Parquet"),
+        ("apply bins.json a.csv -o none/b.parquet", "no such folder"),
+    ]:
+        assert message in run("bins", *arguments.split()).stderr
