@@ -49,14 +49,14 @@ def test_a_heavy_value_gives_way_when_there_is_no_room_around_it():
 def test_a_heavy_value_is_alone_in_a_sketch_that_is_not_exact(dtype):
     rng = np.random.default_rng(0)
     values = (rng.normal(size=400_000) * 1e6).astype(dtype)
-    values[::4], values[1::40] = 0, -77_777
+    values[::4], values[1::40] = 0, -777_777
     sketch = QuantileSketch(0.002)
     for batch in np.split(values, 20):
         sketch.update(batch)
     codes = np.searchsorted(sketch.cuts(50), values, "right")
     heavy = [codes[0], codes[1]]
     assert sketch.rank_error > 0
-    assert [set(values[codes == code]) for code in heavy] == [{0}, {-77_777}]
+    assert [set(values[codes == code]) for code in heavy] == [{0}, {-777_777}]
     others = np.delete(np.bincount(codes), heavy)
     assert others.size == 48
     assert abs(others / others.mean() - 1).max() < 0.2

@@ -61,6 +61,21 @@ class TestVersion1:
         assert (delay.count, delay.missing, delay.mean, delay.quantile(0.75)) == (4, 2, 6.5, 9)
         assert (description["carrier"].type, description["empty"].missing) == ("text", 6)
 
+    def test_accumulators(self):
+        for accumulator in (self.load("accumulator"), self.load("accumulators")["age"]):
+            assert accumulator.get_buckets(5)[1].tolist() == [1, 2, 3]
+            assert accumulator.flush(5, 6)
+            assert accumulator.get_buckets(6)[1].tolist() == [7, 7, 9]
+
+    @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+    def test_binner(self):
+        folder, cut = FIXTURES / "format1", np.float32(0.3)
+        from_json = ogive.sklearn.QuantileBinner.from_json((folder / "bins.json").read_text())
+        assert from_json.transform([[0.3], [float(cut)]]).tolist() == [[0], [1]]
+        for binner in (self.load("binner"), pickle.loads((folder / "binner.pickle").read_bytes())):
+            assert binner.boundaries_ == [cut]
+            assert binner.partial_fit([[5], [6], [7], [8]]).boundaries_ == [5]
+
     def test_pickle(self):
         sketch = pickle.loads((FIXTURES / "format1" / "sketch.pickle").read_bytes())
         assert sketch.to_bytes() == self.load("sketch").to_bytes()
@@ -110,7 +125,13 @@ def test_wrong_fields_under_a_right_checksum_are_refused_or_harmless(path):
                 assert "corrupted" in str(error)
                 refused += 1
             else:
-                assert repr(loaded + loaded)
+                if kind == "QuantileBinner":
+                assert repr(ogive.from_bytes(loaded.to_bytes()))
+                continue
+            if "Accumulator" in kind:
+                assert loaded.flush(5, 6) is not None
+                continue
+            assert repr(loaded + loaded)
         parent[key] = original
     assert refused > 100
 

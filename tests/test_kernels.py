@@ -120,6 +120,22 @@ def test_split_cells_find_their_extremes(isa, dtype):
     assert greatest.tolist() == [values[cells == cell].max() for cell in range(8)]
 
 
+@pytest.mark.parametrize("dtype", ["f4", ">f8", "M8[s]", "u2"])
+def test_transposing(isa, dtype):
+    matrix = np.arange(203 * 21).astype(dtype).reshape(203, 21)
+    for view in (
+        matrix,
+        matrix[:3, 2:4],
+        matrix[::2, 1:],
+        matrix[::-1],
+        matrix[:, ::2],
+        matrix[:1],
+    ):
+        found = kernels.transposed(view)
+        assert found.flags.c_contiguous
+        np.testing.assert_array_equal(found, view.T, strict=True)
+
+
 def test_every_build_gives_the_same_bytes():
     rng = np.random.default_rng(3)
     values = np.concatenate([rng.normal(size=300_000), [0.0, -0.0] * 99])

@@ -46,7 +46,7 @@ def test_examples_and_links(page, tmp_path, monkeypatch):
         assert (page.parent / link).exists(), link
 
 
-@pytest.mark.parametrize("module", ["ogive", "ogive.torch"])
+@pytest.mark.parametrize("module", ["ogive", "ogive.binning", "ogive.sklearn", "ogive.torch"])
 def test_the_api_page_lists_the_public_names_and_their_arguments(module):
     package = pytest.importorskip(module)
     pattern = rf"^\| `{re.escape(module)}\.(\w+)(\(.*?\))?`"

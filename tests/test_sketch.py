@@ -175,3 +175,13 @@ def test_a_finer_sketch_merges_into_a_coarser_one_only():
 def test_bad_epsilon(epsilon, error):
     with pytest.raises(error, match="epsilon must be"):
         QuantileSketch(epsilon)
+
+
+@pytest.mark.parametrize("odd_one", [3, 3.5, 1e-40, 2**24 + 2])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_floats_that_are_nearly_all_whole_stay_as_they_are(odd_one, weighted):
+    values = np.float32([*np.arange(20_000) % 90 - 40, odd_one])
+    sketch = QuantileSketch().update(values, np.full(values.size, 0.5) if weighted else None)
+    distinct, counts = np.unique(values, return_counts=True)
+    assert (sketch.cdf(distinct) == np.cumsum(counts) / values.size).all()
+    assert sketch.cuts(255).tolist() == distinct[1:].tolist()

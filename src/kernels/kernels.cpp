@@ -1,4 +1,5 @@
 // The loops that touch every value. Compiled once for each instruction set, named by OGIVE_ISA.
+#include "copies.hpp"
 #include "selection.hpp"
 #include "summaries.hpp"
 
@@ -207,6 +208,21 @@ void split_cells(Span values, Span lows, const uint8_t* shifts, unsigned bits, i
   });
 }
 
+bool as_whole(Span values, int32_t* out) {
+  if (values.type == Type::f32)
+    return convert_whole(static_cast<float*>(values.data), values.size, out);
+  return convert_whole(static_cast<double*>(values.data), values.size, out);
+}
+
+void transpose(Span from, size_t width, size_t stride, Span to) {
+  if (from.type == Type::i32) {
+    return transpose_matrix(static_cast<int32_t*>(from.data), from.size / width, width, stride,
+                            static_cast<int32_t*>(to.data));
+  }
+  transpose_matrix(static_cast<int64_t*>(from.data), from.size / width, width, stride,
+                   static_cast<int64_t*>(to.data));
+}
+
 // `out` is as long as `values`: each value is written, and the unwanted are overwritten.
 size_t compress(Span values, const bool* keep, Span out) {
   return with_wide_type(values, [&](auto data) {
@@ -229,8 +245,9 @@ size_t merge_summaries(Summary first, Summary second, Summary out) {
 
 }  // namespace
 
-const Kernels OGIVE_ISA = {extremes,    count_slots, count_radix,     count_patterns, flag_slots,
-                           find_slots,  count_grid,  keep_odd_slots,  select_ranks,   interpolate,
-                           split_cells, compress,    merge_summaries, prune_summary};
+const Kernels OGIVE_ISA = {extremes,     count_slots, count_radix,     count_patterns,
+                           flag_slots,   find_slots,  count_grid,      keep_odd_slots,
+                           select_ranks, interpolate, split_cells,     as_whole,
+                           transpose,    compress,    merge_summaries, prune_summary};
 
 }  // namespace ogive

@@ -48,6 +48,8 @@ struct Kernels {
   void (*interpolate)(Span ends, size_t width, const double* blends, size_t blend_count, Span out);
   void (*split_cells)(Span values, Span lows, const uint8_t* shifts, unsigned bits, int32_t* cells,
                       int64_t* sizes, Span least, Span greatest);
+  bool (*as_whole)(Span values, int32_t* out);
+  void (*transpose)(Span from, size_t width, size_t stride, Span to);
   size_t (*compress)(Span values, const bool* keep, Span out);
   size_t (*merge_summaries)(Summary first, Summary second, Summary out);
   size_t (*prune_summary)(const Rank* ranks, size_t size, double gap, int64_t* kept);

@@ -236,6 +236,24 @@ void define(nb::module_& m) {
       },
       exact, exact, exact, nb::arg(), exact, exact, exact, exact);
   m.def(
+      "as_whole",
+      [](Input values, Buffer<int32_t> out) {
+        require(values.size() && span(values).type >= Type::f32, "wrong dtype or size");
+        return run(&Kernels::as_whole, span(values), one_each(values, out));
+      },
+      exact, exact);
+  m.def(
+      "transpose",
+      [](nb::ndarray<nb::ro, nb::ndim<2>, nb::device::cpu> rows, Output out) {
+        const Span from = span(rows);
+        require(rows.shape(0) >= 4 && rows.shape(1) >= 4 && rows.stride(1) == 1 &&
+                    rows.stride(0) >= 0 && (from.type == Type::i32 || from.type == Type::i64),
+                "wrong dtype or strides");
+        run(&Kernels::transpose, from, rows.shape(1), rows.stride(0),
+            like(from, span(out), from.size));
+      },
+      exact, exact);
+  m.def(
       "compress",
       [](Input values, Buffer<const bool> keep, Output out) {
         require(keep.size() == values.size(), "wrong number of flags");

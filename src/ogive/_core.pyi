@@ -95,6 +95,12 @@ def split_cells(
     Parent `j` starts at `lows[j]`, and has `2**bits` cells of `2**shifts[j]` keys each.
     """
 
+def as_whole(values: _Array, out: _Array, /) -> bool:
+    """Write floats as int32, and NaN as its least, if all are NaN or whole and up to 2**24."""
+
+def transpose(rows: _Array, out: _Array, /) -> None:
+    """Transpose int32 or int64, at least 4 by 4, whose rows may lie apart."""
+
 def compress(values: _Array, keep: _Array, out: _Array, /) -> int:
     """Write the kept values at the start of `out`, and return their number."""
 

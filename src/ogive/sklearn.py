@@ -115,6 +115,18 @@ class QuantileBinner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         )
         return binner._keep(Fit.from_fields(fields), field(fields, "named", bool))
 
+    def __getstate__(self) -> dict[str, Any]:
+        # Pickles hold the container, whose format is kept, and no private class.
+        state = dict(super().__getstate__())
+        if "_fit" in state:
+            state["_fit"] = container.pack(self._KIND, self._fit.to_fields())
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_fit" in state:
+            state = state | {"_fit": Fit.from_fields(container.unpack(state["_fit"])[1])}
+        super().__setstate__(state)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True

@@ -132,6 +132,23 @@ def interpolate(ends: Array, blends: Array, dtype: DType) -> Array:
     return from_lanes(out, dtype)
 
 
+def as_whole(floats: Array) -> Array | None:
+    """The floats as int32, with its least value for NaN, if all are whole and at most 2**24."""
+    out = np.empty(floats.size, INT32)
+    return out if _core.as_whole(floats, out) else None
+
+
+def transposed(matrix: Array) -> Array:
+    """`matrix.T` as a contiguous copy, sooner if it has rows of 4- or 8-byte items."""
+    size, (down, across) = matrix.itemsize, matrix.strides
+    suits = size in (4, 8) and across == size and down > 0 and matrix.flags.aligned
+    if not suits or min(matrix.shape) < 4:
+        return matrix.T.copy()
+    out = np.empty(matrix.shape[::-1], matrix.dtype)
+    _core.transpose(matrix.view(f"i{size}"), out.view(f"i{size}"))
+    return out
+
+
 def compress(values: Array, keep: Array) -> Array:
     """`values[keep]`, at a speed that does not depend on the pattern of `keep`."""
     out = np.empty_like(values)

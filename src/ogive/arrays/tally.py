@@ -56,14 +56,33 @@ def tally_whole(source: Source, threads: int | None) -> tuple[Array, Array] | No
     return tally_patterns(source, source.spans(_PATTERN_BLOCK), threads)
 
 
-def tally_range(values: Array, low: Number, high: Number) -> tuple[Array, Array] | None:
-    """If few representable values lie in `[low, high]`: those that occur, with counts."""
+def tally_range(
+    values: Array, low: Number, high: Number, weights: Array | None = None
+) -> tuple[Array, Array] | None:
+    """If few values can lie in `[low, high]`: those that have weight there, and their sums.
+
+    That is so if few are representable, or if few are whole and these floats all are. NaN is
+    left out.
+    """
     if values.size < _FEWEST_VALUES:
         return None
     ends = to_keys(np.array([low, high], values.dtype))
     cells = int(ends[1]) - int(ends[0]) + 1
     if values.size < _VALUES_PER_CELL * cells:
+        return _tally_whole_floats(values, low, high, weights) if values.dtype.kind == "f" else None
+    sums = kernels.count_radix(values, low, cells, 0, weights)
+    found = np.flatnonzero(sums)
+    return from_keys(found.astype(ends.dtype) + ends[0], values.dtype), sums[found]
+
+
+def _tally_whole_floats(
+    values: Array, low: Number, high: Number, weights: Array | None
+) -> tuple[Array, Array] | None:
+    """Integers often come as floats, for the sake of NaN."""
+    if (
+        _VALUES_PER_CELL * (high - low + 1) > values.size
+        or (integers := kernels.as_whole(values)) is None
+    ):
         return None
-    counts = kernels.count_radix(values, low, cells)
-    found = np.flatnonzero(counts)
-    return from_keys(found.astype(ends.dtype) + ends[0], values.dtype), counts[found]
+    tally = tally_range(integers, int(low), int(high), weights)
+    return None if tally is None else (tally[0].astype(values.dtype), tally[1])

@@ -7,19 +7,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive.arrays import kernels
 from ogive.arrays.dtypes import Array
 from ogive.arrays.intake import frame_columns, is_frame, take_in_numbers
 from ogive.arrays.parallel import run_in_order
 from ogive.arrays.sources import BLOCK, ArraySource, Source
 from ogive.binning.bins import Bins
 from ogive.binning.naming import naming
-from ogive.distributions.sketch import QuantileSketch
+from ogive.distributions.base import State
+from ogive.distributions.batches import read_batch
+from ogive.distributions.sketch import QuantileSketch, Sketched
 
 # Sketches gain from long runs of one column. Codes do not, and are quicker from the cache.
 _FIT_ROWS, _CODE_ROWS = BLOCK, BLOCK // 8
 # A piece of a row-major matrix takes neighbouring columns, which come in the same cache lines.
 _FIT_WIDTH_BYTES, _CODE_WIDTH_BYTES = 40, 128
-_TRANSPOSED_ROWS = 1024
+
+
+class _Summariser(QuantileSketch):
+    """A table in memory is no leaf of a deep tree of merges, so its blocks can spend more."""
+
+    def _allowed_gap(self, count: int) -> float:
+        return min(2 * super()._allowed_gap(count), 1.5 * self._epsilon)
 
 
 class _Piece(NamedTuple):
@@ -51,18 +60,20 @@ class DenseColumns:
     ) -> None:
         """Update a sketch for each column. The result is the same for any layout and threads."""
 
-        def work(piece: _Piece) -> list[tuple[int, QuantileSketch]]:
+        summariser = _Summariser(sketches[0].epsilon)
+
+        def work(piece: _Piece) -> list[tuple[int, State[Sketched]]]:
             masses, found = None if weights is None else weights.part((piece.rows,)), []
             for index, values in self._read(piece):
                 with naming(self._names[index]):
-                    own = QuantileSketch(sketches[index].epsilon)
-                    found.append((index, own.update(values, masses, threads=1)))
+                    batch = read_batch(values, masses, 0, values.size, sums_suffice=True)
+                    found.append((index, summariser._state_of(batch)))
             return found
 
-        def take(found: list[tuple[int, QuantileSketch]]) -> None:
-            for index, sketch in found:
+        def take(found: list[tuple[int, State[Sketched]]]) -> None:
+            for index, state in found:
                 with naming(self._names[index]):
-                    sketches[index].merge(sketch)
+                    sketches[index]._absorb(state)
 
         run_in_order(self._pieces(_FIT_ROWS, _FIT_WIDTH_BYTES), work, take, threads)
 
@@ -82,21 +93,21 @@ class DenseColumns:
     def _pieces(self, rows: int, width_bytes: int) -> list[_Piece]:
         count = len(self._columns)
         width = 1 if self._row_major is None else width_bytes // self._row_major.array.itemsize
-        width = -(-count // -(-count // width))
+        groups = -(-count // width)
         return [
-            _Piece(range(first, min(first + width, count)), slice(start, start + rows))
+            _Piece(
+                range(count * group // groups, count * (group + 1) // groups),
+                slice(start, start + rows),
+            )
             for start in range(0, self.rows, rows)
-            for first in range(0, count, width)
+            for group in range(groups)
         ]
 
     def _read(self, piece: _Piece) -> Iterator[tuple[int, Source]]:
         if self._row_major is None:
             return ((index, self._columns[index].part((piece.rows,))) for index in piece.columns)
         part = self._row_major.array[piece.rows, piece.columns.start : piece.columns.stop]
-        turned = np.empty(part.shape[::-1], part.dtype)
-        # A few rows at a time, which stay in the cache while each column is copied out.
-        for start in range(0, len(part), _TRANSPOSED_ROWS):
-            turned[:, start : start + _TRANSPOSED_ROWS] = part[start : start + _TRANSPOSED_ROWS].T
+        turned = kernels.transposed(part)
         return zip(
             piece.columns, (self._row_major.viewed(row, None) for row in turned), strict=True
         )

@@ -16,7 +16,7 @@ from ogive.binning.features import take_in_weights
 from ogive.binning.naming import naming
 from ogive.binning.sparse import SparseColumns
 from ogive.distributions.sketch import QuantileSketch
-from ogive.formats.container import Fields, field, require
+from ogive.formats.container import Fields, as_corruption, field, require
 
 
 def columns_of(
@@ -79,10 +79,9 @@ class Fit(NamedTuple):
 
     @staticmethod
     def from_fields(fields: Fields) -> Fit:
-        bins, saved = (
-            Bins.from_json(field(fields, "bins", str)),
-            field(fields, "sketches", list, type(None)),
-        )
+        with as_corruption():
+            bins = Bins.from_json(field(fields, "bins", str))
+        saved = field(fields, "sketches", list, type(None))
         require(saved is None or len(saved) == len(bins.columns), "a column has no sketch")
         return Fit(
             bins, None if saved is None else [QuantileSketch._from_fields(each) for each in saved]

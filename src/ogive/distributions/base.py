@@ -7,7 +7,7 @@ one, and swaps the result in. So a failure changes nothing, and readers need no 
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -44,6 +44,8 @@ class Curve(Protocol):
 class BaseDistribution(Saved, Generic[Body]):
     """A subclass says how to summarise a batch, combine two summaries and read the result."""
 
+    # Whether the weights of equal values may be added up before they are summarised.
+    _SUMS_SUFFICE: ClassVar[bool] = False
     _state: State[Body] = State(Totals(), None)
     _cached_curve: tuple[State[Body], Curve] | None = None
 
@@ -112,7 +114,9 @@ class BaseDistribution(Saved, Generic[Body]):
         source, masses = take_in_update(values, weights)
         spans = source.spans(self._block_size())
         if len(spans) == 1:
-            self._absorb(self._state_of(read_batch(source, masses, 0, source.size)))
+            self._absorb(
+                self._state_of(read_batch(source, masses, 0, source.size, self._SUMS_SUFFICE))
+            )
             return self
         added: State[Body] | None = None
 
@@ -122,7 +126,7 @@ class BaseDistribution(Saved, Generic[Body]):
 
         run_in_order(
             spans,
-            lambda span: self._state_of(read_batch(source, masses, *span)),
+            lambda span: self._state_of(read_batch(source, masses, *span, self._SUMS_SUFFICE)),
             take,
             threads,
         )

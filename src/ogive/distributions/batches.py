@@ -54,8 +54,13 @@ def take_in_update(values: Any, weights: Any) -> tuple[Source, Source | None]:
     return pair_up(source, masses)
 
 
-def read_batch(source: Source, weights: Source | None, start: int, stop: int) -> Batch:
-    """One block of an update. Raises if any weight is bad, even that of a missing value."""
+def read_batch(
+    source: Source, weights: Source | None, start: int, stop: int, sums_suffice: bool = False
+) -> Batch:
+    """One block of an update. Raises if any weight is bad, even that of a missing value.
+
+    If `sums_suffice`, equal values may come back as one, with the sum of their weights.
+    """
     if weights is None:
         values, masses, nan_count = read_block(source, None, start, stop)
         low, high, nans = kernels.extremes(values)
@@ -66,6 +71,13 @@ def read_batch(source: Source, weights: Source | None, start: int, stop: int) ->
         low, high, nans = kernels.extremes(values)
         nan_count += nans
     weighted = weights is not None
+    if masses is None or (weighted and sums_suffice and masses.dtype.kind == "f"):
+        finite_ends = -math.inf < low <= high < math.inf
+        if finite_ends and (tally := tally_range(values, low, high, masses)) is not None:
+            totals = Totals(
+                source.dtype, values.size - nans, nan_count, total_of(tally[1]), weighted, low, high
+            )
+            return Batch(*tally, totals.checked())
     minus = plus = NO_INFINITE
     if nans or low == -math.inf or high == math.inf:
         if low == -math.inf:
@@ -83,9 +95,7 @@ def read_batch(source: Source, weights: Source | None, start: int, stop: int) ->
         return Batch(values, masses, Totals(nan_count=nan_count))
     weight += minus.weight + plus.weight
     totals = Totals(source.dtype, taken, nan_count, weight, weighted, low, high, minus, plus)
-    if masses is None:
-        values, masses = tally_range(values, low, high) or (values, None)
-    elif weighted:
+    if masses is not None and weighted:
         totals.checked()
         masses = masses.view(INT64) if masses.dtype.kind == "u" else masses
     return Batch(values, masses, totals)

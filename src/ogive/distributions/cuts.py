@@ -23,19 +23,20 @@ class Binned(NamedTuple):
 def cut(steps: Steps, max_bins: int) -> Binned:
     """As many bins as there are entries, up to `max_bins`. Each holds at least one entry."""
     values, ranks = steps.summary
+    if values.size <= max_bins and not steps.rank_error:
+        return Binned(values[1:].copy(), values.copy())
     # The weight below each entry, as far as it is known, and then the total.
     below = np.maximum.accumulate(np.append(steps.ranks[1:] - ranks[:, AT], steps.weight))
-    if values.size <= max_bins:
-        starts, heavy = np.arange(values.size), _heaviest(ranks[:, AT], steps.weight, max_bins)
-    else:
-        heavy = _with_room(_heaviest(ranks[:, AT], steps.weight, max_bins), values.size, max_bins)
-        starts = _starts(below, heavy, max_bins)
+    bins = min(max_bins, values.size)
+    heavy = _with_room(_heaviest(ranks[:, AT], steps.weight, max_bins), values.size, bins)
+    starts = _starts(below, heavy, bins)
     cuts = values[starts[1:]]
-    # Values that the summary has dropped may follow a heavy one, and do not belong in its bin.
-    # Between two heavy ones they stay, since a bin for them alone might be empty.
-    heavy = np.setdiff1d(heavy, np.append(heavy, values.size) - 1)
-    followed = heavy[ranks[heavy + 1, BELOW] > ranks[heavy, UP_TO]]
-    cuts[starts.searchsorted(followed)] = exact.successors(values[followed])
+    if steps.rank_error:
+        # Values that the summary has dropped may follow a heavy one, and do not belong in its bin.
+        # Between two heavy ones they stay, since a bin for them alone might be empty.
+        heavy = np.setdiff1d(heavy, np.append(heavy, values.size) - 1)
+        followed = heavy[ranks[heavy + 1, BELOW] > ranks[heavy, UP_TO]]
+        cuts[starts.searchsorted(followed)] = exact.successors(values[followed])
     stops = np.append(starts[1:], values.size)
     middles = below.searchsorted(below[starts] / 2 + below[stops] / 2) - 1
     return Binned(cuts, values[middles.clip(starts, stops - 1)])
@@ -66,7 +67,7 @@ def _with_room(heavy: Array, size: int, max_bins: int) -> Array:
 
 def _starts(below: Array, heavy: Array, max_bins: int) -> Array:
     """The first entry of each bin."""
-    borders = np.unique(np.concatenate([[0, below.size - 1], heavy, heavy + 1]))
+    borders = np.array(sorted({0, below.size - 1, *heavy.tolist(), *(heavy + 1).tolist()}))
     weights = np.diff(below[borders])
     shares = _apportion((weights / below[-1]).tolist(), np.diff(borders).tolist(), max_bins)
     run = np.repeat(np.arange(shares.size), shares)
@@ -83,6 +84,8 @@ def _starts(below: Array, heavy: Array, max_bins: int) -> Array:
 
 def _apportion(weights: list[float], sizes: list[int], bins: int) -> Array:
     """Bins for each run, one at least, given in turn where the sum of squares falls most."""
+    if len(sizes) == 1:
+        return np.array([bins])
     shares = [1] * len(sizes)
     claims = [(-weights[run] / math.sqrt(2), run) for run, size in enumerate(sizes) if size > 1]
     heapq.heapify(claims)

@@ -73,6 +73,7 @@ class QuantileSketch(BaseDistribution[Sketched]):
 
     __module__ = "ogive"
     _KIND = "QuantileSketch"
+    _SUMS_SUFFICE = True
 
     def __init__(self, epsilon: float = 0.001) -> None:
         if isinstance(epsilon, bool) or not hasattr(epsilon, "__float__"):

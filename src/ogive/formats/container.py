@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 import struct
 import zlib
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,6 +24,7 @@ PREFIX_SIZE = _PREFIX.size
 _CHECKSUM = struct.Struct("<I")
 _DTYPE = re.compile(r"b1|[iu][1248]|f[48]|[mM]8(\[\d{0,9}[A-Za-z]{1,2}\])?")
 _ARRAY = "$array"
+_CORRUPTED = "the saved data is corrupted: "
 
 
 def dtype_name(dtype: np.dtype[Any]) -> str:
@@ -38,7 +41,16 @@ def parse_dtype(name: Any) -> np.dtype[Any]:
 def require(holds: object, fault: str) -> None:
     """Refuse saved data that breaks an invariant."""
     if not holds:
-        raise ValueError(f"the saved data is corrupted: {fault}")
+        raise ValueError(f"{_CORRUPTED}{fault}")
+
+
+@contextlib.contextmanager
+def as_corruption() -> Iterator[None]:
+    """A saved setting that a constructor refuses is a fault of the data, not of the caller."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(_CORRUPTED + str(error).removeprefix(_CORRUPTED)) from error
 
 
 def field(fields: Any, name: str, *types: type) -> Any:

@@ -24,7 +24,8 @@ class Saved(ABC):
     @classmethod
     def _from_fields(cls, fields: Fields) -> Self:
         restored = cls.__new__(cls)
-        restored._restore(fields)
+        with container.as_corruption():
+            restored._restore(fields)
         return restored
 
     def to_bytes(self) -> bytes:
