@@ -171,3 +171,13 @@ def test_the_output_is_never_an_input_or_misnamed():
         ("apply bins.json a.csv -o none/b.parquet", "no such folder"),
     ]:
         assert message in run("bins", *arguments.split()).stderr
+
+
+def test_an_empty_column_is_not_binned_unless_it_is_named():
+    assert fit_and_apply(write("a.csv", "x,remarks\n1,\n")).to_pydict() == {
+        "x": [0],
+        "remarks": [None],
+    }
+    assert fit_and_apply("a.csv", options=["--columns", "x,remarks"])["remarks"].to_pylist() == [
+        255
+    ]

@@ -126,12 +126,11 @@ def test_wrong_fields_under_a_right_checksum_are_refused_or_harmless(path):
                 refused += 1
             else:
                 if kind == "QuantileBinner":
-                assert repr(ogive.from_bytes(loaded.to_bytes()))
-                continue
-            if "Accumulator" in kind:
-                assert loaded.flush(5, 6) is not None
-                continue
-            assert repr(loaded + loaded)
+                    assert repr(ogive.from_bytes(loaded.to_bytes()))
+                elif "Accumulator" in kind:
+                    assert loaded.flush(5, 6) is not None
+                else:
+                    assert repr(loaded + loaded)
         parent[key] = original
     assert refused > 100
 

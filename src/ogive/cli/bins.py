@@ -75,6 +75,8 @@ def apply(
     threads: Threads = None,
 ) -> None:
     """Write the table with each binned column replaced by its codes."""
+    from rich.text import Text
+
     from ogive.binning.bins import Bins
     from ogive.tables.binned import code_files
 
@@ -90,8 +92,9 @@ def apply(
         with progress_bar() as progress:
             rows, notes = code_files(bins, inputs, output, threads, progress)
         count = len(bins.columns)
-        print(
+        summary = (
             f"{rows:,} row{'s' * (rows != 1)}, with {count:,} column{'s' * (count != 1)} coded as "
             f"{bins.dtype} and {bins.max_bins} for missing, in {printable(output)}"
         )
+        print_rich(lambda _: Text(summary), soft_wrap=True)
         print_notes(notes)

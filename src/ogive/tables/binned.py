@@ -53,7 +53,8 @@ def fit_files(
         raise ValueError(f"there is no numeric column among {listed(list(described))}{notes}")
     if not any(column.medians.size for column in chosen):
         raise ValueError("there are no values to bin" + " that have weight" * (weights is not None))
-    return Bins(max_bins, chosen), described
+    # A column that is empty here has no type yet, and may well be text in the next file.
+    return Bins(max_bins, [c for c in chosen if c.medians.size or names is not None]), described
 
 
 class Coded(NamedTuple):
