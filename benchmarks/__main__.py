@@ -1,9 +1,10 @@
 """Run as `python -m benchmarks [SECTION...]`. Prints Markdown tables."""
 
 import argparse
-import importlib
 import os
 import platform
+import subprocess
+import sys
 from importlib import metadata
 
 SECTIONS = ["histograms", "operators", "streaming", "binning", "threads", "tables", "merging"]
@@ -27,8 +28,12 @@ def main() -> None:
         each.name.lower().replace("_", "-"): each.version for each in metadata.distributions()
     }
     print(", ".join(f"{name} {versions[name]}" for name in PEERS.split() if name in versions))
+    sys.stdout.flush()
+    # A process for each, since some peers take their thread count when they are imported.
     for section in sections:
-        importlib.import_module(f"benchmarks.{section}").run()
+        code = f"from benchmarks import {section}; {section}.run()"
+        if status := subprocess.run([sys.executable, "-u", "-c", code]).returncode:
+            raise SystemExit(status)
 
 
 if __name__ == "__main__":

@@ -198,3 +198,22 @@ def test_edited_json_is_checked(change, message):
     (tree if change.keys() <= tree.keys() else tree["columns"][0]).update(change)
     with pytest.raises(ValueError, match=message):
         QuantileBinner.from_json(json.dumps(tree))
+
+
+def test_json_keeps_the_names_and_the_reading_of_absent_entries():
+    frame = pd.DataFrame({"x0": [1, 2], "x1": [5, 6]})
+    binner = QuantileBinner.from_json(QuantileBinner(absent="missing").fit(frame).to_json())
+    assert binner.absent == "missing"
+    for method in (binner.transform, binner.inverse_transform):
+        with pytest.raises(ValueError, match="order"):
+            method(frame[["x1", "x0"]] * 0)
+
+
+def test_objects_are_exact():
+    X = np.array([[2**60], [pd.NA], [2**60 + 1]], object)
+    assert QuantileBinner().fit_transform(X).tolist() == [[0], [255], [1]]
+
+
+def test_a_finer_epsilon_needs_a_new_fit():
+    with pytest.raises(ValueError, match="new fit"):
+        QuantileBinner(epsilon=0.1).fit([[1]]).set_params(epsilon=0.01).partial_fit([[2]])

@@ -40,10 +40,10 @@ def entries_of(pairs):
 
 
 def compressed_step_by_step(entries, k):
-    size, k = len(entries), max(k, 2)
+    size, share, k = len(entries), float(np.float32(1 / k)), max(k, 2)
     if size <= k:
         return [entry[0] for entry in entries]
-    widest = entries[-1][3] * max(1 / k, float(np.float32(1 / k)))
+    widest = entries[-1][3] * max(1 / k, share)
     kept, credit = [0], 0
     while (i := kept[-1]) < size - 1:
         j = i + 1
@@ -142,6 +142,8 @@ def test_assigned_buckets_are_right_closed_and_clamped():
     assert dense.tolist() == [[0, 0], [0, 0], [1, 0], [1, 0], [2, 0], [0, 0], [0, 0]]
     assert sparse.tolist() == [[1, 1], [0, 0], [0, 2], [1, 1]]
     assert assign_buckets({"x": [1, 2]}, {"x": [1.5, 9]})["x"][:, 0].tolist() == [0, 1]
+    by_label = pd.Series({"y": [0], "x": [1, 2]})
+    assert assign_buckets({"x": [2], "y": [2]}, by_label)["x"].tolist() == [[1, 0]]
     assert assign_buckets([([], [], [4, 1])], [[7]])[0].shape == (0, 2)
 
 
@@ -242,7 +244,8 @@ def test_writing_says_what_float32_loses():
         (message_of([(1, 5, 0, 1)]), "more weight"),
         (message_of([(1, 2, 0, 2), (2, 1, 1, 3)]), "min_rank"),
         (message_of([(1, 1, 4, 5)]), "from rank 0"),
-        (message_of([(1, 0, 0, 0)]), "from rank 0"),
+        (message_of([(1, 0, 0, 0)]), "no weight"),
+        (message_of([(1, 50, 0, 50), (np.inf, 10, 90, 100)]), "next to an infinity"),
     ],
 )
 def test_entries_from_outside_are_validated(message, fault):

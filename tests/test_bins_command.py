@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet as pq
@@ -181,3 +182,55 @@ def test_an_empty_column_is_not_binned_unless_it_is_named():
     assert fit_and_apply("a.csv", options=["--columns", "x,remarks"])["remarks"].to_pylist() == [
         255
     ]
+
+
+def test_pandas_index_periods_and_categories_survive():
+    frames = [
+        pd.DataFrame(
+            {
+                "x": 1.5,
+                "kind": pd.Categorical([f"{name}{i}" for i in range(100)]),
+                "month": pd.period_range("2020", periods=100, freq="M"),
+            },
+            index=np.arange(100) ** 2,
+        )
+        for name in "ab"
+    ]
+    frames[0].to_parquet("a.parquet"), frames[1].to_parquet("b.parquet")
+    found, expected = fit_and_apply("a.parquet", "b.parquet").to_pandas(), pd.concat(frames)
+    assert found.index.equals(expected.index)
+    assert found.to_dict("list") == expected.assign(x=0).to_dict("list")
+
+
+def test_polars_categories_survive():
+    pl.DataFrame({"x": [1, 2], "c": pl.Series(["a", "b"], dtype=pl.Categorical)}).write_ipc(
+        "a.arrow"
+    )
+    assert fit_and_apply("a.arrow").to_pydict() == {"x": [0, 1], "c": ["a", "b"]}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "mixes"),
+    [
+        (pa.array([0.5]), pa.array([float("nan")], "f4"), True),
+        (pa.array(["a"]), pa.array(["b"], "large_string"), True),
+        (pa.array([1]), pa.array([0.5]), False),
+        (pa.array(["a"]), pa.array([1.0]), False),
+        (pa.array([1], pa.timestamp("us")), pa.array([5]), False),
+        (pa.array([1], pa.timestamp("us")), pa.array([5], pa.timestamp("us", "UTC")), False),
+    ],
+)
+def test_a_later_files_column_converts_only_if_it_keeps_its_meaning(first, second, mixes):
+    for name, column in (("a.parquet", first), ("b.parquet", second)):
+        pq.write_table(pa.table({"x": [1], "c": column}), name)
+    fit_and_apply("a.parquet", options=["--columns", "x"])
+    result = run("bins", "apply", "bins.json", "a.parquet", "b.parquet", "-o", "both.parquet")
+    assert (result.exit_code, "b.parquet: column 'c'" in result.stderr) == (1 - mixes, not mixes)
+
+
+def test_numpy_units_and_text_that_arrow_lacks():
+    times = np.array([1, 2, "NaT"], "M8[10s]")
+    np.savez("a.npz", x=times, hours=np.array([1, 2, 3], "m8[h]"), text=["a\0b", "", "c"])
+    coded = fit_and_apply("a.npz", options=["--columns", "x"])
+    assert (coded["x"].to_pylist(), coded["text"][0].as_py()) == ([0, 1, 255], "a\0b")
+    assert coded["hours"][2].as_py().total_seconds() == 3 * 3600

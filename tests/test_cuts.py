@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from oracles import DTYPES, exact_list, values_of
+from oracles import DTYPES, exact_list, true_rank_error, values_of
 
 import ogive
 from ogive import QuantileSketch
@@ -79,3 +79,37 @@ def test_dtypes_and_bad_arguments():
         QuantileSketch().cuts(0)
     with pytest.raises(TypeError, match="max_bins"):
         QuantileSketch().cuts(2.5)
+
+
+@pytest.mark.parametrize("zeros", [0.5, 0.7, 0.95, 0.99])
+@pytest.mark.parametrize("batches", [1, 30, 600])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_bins_that_a_dominant_value_frees_are_all_used(zeros, batches, weighted):
+    rng = np.random.default_rng(2)
+    values = rng.lognormal(size=1_200_000) * (rng.random(1_200_000) > zeros)
+    weights, sketch = (
+        rng.random(values.size) if weighted else np.ones(values.size),
+        QuantileSketch(),
+    )
+    for batch, masses in zip(np.split(values, batches), np.split(weights, batches), strict=True):
+        sketch.update(batch, masses if weighted else None)
+    first, *others = np.bincount(np.searchsorted(sketch.cuts(250), values, "right"), weights)
+    assert first == pytest.approx(weights[values == 0].sum())
+    assert len(others) == 249
+    assert abs(others / np.mean(others) - 1).max() < 0.35
+    assert true_rank_error(sketch, values, weights) <= sketch.rank_error + 1e-9 <= 0.001
+
+
+def test_one_very_heavy_row_costs_the_others_nothing():
+    assert QuantileSketch().update(np.arange(101), [1e20] + [1] * 100).cuts(5).tolist() == [
+        1,
+        26,
+        51,
+        76,
+    ]
+    assert len(sizes(np.arange(100_000.0), 250, np.append(1e9, np.ones(99_999)))) == 250
+
+
+def test_ties_fall_the_same_way_for_any_equal_weights():
+    for weight in (1, 0.1, 0.3):
+        assert QuantileSketch().update(np.arange(10), weight).cuts(4).tolist() == [3, 5, 8]

@@ -1,5 +1,6 @@
 """NumPy's own histogram tests, from its installed wheel, run on ogive."""
 
+import os
 import re
 import subprocess
 import sys
@@ -28,7 +29,8 @@ def swapped(request, monkeypatch):
 def test_numpys_histogram_tests_pass_with_ogive_swapped_in(tmp_path):
     (tmp_path / "swap.py").write_text(SWAP)
     command = [sys.executable, "-m", "pytest", "-q", "-p", "swap", "-p", "no:cacheprovider"]
-    command += ["--noconftest", "--import-mode=importlib", "--rootdir=.", str(SUITE)]
-    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    command += ["--noconftest", "--import-mode=importlib", "-c", os.devnull, str(SUITE)]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+    run = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout
     assert int(re.search(r"(\d+) passed", run.stdout)[1]) >= 65

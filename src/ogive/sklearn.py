@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 
@@ -14,9 +14,10 @@ except ModuleNotFoundError as error:
         "ogive.sklearn needs scikit-learn: pip install 'ogive[sklearn]'", name=error.name
     ) from error
 
-from ogive.arrays.intake import is_frame, is_sparse
+from ogive.arrays.dtypes import is_supported
+from ogive.arrays.intake import is_frame, is_sparse, take_in
 from ogive.arrays.parallel import check_threads
-from ogive.binning.bins import Bins, check_max_bins, default_epsilon
+from ogive.binning.bins import Bins, check_absent, check_max_bins, default_epsilon
 from ogive.binning.fitting import Fit, columns_of, decode
 from ogive.formats import container
 from ogive.formats.container import Fields, field
@@ -80,6 +81,10 @@ class QuantileBinner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
     def inverse_transform(self, X: Any) -> Any:
         """Each code's median value as float64, and NaN for the missing code."""
         check_is_fitted(self)
+        if is_frame(X) and self._fit.bins.named and list(X.columns) != self._fit.names:
+            raise ValueError("X must have the columns that were fitted, in their order")
+        if np.ma.isMaskedArray(X):
+            X = np.where(np.ma.getmaskarray(X), self._fit.bins.max_bins, np.asarray(X, float))
         codes = check_array(X, accept_sparse=True, estimator=self)
         return decode(codes, self._fit.bins, self._absent_is_zero(), self.threads)
 
@@ -92,8 +97,7 @@ class QuantileBinner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
     def from_json(cls, text: str | bytes) -> Self:
         """A fitted transformer from such text. It has no sketches, so it cannot `partial_fit`."""
         bins = Bins.from_json(text)
-        fit = Fit(bins, None)
-        return cls(bins.max_bins)._keep(fit, named=fit.names != _numbered(len(fit.names)))
+        return cls(bins.max_bins, absent=cast(Any, bins.absent))._keep(Fit(bins, None))
 
     def to_bytes(self) -> bytes:
         """The whole fitted state, for `ogive.from_bytes`; `ogive.save` writes the same."""
@@ -102,7 +106,6 @@ class QuantileBinner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
             "max_bins": int(self.max_bins),
             "epsilon": None if self.epsilon is None else float(self.epsilon),
             "absent": self.absent,
-            "named": hasattr(self, "feature_names_in_"),
         }
         return container.pack(self._KIND, settings | self._fit.to_fields())
 
@@ -113,7 +116,7 @@ class QuantileBinner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
             epsilon=field(fields, "epsilon", float, type(None)),
             absent=field(fields, "absent", str),
         )
-        return binner._keep(Fit.from_fields(fields), field(fields, "named", bool))
+        return binner._keep(Fit.from_fields(fields))
 
     def __getstate__(self) -> dict[str, Any]:
         # Pickles hold the container, whose format is kept, and no private class.
@@ -143,9 +146,8 @@ class QuantileBinner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         names = list(probe.feature_names_in_) if named else _numbered(probe.n_features_in_)
         columns = columns_of(table, names, self._absent_is_zero())
         before = self._fit if again else None
-        return self._keep(
-            Fit.of(columns, names, weights, max_bins, epsilon, before, self.threads), named
-        )
+        fit = Fit.of(columns, names, weights, max_bins, epsilon, before, self.threads)
+        return self._keep(fit._replace(bins=fit.bins._replace(named=named, absent=self.absent)))
 
     def _checked(self, X: Any, reset: bool) -> Any:
         check_threads(self.threads)
@@ -155,30 +157,32 @@ class QuantileBinner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
             or np.ma.isMaskedArray(X)
             or (isinstance(X, np.ndarray) and X.dtype.kind in "mM")
         )
-        if not kept:
-            X = (
-                check_array(X, accept_sparse=True, ensure_all_finite=False, estimator=self)
-                if not is_sparse(X)
-                else X
-            )
+        table = X
+        if (
+            isinstance(X, np.ndarray)
+            and X.dtype == object
+            and is_supported((exact := take_in(X, "X")).dtype)
+        ):
+            table = exact
+        elif not kept and not is_sparse(X):
+            table = X = check_array(X, ensure_all_finite=False, estimator=self)
         if len(X.shape) != 2 or 0 in X.shape:
             raise ValueError(
                 f"X must have at least one row and one column, not the shape {X.shape}"
             )
-        return validate_data(self, X, reset=reset, skip_check_array=True)
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        return table
 
     def _absent_is_zero(self) -> bool:
-        if self.absent not in ("zero", "missing"):
-            raise ValueError(f'absent must be "zero" or "missing", not {self.absent!r}')
-        return self.absent == "zero"
+        return check_absent(self.absent) == "zero"
 
-    def _keep(self, fit: Fit, named: bool) -> Self:
+    def _keep(self, fit: Fit) -> Self:
         columns = fit.bins.columns
         self._fit, self.n_features_in_ = fit, len(columns)
         self.boundaries_ = [column.cuts.copy() for column in columns]
         self.n_bins_ = np.array([column.cuts.size + 1 for column in columns])
         self.rank_errors_ = np.array([column.rank_error for column in columns])
-        if named:
+        if fit.bins.named:
             self.feature_names_in_ = np.array(fit.names, object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_

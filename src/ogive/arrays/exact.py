@@ -118,6 +118,14 @@ def successors(lanes: Array) -> Array:
     return lanes[lanes < np.iinfo(lanes.dtype).max] + 1
 
 
+def brackets(lows: Array, highs: Array) -> Array:
+    """Thresholds whose odd slots are these ascending ranges of lanes, with both ends inside."""
+    after = successors(highs)
+    both = np.empty(lows.size + after.size, lows.dtype)
+    both[0::2], both[1::2] = lows, after
+    return both
+
+
 def thresholds(edges: Array, dtype: DType, *, strict: bool = False) -> Array:
     """For each ascending edge, the least lane value at or above it (above it, if `strict`).
 

@@ -95,7 +95,9 @@ def _columns_of(sample: Any) -> dict[str, Source]:
                 whole.array[None], None if whole.mask is None else whole.mask[None]
             )
         parts = (
-            whole.columns() if isinstance(whole, ArraySource) and len(whole.shape) == 2 else [whole]
+            whole.split_columns()
+            if isinstance(whole, ArraySource) and len(whole.shape) == 2
+            else [whole]
         )
     if not parts:
         raise ValueError("sample has no dimensions")

@@ -81,7 +81,7 @@ class ArraySource(Source):
     def overlaps(self, array: Array) -> bool:
         return shares_memory(self.array, array)
 
-    def columns(self) -> list[Source]:
+    def split_columns(self) -> list[Source]:
         """The columns of a matrix."""
         masks = [None] * self.shape[1] if self.mask is None else self.mask.T
         return [self.viewed(*pair) for pair in zip(self.array.T, masks, strict=True)]

@@ -29,6 +29,12 @@ def check_max_bins(max_bins: Any) -> int:
     return check_count(max_bins, name="max_bins")
 
 
+def check_absent(absent: Any) -> str:
+    if absent not in ("zero", "missing"):
+        raise ValueError(f'absent must be "zero" or "missing", not {absent!r}')
+    return str(absent)
+
+
 def default_epsilon(max_bins: int) -> float:
     return min(0.001, 1 / (4 * max_bins))
 
@@ -55,6 +61,8 @@ class Bins(NamedTuple):
 
     max_bins: int
     columns: Sequence[ColumnBins]
+    named: bool = True  # if not, the names only number the columns
+    absent: str = "zero"  # what an entry that a sparse matrix lacks means
 
     @property
     def dtype(self) -> DType:
@@ -73,7 +81,13 @@ class Bins(NamedTuple):
 
     def to_json(self) -> str:
         """Strict JSON, with a line for each list. Floats are written in full, so nothing rounds."""
-        head = {"format": _FORMAT, "version": _VERSION, "max_bins": self.max_bins}
+        head = {
+            "format": _FORMAT,
+            "version": _VERSION,
+            "max_bins": self.max_bins,
+            "named": self.named,
+            "absent": self.absent,
+        }
         columns = [
             _lines(
                 {
@@ -106,7 +120,9 @@ class Bins(NamedTuple):
         columns = [_read_column(each, max_bins) for each in _entry(tree, "columns", list)]
         if not columns or len({column.name for column in columns}) < len(columns):
             raise ValueError("the bins must name at least one column, and none twice")
-        return Bins(max_bins, columns)
+        return Bins(
+            max_bins, columns, _entry(tree, "named", bool), check_absent(tree.get("absent"))
+        )
 
 
 def _lines(entries: dict[str, Any], indent: str) -> str:

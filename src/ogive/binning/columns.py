@@ -49,7 +49,7 @@ class DenseColumns:
         else:
             matrix = take_in_numbers(table, "X")
             assert isinstance(matrix, ArraySource)
-            self._columns += matrix.columns()
+            self._columns += matrix.split_columns()
             rows, across = matrix.array.strides
             if abs(rows) > abs(across) and len(names) > 1 and matrix.mask is None:
                 self._row_major = matrix

@@ -86,11 +86,13 @@ def by_name(features: Any) -> dict[Any, Any]:
 
 def one_each(given: Any, features: dict[Any, Any], name: str) -> dict[Any, Any]:
     """An argument with an item for each feature, by name or in their order."""
-    if isinstance(given, Mapping):
+    if hasattr(given, "keys"):
         for feature in features:
             if feature not in given:
                 raise ValueError(f"feature {feature!r}: it is not in {name}")
         return {feature: given[feature] for feature in features}
+    if not hasattr(given, "__len__"):
+        raise TypeError(f"{name} must be a list or a mapping, not {type(given).__name__}")
     if len(given) != len(features):
         raise ValueError(f"there are {len(features):,} features, and {len(given):,} {name}")
     return dict(zip(features, given, strict=True))

@@ -62,6 +62,8 @@ class Fit(NamedTuple):
             sketches = [QuantileSketch(epsilon) for _ in names]
         elif before.sketches is None:
             raise ValueError("bins that were read from JSON have no sketches to add more rows to")
+        elif QuantileSketch(epsilon).epsilon < (held := before.sketches[0].epsilon):
+            raise ValueError(f"the rows so far have epsilon={held}, so {epsilon} needs a new fit")
         else:
             sketches = [sketch.__copy__() for sketch in before.sketches]
         columns.add_to(sketches, masses, threads)

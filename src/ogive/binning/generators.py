@@ -24,7 +24,7 @@ def generate_boundaries(sketch: QuantileSketch, k: int) -> Array:
     summary, size, hint = steps.summary, steps.values.size, max(k, 2)
     if size <= hint:
         return from_lanes(summary.values.copy(), dtype)
-    share = float(np.float32(summary.widest_gap() / summary.weight + 1 / hint))
+    share = float(np.float32(summary.widest_gap() / summary.weight + 1 / k))
     widest = summary.weight * max(1 / hint, share)
     up_to, below = summary.ranks[:, UP_TO], np.ascontiguousarray(summary.ranks[:, BELOW])
     # Each entry that is passed earns `hint` and each that is kept costs `size`, so enough are kept.

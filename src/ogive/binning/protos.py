@@ -17,6 +17,7 @@ from ogive.formats import tensorflow
 
 # How far ranks may disagree, as a share of the total, after many merges in float32.
 _RANK_SLACK = 2.0**-12
+_FLOAT32_ROUNDING = 2.0**-20
 
 
 def summary_to_proto(sketch: QuantileSketch) -> bytes:
@@ -106,6 +107,9 @@ def _checked_summary(entries: Array) -> Summary:
     _require(np.append(True, values[1:] > values[:-1]), "is not above the one before")
     _require(np.isfinite(entries[:, 1:]).all(axis=1), "has a weight or rank that is not finite")
     _require((entries[:, 1:] >= 0).all(axis=1), "has a negative weight or rank")
+    _require(
+        (at > 0) | (np.arange(at.size) % max(at.size - 1, 1) > 0), "is an extreme with no weight"
+    )
     total = most[-1]
     slack, up_to, below = total * _RANK_SLACK, least + at, most - at
     _require(up_to <= most + slack, "has more weight than its ranks leave room for")
@@ -129,11 +133,21 @@ def _state_of(summary: Summary) -> State[Sketched]:
     """A sketch keeps its infinities apart from its summary."""
     (values, ranks), size, weight = summary, summary.values.size, summary.weight
     minus = plus = NO_INFINITE
+    gaps = ranks[1:, BELOW] - ranks[:-1, UP_TO]
+    if (gaps[np.isinf(values[1:]) | np.isinf(values[:-1])] > weight * _FLOAT32_ROUNDING).any():
+        raise ValueError(
+            "the summary has dropped the finite value next to an infinity, which a sketch needs"
+        )
     if values[-1] == math.inf:
         plus, values, ranks = Infinite(1, float(ranks[-1, AT])), values[:-1], ranks[:-1]
     if values.size and values[0] == -math.inf:
         minus, values, ranks = Infinite(1, float(ranks[0, AT])), values[1:], ranks[1:].copy()
         ranks[:, [UP_TO, BELOW]] = np.maximum(ranks[:, [UP_TO, BELOW]] - minus.weight, 0)
+        ranks[:1, BELOW] = 0
+    if values.size:
+        # The last entry's own weight may have been too small to show in its ranks.
+        ranks[-1, UP_TO] = max(ranks[-1, UP_TO], ranks[-1, BELOW] + ranks[-1, AT])
+    weight = minus.weight + plus.weight + (float(ranks[-1, UP_TO]) if values.size else 0.0)
     totals = Totals(FLOAT32, size, 0, weight, True, minus=minus, plus=plus)
     if not values.size:
         return State(totals, None)

@@ -31,6 +31,8 @@ def input_paths(patterns: list[str] | None) -> list[str]:
 
 def check_destination(path: str, inputs: list[str], option: str) -> None:
     """Find out before the long work, and never write over the data."""
+    if not path:
+        raise ValueError(f"{option} needs the name of a file")
     if not os.path.isdir(os.path.dirname(path) or "."):
         raise ValueError(f"{path}: there is no such folder to save in")
     if os.path.isfile(path) and any(

@@ -25,10 +25,12 @@ def cut(steps: Steps, max_bins: int) -> Binned:
     values, ranks = steps.summary
     if values.size <= max_bins and not steps.rank_error:
         return Binned(values[1:].copy(), values.copy())
-    # The weight below each entry, as far as it is known, and then the total.
-    below = np.maximum.accumulate(np.append(steps.ranks[1:] - ranks[:, AT], steps.weight))
     bins = min(max_bins, values.size)
-    heavy = _with_room(_heaviest(ranks[:, AT], steps.weight, max_bins), values.size, bins)
+    heavy = _with_room(steps.summary.heaviest(max_bins), values.size, bins)
+    # Heavy entries are left out of the running sum, whose digits they would take.
+    weights = (np.diff(steps.ranks) if steps.rank_error else ranks[:, AT]).copy()
+    weights[heavy] = 0
+    below = np.append(0, np.cumsum(weights))
     starts = _starts(below, heavy, bins)
     cuts = values[starts[1:]]
     if steps.rank_error:
@@ -40,19 +42,6 @@ def cut(steps: Steps, max_bins: int) -> Binned:
     stops = np.append(starts[1:], values.size)
     middles = below.searchsorted(below[starts] / 2 + below[stops] / 2) - 1
     return Binned(cuts, values[middles.clip(starts, stops - 1)])
-
-
-def _heaviest(at: Array, total: float, max_bins: int) -> Array:
-    """Heaviest first, the entries that each outweigh a bin's share of what those before leave."""
-    count = min(max_bins, at.size)
-    floor = np.partition(at, at.size - count)[at.size - count]
-    order = np.flatnonzero(at >= floor)
-    order = order[np.argsort(-at[order], kind="stable")[:count]]
-    # Summed from the light end, which a subtraction from the total could lose altogether.
-    rest = max(total - at.sum(), 0) + np.delete(at, order).sum()
-    left = rest + np.cumsum(at[order][::-1])[::-1]
-    is_heavy = at[order] >= left / (max_bins - np.arange(count))
-    return order[: count if is_heavy.all() else is_heavy.argmin()]
 
 
 def _with_room(heavy: Array, size: int, max_bins: int) -> Array:
@@ -69,13 +58,14 @@ def _starts(below: Array, heavy: Array, max_bins: int) -> Array:
     """The first entry of each bin."""
     borders = np.array(sorted({0, below.size - 1, *heavy.tolist(), *(heavy + 1).tolist()}))
     weights = np.diff(below[borders])
-    shares = _apportion((weights / below[-1]).tolist(), np.diff(borders).tolist(), max_bins)
+    shares = _apportion(weights.tolist(), np.diff(borders).tolist(), max_bins)
     run = np.repeat(np.arange(shares.size), shares)
     place = np.arange(max_bins) - (np.cumsum(shares) - shares)[run]
     first, end, bins = borders[run], borders[run + 1], shares[run]
     target = below[first] + weights[run] / bins * place
     after = below.searchsorted(target).clip(1, below.size - 1)
-    nearest = after - (target - below[after - 1] < below[after] - target)
+    # A tie goes upwards, however the sums have rounded.
+    nearest = after - (target - below[after - 1] < (below[after] - target) * (1 - 2.0**-20))
     # Every bin gets an entry: each start leaves room for its run's others, and passes the last.
     starts = np.where(place == 0, first, nearest.clip(first + place, end - (bins - place)))
     rising: Array = np.maximum.accumulate(starts - np.arange(max_bins)) + np.arange(max_bins)

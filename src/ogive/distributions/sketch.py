@@ -7,7 +7,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ogive.arrays.dtypes import FLOAT64, Array, DType, from_lanes, lane_dtype
+from ogive.arrays import exact, kernels
+from ogive.arrays.dtypes import FLOAT64, Array, DType, Number, from_lanes, lane_dtype
 from ogive.arrays.edges import check_count
 from ogive.distributions.base import BaseDistribution, State
 from ogive.distributions.batches import Batch
@@ -21,6 +22,9 @@ _WHOLE_ENTRIES = 4
 # Small updates wait until there are enough values to be worth a merge.
 _FEWEST_WAITING, _MOST_WAITING = 1 << 14, 1 << 20
 _MOST_PIECES = 64
+# The bins that heavy values free need entries to be cut at, so the other values are summarised
+# more finely: in a block if they have less than this share, and up to so many for each 1 / epsilon.
+_LIGHT_ENOUGH, _DEEPEST, _MOST_FINE_ENTRIES = 0.4, 2, 24
 
 
 class Waiting(NamedTuple):
@@ -99,8 +103,9 @@ class QuantileSketch(BaseDistribution[Sketched]):
         """At most `max_bins - 1` increasing values, such that `bucketize(x, cuts)` is a bin code.
 
         Equal values share a bin, and no bin is empty. While the sketch is exact, at most `max_bins`
-        distinct values get a bin each. Otherwise every bin is used: a value that outweighs a bin's
-        share gets one to itself, and the rest of the weight is shared evenly among the others.
+        distinct values get a bin each. Otherwise a value that outweighs a bin's share gets one to
+        itself, and the rest of the weight is shared evenly among the others. All are used if
+        `epsilon` is at most `1 / (4 * max_bins)`.
         """
         max_bins = check_count(max_bins, name="max_bins")
         dtype, steps = self._dtype_and_steps()
@@ -129,8 +134,45 @@ class QuantileSketch(BaseDistribution[Sketched]):
             masses = None if weights is None else weights.astype(FLOAT64)
             return Sketched(None, (Waiting(values.copy(), masses),), values.size)
         gap = self._allowed_gap(totals.taken)
-        ends = totals.low, totals.high
-        return Sketched(Summary.of_block(values, weights, gap, self._whole_entries, ends))
+        return Sketched(self._of_block(values, weights, gap, (totals.low, totals.high)))
+
+    def _heavy_entries(self, summary: Summary) -> tuple[Array, float]:
+        """The entries that `cuts` would give bins of their own, and the share that they leave."""
+        heavy = summary.heaviest(math.ceil(min(0.5 / self._epsilon, 2.0**31)))
+        return heavy, summary.weight_without(heavy) / summary.weight if heavy.size else 1.0
+
+    def _of_block(
+        self,
+        values: Array,
+        weights: Array | None,
+        gap: float,
+        ends: tuple[Number, Number] | None = None,
+        depth: int = 0,
+    ) -> Summary:
+        """If a few values have most of the weight, the others get a summary of their own."""
+        summary = Summary.of_block(values, weights, gap, self._whole_entries, ends)
+        heavy, light = self._heavy_entries(summary)
+        if light > _LIGHT_ENOUGH or depth == _DEEPEST or not summary.widest_gap():
+            return summary
+        apart = summary.values[np.sort(heavy)]
+        thresholds = exact.brackets(apart, apart)
+        sums = kernels.count_slots(values, thresholds, weights)[1 : 2 * apart.size : 2]
+        lowest = -np.inf if values.dtype.kind == "f" else np.iinfo(values.dtype).min
+        rest, masses = kernels.keep_odd_slots(values, np.insert(thresholds, 0, lowest), weights)
+        counted = Summary.of_distinct(apart, sums)
+        return (
+            counted.merged(self._of_block(rest, masses, gap, None, depth + 1))
+            if rest.size
+            else counted
+        )
+
+    def _thinned(self, summary: Summary, gap: float) -> Summary:
+        """Gaps are shares of the weight that heavy values leave, while that keeps it small."""
+        if (light := self._heavy_entries(summary)[1]) < 1:
+            finer = summary.thinned(gap * light)
+            if finer.values.size <= _MOST_FINE_ENTRIES / self._epsilon:
+                return finer
+        return summary.thinned(gap)
 
     def _combine(self, parts: list[tuple[Totals, Sketched]], totals: Totals) -> Sketched:
         summary, size, thin = None, 0, False
@@ -145,12 +187,12 @@ class QuantileSketch(BaseDistribution[Sketched]):
             waiting, size = waiting + part.waiting, size + part.waiting_size
         if self._is_full(waiting, size):
             gap = self._allowed_gap(size)
-            latest = Summary.of_block(*Waiting.joined(waiting), gap, self._whole_entries)
+            latest = self._of_block(*Waiting.joined(waiting), gap)
             summary, waiting, size, thin = _merged(summary, latest), (), 0, True
         elif len(waiting) > _MOST_PIECES:
             waiting = (Waiting.joined(waiting),)
         if thin and summary is not None and summary.values.size > self._whole_entries:
-            summary = summary.thinned(self._allowed_gap(totals.taken))
+            summary = self._thinned(summary, self._allowed_gap(totals.taken))
         return Sketched(summary, waiting, size)
 
     def _is_full(self, waiting: tuple[Waiting, ...], size: int) -> bool:

@@ -113,6 +113,24 @@ class Summary(NamedTuple):
     def widest_gap(self) -> float:
         return float(np.max(self.ranks[1:, BELOW] - self.ranks[:-1, UP_TO], initial=0.0))
 
+    def heaviest(self, bins: int) -> Array:
+        """Heaviest first, entries that each outweigh a bin's share of what those before leave."""
+        at = self.ranks[:, AT]
+        if at.max() < self.weight / bins:
+            return np.empty(0, np.intp)
+        count = min(bins, at.size)
+        order = np.flatnonzero(at >= np.partition(at, at.size - count)[at.size - count])
+        order = order[np.argsort(-at[order], kind="stable")[:count]]
+        left = self.weight_without(order) + np.cumsum(at[order][::-1])[::-1]
+        is_heavy = at[order] >= left / (bins - np.arange(count))
+        return order[: count if is_heavy.all() else is_heavy.argmin()]
+
+    def weight_without(self, entries: Array) -> float:
+        """Summed from what is left, which a subtraction from the total could lose altogether."""
+        at = self.ranks[:, AT]
+        dropped = max(self.weight - float(at.sum()), 0.0) if self.widest_gap() else 0.0
+        return dropped + float(np.delete(at, entries).sum())
+
     def merged(self, other: Summary) -> Summary:
         room = self.values.size + other.values.size
         values, ranks = np.empty(room, self.values.dtype), np.empty((room, 3))

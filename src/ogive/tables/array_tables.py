@@ -78,7 +78,7 @@ def from_array(data: Any, name: str | None = None) -> tuple[list[str], list[Sour
     if isinstance(source, ArraySource) and source.dtype.names:
         return names, [take_in(field, "source") for field in _split(data)]
     if isinstance(source, ArraySource) and len(source.shape) == 2:
-        return names, source.columns()
+        return names, source.split_columns()
     return names, [source]
 
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ogive.arrays import arrow
+from ogive.arrays import arrow, exact
+from ogive.arrays.dtypes import NOT_A_TIME, is_time
 from ogive.tables.pieces import (
     Cells,
     Chunk,
@@ -80,7 +81,29 @@ def from_batches(schema: Any, batches: Iterable[Any], position: Callable[[], int
     def rows(_: list[str]) -> Iterator[Rows]:
         return (ready_rows(table, held, size) for table, size in each_table())
 
-    return Table(held, pieces, rows=rows)
+    return Table(held, pieces, rows=rows, labels=labels_in(schema))
+
+
+def pandas_notes(schema: Any) -> dict[str, Any]:
+    """What pandas has written down about a table, if anything."""
+    try:
+        noted = schema.pandas_metadata
+    except ValueError:
+        return {}
+    return noted if isinstance(noted, dict) else {}
+
+
+def labels_in(schema: Any) -> tuple[str, ...]:
+    """The columns that pandas made of its index, and its periods."""
+    noted = pandas_notes(schema)
+    periods = [
+        c.get("field_name")
+        for c in noted.get("columns", [])
+        if str(c.get("numpy_type")).startswith("period")
+    ]
+    return tuple(
+        name for name in [*noted.get("index_columns", []), *periods] if isinstance(name, str)
+    )
 
 
 def ready_rows(table: Any, held: list[str], progress: int) -> Rows:
@@ -93,10 +116,26 @@ def numpy_table(names: list[str], columns: list[Any]) -> Any:
     arrays = []
     for name, column in zip(names, columns, strict=True):
         try:
-            arrays.append(pa.array(column.astype(column.dtype.newbyteorder("="))))
-        except pa.ArrowException as error:
+            arrays.append(pa.array(_for_arrow(column)))
+        except (pa.ArrowException, TypeError) as error:
             raise ValueError(f"column {name!r} has no Arrow type: {error}") from error
     return pa.table(arrays, names)
+
+
+def _for_arrow(column: Any) -> Any:
+    """Arrow would cut text at a NUL, and ignore the 10 of a unit of ten seconds."""
+    dtype = column.dtype.newbyteorder("=")
+    if dtype.kind in "SU" and column.size:
+        return column.tolist()
+    if not is_time(dtype) or dtype == "M8[D]":
+        return column.astype(dtype)
+    unit = np.datetime_data(dtype)[0]
+    dtype = np.dtype(f"{dtype.kind}8[{unit if unit in ('ms', 'us', 'ns') else 's'}]")
+    ticks, known = np.full(column.shape, NOT_A_TIME), column == column
+    ticks[known], lowered, raised = exact.convert(column[known], dtype)
+    if (lowered | raised).any():
+        raise TypeError(f"{dtype} does not hold its values")
+    return ticks.view(dtype)
 
 
 def _regrouped(schema: Any, batches: Iterable[Any], rows: int) -> Iterator[Any]:

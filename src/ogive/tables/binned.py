@@ -5,25 +5,24 @@ from __future__ import annotations
 import contextlib
 import json
 from collections.abc import Callable, Generator
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from ogive.arrays.parallel import check_threads, run_in_order
 from ogive.binning.bins import Bins, ColumnBins, check_max_bins, default_epsilon
 from ogive.binning.naming import naming
 from ogive.formats.files import replacing
 from ogive.tables import csv_cells, files, text_types
-from ogive.tables.arrow_tables import arrow_cells
+from ogive.tables.arrow_tables import arrow_cells, pandas_notes
 from ogive.tables.column import TEXT
 from ogive.tables.describe import Progress, describe_with_progress
 from ogive.tables.description import Description, check_same_names, listed
+from ogive.tables.parquet_writer import ParquetWriter
 from ogive.tables.pieces import Rows, Table, Text
 
 Result = TypeVar("Result")
-_ROW_GROUP_BYTES = 32 << 20
 
 
 def fit_files(
@@ -36,8 +35,15 @@ def fit_files(
 ) -> tuple[Bins, Description]:
     """The bins of the named columns, or of all the numeric ones but the weights."""
     max_bins = check_max_bins(max_bins)
+    unmeasured = {weights}
     described = describe_with_progress(
-        paths, names, weights, default_epsilon(max_bins), threads, progress
+        paths,
+        names,
+        weights,
+        default_epsilon(max_bins),
+        threads,
+        progress,
+        lambda table: unmeasured.update(table.labels),
     )
     chosen = []
     for name in described:
@@ -45,7 +51,7 @@ def fit_files(
         if names is not None and column.type == TEXT:
             cause = f": it has {column._stray}" if column._stray else ""
             raise ValueError(f"column {name!r} is text, and cannot be binned{cause}")
-        if names is not None or (column.type in ("integer", "float") and name != weights):
+        if names is not None or (column.type in ("integer", "float") and name not in unmeasured):
             assert column.sketch is not None
             chosen.append(ColumnBins.of(name, column.sketch, max_bins))
     if not chosen:
@@ -71,9 +77,10 @@ def code_files(
         inputs = [(files.label(path), files.rereadable(path, lasting)) for path in paths]
         coder = _Coder(bins, inputs, lasting, threads, progress)
         coder.survey()
-        with replacing(output) as file, contextlib.closing(_Writer(file)) as writer:
+        with replacing(output) as file, contextlib.closing(ParquetWriter(file)) as writer:
             coder.each_table(inputs, coder.coded, writer.add)
-            writer.finish()
+            with files.naming(output):
+                writer.finish()
     return Coded(writer.rows, list(coder.notes))
 
 
@@ -91,6 +98,7 @@ class _Coder:
         self._bins, self._lasting, self._threads, self._progress = bins, lasting, threads, progress
         self._binned = {column.name: index for index, column in enumerate(bins.columns)}
         self._names: list[str] = []
+        self._several = len(inputs) > 1
         self._text_inputs: list[tuple[str, str]] = []
         self.notes: dict[str, None] = {}
         for label, path in inputs:
@@ -169,7 +177,7 @@ class _Coder:
                 else:
                     continue
             table = table.set_column(position, name, column)
-        return table.replace_schema_metadata(self._metadata(table.schema.metadata))
+        return table.replace_schema_metadata(self._metadata(table.schema))
 
     def _codes(self, index: int, column: Any, is_text: bool) -> Any:
         cells = arrow_cells(column)
@@ -186,54 +194,18 @@ class _Coder:
             pa.from_numpy_dtype(codes.dtype), codes.size, [None, pa.py_buffer(codes)]
         )
 
-    def _metadata(self, metadata: dict[bytes, bytes] | None) -> dict[bytes, bytes] | None:
+    def _metadata(self, schema: Any) -> dict[bytes, bytes] | None:
         """pandas notes each column's dtype, and would convert the codes back to it."""
-        if not metadata or b"pandas" not in metadata:
+        metadata: dict[bytes, bytes] | None = schema.metadata
+        if metadata is None or not (noted := pandas_notes(schema)):
             return metadata
-        noted, dtype = json.loads(metadata[b"pandas"]), self._bins.dtype.name
+        dtype = self._bins.dtype.name
         for column in noted.get("columns", []):
             if column.get("field_name") in self._binned:
                 column.update(pandas_type=dtype, numpy_type=dtype, metadata=None)
+        ranges = [index for index in noted.get("index_columns", []) if isinstance(index, dict)]
+        if self._several and any(
+            r.get("name") or r.get("start") or r.get("step") != 1 for r in ranges
+        ):
+            self.notes["pandas' range index is no column, and is not kept across files."] = None
         return metadata | {b"pandas": json.dumps(noted).encode()}
-
-
-class _Writer:
-    """Gathers tables into row groups. All must have the first one's types."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._waiting, self.rows = file, list[Any](), 0
-        self._writer: Any = None
-
-    def add(self, table: Any) -> None:
-        if self._writer is None:
-            self._writer = pq.ParquetWriter(self._file, table.schema)
-        schema = self._writer.schema
-        columns = [
-            _as_type(column, field) for column, field in zip(table.columns, schema, strict=True)
-        ]
-        self._waiting.append(pa.Table.from_arrays(columns, schema=schema))
-        self.rows += table.num_rows
-        if sum(each.nbytes for each in self._waiting) >= _ROW_GROUP_BYTES:
-            self.finish()
-
-    def finish(self) -> None:
-        if self._waiting:
-            self._writer.write_table(pa.concat_tables(self._waiting))
-            self._waiting.clear()
-
-    def close(self) -> None:
-        if self._writer is not None:
-            self._writer.close()
-
-
-def _as_type(column: Any, field: Any) -> Any:
-    """The column in the first file's type, if it converts there and back unchanged."""
-    if column.null_count and not field.nullable:
-        raise ValueError(f"column {field.name!r} has nulls, which the first file does not allow")
-    if column.type == field.type:
-        return column
-    with contextlib.suppress(pa.ArrowException):
-        converted = column.cast(field.type)
-        if column.null_count == len(column) or converted.cast(column.type).equals(column):
-            return converted
-    raise ValueError(f"column {field.name!r} is {column.type}, and {field.type} in the first file")

@@ -58,6 +58,7 @@ def describe_with_progress(
     epsilon: float,
     threads: int | None,
     progress: Progress,
+    opened: Callable[[Table], None] = lambda _: None,
 ) -> Description:
     check_threads(threads)
     weight_column = weights if isinstance(weights, str) else None
@@ -71,10 +72,10 @@ def describe_with_progress(
             paths = files.expand(patterns)
             total = files.total_bytes(paths)
             tables = [(files.label(path), files.open_file(path, lasting)) for path in paths]
-            jobs = scan.jobs(tables)
+            jobs = scan.jobs(tables, opened)
         else:
             table = open_object(source, None if weight_column is not None else weights)
-            jobs = scan.jobs([(None, contextlib.nullcontext(table))])
+            jobs = scan.jobs([(None, contextlib.nullcontext(table))], opened)
 
         def take(part: _Part) -> None:
             scan.take(part)
@@ -131,10 +132,13 @@ class _Scan:
         self.rows = 0
 
     def jobs(
-        self, tables: Iterable[tuple[str | None, contextlib.AbstractContextManager[Table]]]
+        self,
+        tables: Iterable[tuple[str | None, contextlib.AbstractContextManager[Table]]],
+        opened: Callable[[Table], None],
     ) -> Generator[_Job, None, None]:
         for label, opening in tables:
             with files.naming(label), opening as table:
+                opened(table)
                 self._choose(table.names)
                 for piece in table.pieces(self.names, self._weights):
                     yield _Job(label, piece, table.notes)

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ogive.tables.arrow_tables import arrow_chunk, ready_rows
+from ogive.tables.arrow_tables import arrow_chunk, labels_in, ready_rows
 from ogive.tables.pieces import (
     Chunk,
     Piece,
@@ -39,7 +39,8 @@ _OPTIONS = {
 def open_parquet(path: str, size: int) -> Table:
     file = _ParquetFile(path, size)
     notes = [f"Column {name!r} is read to the microsecond." for name in file.int96_names]
-    return Table(file.held, file.pieces, tuple(notes), file.rows)
+    notes += [f"Column {name!r} has intervals, read as bytes." for name in file.interval_names]
+    return Table(file.held, file.pieces, tuple(notes), file.rows, labels=file.labels)
 
 
 class _ParquetFile:
@@ -51,6 +52,8 @@ class _ParquetFile:
             leaves = [parquet.schema.column(i) for i in range(self._metadata.num_columns)]
         self.held = unique_names(self._schema.names)
         self.int96_names = [leaf.path for leaf in leaves if leaf.physical_type == "INT96"]
+        self.interval_names = [leaf.path for leaf in leaves if leaf.converted_type == "INTERVAL"]
+        self.labels = labels_in(self._schema)
         self._stored_name = dict(zip(self.held, self._schema.names, strict=True))
         self._held_names = collections.defaultdict(list)
         for name, stored in self._stored_name.items():

@@ -60,6 +60,7 @@ class Table(NamedTuple):
     notes: tuple[str, ...] = ()
     rows: Callable[[list[str]], Iterator[Rows]] | None = None
     is_text: bool = False
+    labels: tuple[str, ...] = ()  # columns that name the rows or periods, and measure nothing
 
 
 def ready(chunk: Chunk, progress: int = 0) -> Piece:

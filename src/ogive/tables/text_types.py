@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from ogive.tables.csv_cells import MISSING
 
 _INTEGER = r"^(0|-?[1-9]\d*)$"
-# A leading zero or plus sign marks a code, and float64 keeps 15 whole digits or 17 in all.
-_FLOAT = r"^-?((0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d{1,2})?|inf)$"
+# 007, +1 and 12E3 are likely codes, and float64 keeps 15 whole digits or 17 in all.
+_FLOAT = r"^-?((0|[1-9]\d{0,14})(\.\d+([eE][-+]?\d\d?)?|(e|[eE][-+])\d\d?)?|inf)$"
 _TOO_PRECISE = r"^-?[0.]*[1-9](\.?\d){17,}"
 # From the narrowest, which a column has while all its cells are missing.
 TYPES = (pa.null(), pa.int64(), pa.float64(), pa.string())

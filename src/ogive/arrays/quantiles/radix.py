@@ -135,7 +135,11 @@ class RadixSelector:
 
     def _select_gathered(self, parents: Cells, parent: Array, ranks: Array) -> Array:
         """The value at each rank, from a copy of the cells that hold them."""
-        thresholds, size, end = _thresholds(parents), int(parents.size.sum()), 0
+        thresholds, size, end = (
+            exact.brackets(parents.low, parents.high),
+            int(parents.size.sum()),
+            0,
+        )
         values = np.empty(size, self._lane)
         masses = None if self._weights is None else np.empty(size, parents.weight.dtype)
 
@@ -164,7 +168,7 @@ class RadixSelector:
         bits = max(_SPLIT_BITS - (parents.low.size - 1).bit_length(), _FEWEST_SPLIT_BITS)
         ends = zip(to_keys(parents.low).tolist(), to_keys(parents.high).tolist(), strict=True)
         shifts = np.array([max((high - low).bit_length() - bits, 0) for low, high in ends], "u1")
-        thresholds, count = _thresholds(parents), parents.low.size << bits
+        thresholds, count = exact.brackets(parents.low, parents.high), parents.low.size << bits
         totals: list[Array] = []
 
         def work(span: tuple[int, int]) -> list[Array]:
@@ -186,14 +190,6 @@ class RadixSelector:
 def _most_gathered(values: int, ranks: int) -> int:
     """Bounds the memory, and is about where a sort starts to cost more than another pass."""
     return min(max(values, BLOCK), 32 * BLOCK) // 16 + 16 * ranks
-
-
-def _thresholds(cells: Cells) -> Array:
-    """Thresholds whose odd slots are the cells."""
-    after = exact.successors(cells.high)
-    thresholds = np.empty(cells.low.size + after.size, cells.low.dtype)
-    thresholds[0::2], thresholds[1::2] = cells.low, after
-    return thresholds
 
 
 def _cumulative(weights: Array) -> Array:
