@@ -142,5 +142,5 @@ def run() -> None:
     )
     compare("Flights", flights.to_numpy(order="c"), flights, 3, rounds=3)
     matrix = np.random.default_rng(0).normal(size=(2_000_000, 20)).astype("f4")
-    compare("2 million x 20 float32", matrix, pl.from_numpy(matrix).rechunk(), 15, rounds=1)
+    compare("2 million x 20 float32", matrix, pl.from_numpy(matrix).rechunk(), 15, rounds=2)
     memory()

@@ -75,6 +75,7 @@ def run() -> None:
     against_kll("1e6 + noise, float32", 1e6 + values, 4)
     against_kll("1e6 + noise, float64", 1e6 + normal("f8"), 4)
     against_kll("Few-valued", np.round(3 * values), 4)
+    against_kll("90% zeros", np.where(values > 1.28, values, 0), 4)
     against_kll("Batches of 1,000", values, 1, batch=1000)
 
     def matrix():

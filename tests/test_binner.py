@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import ogive
+from ogive.binning import columns
 from ogive.sklearn import QuantileBinner
 
 MIXED = pd.DataFrame(
@@ -59,8 +60,9 @@ def test_codes_count_the_cuts_at_or_below(max_bins, dtype):
     assert binner.transform([[-np.inf, np.inf, np.inf]]).tolist() == [[0, *binner.n_bins_[1:] - 1]]
 
 
-@pytest.mark.parametrize("shape", [(500, 50), (1_100_000, 3)])
-def test_any_layout_container_and_threads_give_the_same(shape):
+@pytest.mark.parametrize("shape", [(500, 50), (200_000, 13)])
+def test_any_layout_container_and_threads_give_the_same(shape, monkeypatch):
+    monkeypatch.setattr(columns, "_FIT_ROWS", 70_000)
     rng = np.random.default_rng(2)
     X, weights = rng.normal(size=shape).astype("f4"), rng.random(shape[0])
     first = QuantileBinner(16, threads=1).fit(X, sample_weight=weights)

@@ -18,7 +18,7 @@ from ogive.arrays.dtypes import is_supported
 from ogive.arrays.intake import is_frame, is_sparse, take_in
 from ogive.arrays.parallel import check_threads
 from ogive.binning.bins import Bins, check_absent, check_max_bins, default_epsilon
-from ogive.binning.fitting import Fit, columns_of, decode
+from ogive.binning.fitting import Columns, Fit, columns_of, decode
 from ogive.formats import container
 from ogive.formats.container import Fields, field
 from ogive.formats.saved import Saved
@@ -64,11 +64,18 @@ class QuantileBinner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn the bins of an array, a data frame or a sparse matrix. `y` is ignored."""
-        return self._learn(X, sample_weight, again=False)
+        self._learn(X, sample_weight, again=False)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """`fit` and then `transform`, taking `X` in only once."""
+        columns = self._learn(X, sample_weight, again=False)
+        return columns.encode(self._fit.bins, self.threads)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add more rows. The bins are then those of all the rows so far, within `epsilon`."""
-        return self._learn(X, sample_weight, again=hasattr(self, "_fit"))
+        self._learn(X, sample_weight, again=hasattr(self, "_fit"))
+        return self
 
     def transform(self, X: Any) -> Any:
         """The codes: a column-major array, or a sparse matrix for one."""
@@ -136,7 +143,7 @@ class QuantileBinner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         tags.transformer_tags.preserves_dtype = []
         return tags
 
-    def _learn(self, X: Any, weights: Any, again: bool) -> Self:
+    def _learn(self, X: Any, weights: Any, again: bool) -> Columns:
         max_bins = check_max_bins(self.max_bins)
         epsilon = default_epsilon(max_bins) if self.epsilon is None else self.epsilon
         # scikit-learn's checks record the columns on the estimator, which must not change yet.
@@ -147,7 +154,8 @@ class QuantileBinner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         columns = columns_of(table, names, self._absent_is_zero())
         before = self._fit if again else None
         fit = Fit.of(columns, names, weights, max_bins, epsilon, before, self.threads)
-        return self._keep(fit._replace(bins=fit.bins._replace(named=named, absent=self.absent)))
+        self._keep(fit._replace(bins=fit.bins._replace(named=named, absent=self.absent)))
+        return columns
 
     def _checked(self, X: Any, reset: bool) -> Any:
         check_threads(self.threads)

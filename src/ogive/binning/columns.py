@@ -21,7 +21,10 @@ from ogive.distributions.sketch import QuantileSketch, Sketched
 # Sketches gain from long runs of one column. Codes do not, and are quicker from the cache.
 _FIT_ROWS, _CODE_ROWS = BLOCK, BLOCK // 8
 # A piece of a row-major matrix takes neighbouring columns, which come in the same cache lines.
-_FIT_WIDTH_BYTES, _CODE_WIDTH_BYTES = 40, 128
+# Under 32 MB, the allocator hands the same memory back for the next piece.
+_FIT_WIDTH_BYTES, _CODE_WIDTH_BYTES = 28, 128
+# A matrix with no more bytes than this for each row of a piece is turned once, for every pass.
+_WHOLE_WIDTH_BYTES = 48
 
 
 class _Summariser(QuantileSketch):
@@ -49,10 +52,13 @@ class DenseColumns:
         else:
             matrix = take_in_numbers(table, "X")
             assert isinstance(matrix, ArraySource)
-            self._columns += matrix.split_columns()
             rows, across = matrix.array.strides
             if abs(rows) > abs(across) and len(names) > 1 and matrix.mask is None:
-                self._row_major = matrix
+                if matrix.array.nbytes <= _FIT_ROWS * _WHOLE_WIDTH_BYTES:
+                    matrix = matrix.viewed(kernels.transposed(matrix.array).T, None)
+                else:
+                    self._row_major = matrix
+            self._columns += matrix.split_columns()
         self.rows = self._columns[0].size
 
     def add_to(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,10 +18,10 @@ from ogive.binning.sparse import SparseColumns
 from ogive.distributions.sketch import QuantileSketch
 from ogive.formats.container import Fields, as_corruption, field, require
 
+Columns: TypeAlias = DenseColumns | SparseColumns
 
-def columns_of(
-    table: Any, names: Sequence[str], absent_is_zero: bool
-) -> DenseColumns | SparseColumns:
+
+def columns_of(table: Any, names: Sequence[str], absent_is_zero: bool) -> Columns:
     return (
         SparseColumns(table, names, absent_is_zero)
         if is_sparse(table)
@@ -41,7 +41,7 @@ class Fit(NamedTuple):
 
     @staticmethod
     def of(
-        columns: DenseColumns | SparseColumns,
+        columns: Columns,
         names: Sequence[str],
         weights: Any,
         max_bins: int,

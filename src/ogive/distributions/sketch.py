@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ogive.arrays import exact, kernels
 from ogive.arrays.dtypes import FLOAT64, Array, DType, Number, from_lanes, lane_dtype
 from ogive.arrays.edges import check_count
+from ogive.distributions import dominant
 from ogive.distributions.base import BaseDistribution, State
 from ogive.distributions.batches import Batch
 from ogive.distributions.cuts import cut
@@ -22,9 +22,6 @@ _WHOLE_ENTRIES = 4
 # Small updates wait until there are enough values to be worth a merge.
 _FEWEST_WAITING, _MOST_WAITING = 1 << 14, 1 << 20
 _MOST_PIECES = 64
-# The bins that heavy values free need entries to be cut at, so the other values are summarised
-# more finely: in a block if they have less than this share, and up to so many for each 1 / epsilon.
-_LIGHT_ENOUGH, _DEEPEST, _MOST_FINE_ENTRIES = 0.4, 2, 24
 
 
 class Waiting(NamedTuple):
@@ -86,6 +83,7 @@ class QuantileSketch(BaseDistribution[Sketched]):
             raise ValueError(f"epsilon must be above 0 and below 1, not {epsilon}")
         self._epsilon = float(epsilon)
         self._whole_entries = math.ceil(min(_WHOLE_ENTRIES / self._epsilon, 2.0**62))
+        self._most_bins = math.ceil(min(0.5 / self._epsilon, 2.0**31))
         self._waiting_limit = min(max(self._whole_entries, _FEWEST_WAITING), _MOST_WAITING)
 
     @property
@@ -136,43 +134,14 @@ class QuantileSketch(BaseDistribution[Sketched]):
         gap = self._allowed_gap(totals.taken)
         return Sketched(self._of_block(values, weights, gap, (totals.low, totals.high)))
 
-    def _heavy_entries(self, summary: Summary) -> tuple[Array, float]:
-        """The entries that `cuts` would give bins of their own, and the share that they leave."""
-        heavy = summary.heaviest(math.ceil(min(0.5 / self._epsilon, 2.0**31)))
-        return heavy, summary.weight_without(heavy) / summary.weight if heavy.size else 1.0
-
     def _of_block(
         self,
         values: Array,
         weights: Array | None,
         gap: float,
         ends: tuple[Number, Number] | None = None,
-        depth: int = 0,
     ) -> Summary:
-        """If a few values have most of the weight, the others get a summary of their own."""
-        summary = Summary.of_block(values, weights, gap, self._whole_entries, ends)
-        heavy, light = self._heavy_entries(summary)
-        if light > _LIGHT_ENOUGH or depth == _DEEPEST or not summary.widest_gap():
-            return summary
-        apart = summary.values[np.sort(heavy)]
-        thresholds = exact.brackets(apart, apart)
-        sums = kernels.count_slots(values, thresholds, weights)[1 : 2 * apart.size : 2]
-        lowest = -np.inf if values.dtype.kind == "f" else np.iinfo(values.dtype).min
-        rest, masses = kernels.keep_odd_slots(values, np.insert(thresholds, 0, lowest), weights)
-        counted = Summary.of_distinct(apart, sums)
-        return (
-            counted.merged(self._of_block(rest, masses, gap, None, depth + 1))
-            if rest.size
-            else counted
-        )
-
-    def _thinned(self, summary: Summary, gap: float) -> Summary:
-        """Gaps are shares of the weight that heavy values leave, while that keeps it small."""
-        if (light := self._heavy_entries(summary)[1]) < 1:
-            finer = summary.thinned(gap * light)
-            if finer.values.size <= _MOST_FINE_ENTRIES / self._epsilon:
-                return finer
-        return summary.thinned(gap)
+        return dominant.of_block(values, weights, gap, self._whole_entries, self._most_bins, ends)
 
     def _combine(self, parts: list[tuple[Totals, Sketched]], totals: Totals) -> Sketched:
         summary, size, thin = None, 0, False
@@ -192,7 +161,7 @@ class QuantileSketch(BaseDistribution[Sketched]):
         elif len(waiting) > _MOST_PIECES:
             waiting = (Waiting.joined(waiting),)
         if thin and summary is not None and summary.values.size > self._whole_entries:
-            summary = self._thinned(summary, self._allowed_gap(totals.taken))
+            summary = dominant.thinned(summary, self._allowed_gap(totals.taken), self._most_bins)
         return Sketched(summary, waiting, size)
 
     def _is_full(self, waiting: tuple[Waiting, ...], size: int) -> bool:

@@ -1,0 +1,66 @@
+"""Summaries of data in which a few values have most of the weight.
+
+The bins that those values free need entries to be cut at. So gaps are measured against the weight
+that is left, where `bins` is the most that a sketch may be asked for.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ogive.arrays import exact, kernels
+from ogive.arrays.dtypes import Array, Number
+from ogive.distributions.summary import Summary
+
+# Below this share, the other values of a block are worth a summary of their own.
+_LIGHT_ENOUGH = 0.4
+_DEEPEST = 2
+# In a long block, a probe often saves summarising it twice. It affects only the speed.
+_PROBE, _FEWEST_PROBED, _PROBED_BINS = 1 << 10, 1 << 17, 16
+_MOST_ENTRIES_FOR_A_BIN = 48
+
+
+def of_block(
+    values: Array,
+    weights: Array | None,
+    gap: float,
+    few: int,
+    bins: int,
+    ends: tuple[Number, Number] | None = None,
+    depth: int = 0,
+) -> Summary:
+    """`Summary.of_block`, with dominant values counted apart."""
+    light = 1.0
+    if weights is None and values.size >= _FEWEST_PROBED and not depth:
+        apart, light = _dominant(
+            Summary.exact(values[:: values.size // _PROBE | 1], None), _PROBED_BINS
+        )
+    if light > _LIGHT_ENOUGH:
+        summary = Summary.of_block(values, weights, gap, few, ends)
+        apart, light = _dominant(summary, bins)
+        if light > _LIGHT_ENOUGH or depth == _DEEPEST or not summary.widest_gap():
+            return summary
+    thresholds = exact.brackets(apart, apart)
+    sums = kernels.count_slots(values, thresholds, weights)[1 : 2 * apart.size : 2]
+    lowest = -np.inf if values.dtype.kind == "f" else np.iinfo(values.dtype).min
+    rest, masses = kernels.keep_odd_slots(values, np.insert(thresholds, 0, lowest), weights)
+    counted = Summary.of_distinct(apart, sums)
+    if not rest.size:
+        return counted
+    return counted.merged(of_block(rest, masses, gap, few, bins, None, depth + 1))
+
+
+def thinned(summary: Summary, gap: float, bins: int) -> Summary:
+    """`Summary.thinned`, more finely as long as that keeps it small."""
+    if (light := _dominant(summary, bins)[1]) < 1:
+        finer = summary.thinned(gap * light)
+        if finer.values.size <= _MOST_ENTRIES_FOR_A_BIN * bins:
+            return finer
+    return summary.thinned(gap)
+
+
+def _dominant(summary: Summary, bins: int) -> tuple[Array, float]:
+    """The values that would get bins of their own, in order, and the share that they leave."""
+    heavy = summary.heaviest(bins)
+    light = summary.weight_without(heavy) / summary.weight if heavy.size else 1.0
+    return summary.values[np.sort(heavy)], light
