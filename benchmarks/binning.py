@@ -51,6 +51,7 @@ def peers(matrix: np.ndarray, frame: pl.DataFrame) -> dict[str, Job]:
     )
     return {
         "polars": with_polars(frame),
+        "polars qcut": lambda: [c.qcut(BINS, allow_duplicates=True) for c in frame.iter_columns()],
         "LightGBM": lambda: lightgbm.Dataset(matrix, params=settings).construct(),
         "XGBoost": lambda: xgboost.QuantileDMatrix(matrix, max_bin=BINS, nthread=1),
         "KBinsDiscretizer": lambda: discretizer.fit_transform(filled),

@@ -18,8 +18,8 @@ from ogive.distributions.base import State
 from ogive.distributions.batches import read_batch
 from ogive.distributions.sketch import QuantileSketch, Sketched
 
-# Sketches gain from long runs of one column. Codes do not, and are quicker from the cache.
-_FIT_ROWS, _CODE_ROWS = BLOCK, BLOCK // 8
+# Sketches gain from long runs of one column. Codes gain more if turned rows stay in the cache.
+_FIT_ROWS, _TURNED_CODE_ROWS = BLOCK, BLOCK // 8
 # A piece of a row-major matrix takes neighbouring columns, which come in the same cache lines.
 # Under 32 MB, the allocator hands the same memory back for the next piece.
 _FIT_WIDTH_BYTES, _CODE_WIDTH_BYTES = 28, 128
@@ -92,7 +92,7 @@ class DenseColumns:
                 with naming(self._names[index]):
                     bins.encode(index, values, codes[piece.rows, index])
 
-        rows = max(_CODE_ROWS, 4 * bins.max_bins)
+        rows = max(BLOCK if self._row_major is None else _TURNED_CODE_ROWS, 4 * bins.max_bins)
         run_in_order(self._pieces(rows, _CODE_WIDTH_BYTES), work, lambda _: None, threads)
         return codes
 
