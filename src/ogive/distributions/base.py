@@ -15,6 +15,7 @@ from ogive.arrays import exact
 from ogive.arrays.dtypes import FLOAT64, Array, DType, from_lanes, is_missing, is_supported, is_time
 from ogive.arrays.intake import take_in_small
 from ogive.arrays.parallel import check_threads, run_in_order
+from ogive.arrays.quantiles.quantile import check_shares
 from ogive.arrays.sources import BLOCK
 from ogive.distributions.batches import Batch, read_batch, take_in_update
 from ogive.distributions.locks import lock_for
@@ -161,12 +162,8 @@ class BaseDistribution(Saved, Generic[Body]):
         `q` is a number or an array in [0, 1]. The result is monotone in `q`, and is exactly `min`
         at 0 and `max` at 1. Integers and times keep their dtype.
         """
-        shares = take_in_small(q, "q")
-        if shares.dtype.kind not in "biuf":
-            raise TypeError(f"q must hold real numbers, not dtype {shares.dtype}")
+        shares = check_shares(q)
         flat = shares.astype(FLOAT64).ravel()
-        if not (valid := (flat >= 0) & (flat <= 1)).all():
-            raise ValueError(f"q must be between 0 and 1, not {flat[~valid][0]}")
         state = self._state
         dtype = state.totals.dtype
         if dtype is None:
