@@ -8,8 +8,9 @@ import math
 import numpy as np
 
 from ogive.arrays import kernels
+from ogive.arrays.counting import sum_by_slot
 from ogive.arrays.dtypes import INT32, Array
-from ogive.arrays.edges import bin_thresholds
+from ogive.arrays.edges import bin_thresholds, bins_from_slots
 from ogive.arrays.parallel import add_in_order, run_in_order
 from ogive.arrays.sources import BLOCK, Box, Source, memory_order
 from ogive.arrays.tiles import cut_into_boxes
@@ -29,9 +30,13 @@ def sum_by_cell(
     if not size or not cells:
         return np.zeros(shape, sum_dtype(weights))
     thresholds = [bin_thresholds(e, c.dtype) for e, c in zip(edges, columns, strict=True)]
+    if len(columns) == 1:
+        return bins_from_slots(sum_by_slot(columns[0], weights, thresholds[0], threads), cells)[
+            1:-1
+        ]
     # The kernel counts what is outside the bins too, which in many dimensions is most of a grid.
     slots = math.prod(cuts.size + 2 for cuts in thresholds)
-    count = _count_slots if len(columns) > 1 and slots <= cells * 1.5 + BLOCK else _count_cells
+    count = _count_slots if slots <= cells * 1.5 + BLOCK else _count_cells
 
     def work(span: tuple[int, int]) -> Array:
         blocks, outer = [], None

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ogive.arrays.dtypes import FLOAT64, INT64, Array
+from ogive.arrays.dtypes import INT64, Array, to_lanes
 from ogive.arrays.intake import take_in_numbers, take_in_small
 from ogive.arrays.parallel import run_in_order
 from ogive.arrays.sources import ArraySource, Source
@@ -40,8 +40,8 @@ class SparseColumns:
     def add_to(
         self, sketches: list[QuantileSketch], weights: Source | None, threads: int | None
     ) -> None:
-        masses = None if weights is None else take_in_small(weights, "weights")
-        total = self.rows if masses is None else _total(masses)
+        masses = None if weights is None else to_lanes(take_in_small(weights, "weights"))
+        total = self.rows if masses is None else total_of(masses)
         weighty = self.rows if masses is None else np.count_nonzero(masses)
         zero = np.zeros(1, self._matrix.dtype)
 
@@ -54,9 +54,11 @@ class SparseColumns:
                 if self._absent_is_zero and weighty > (
                     values.size if own is None else np.count_nonzero(own)
                 ):
-                    rest = total - (values.size if own is None else _total(own))
+                    rest = total - (values.size if own is None else total_of(own))
                     if masses is not None and rest < total * 2.0**-20:
-                        rest = _total(np.delete(masses, rows))  # the difference has lost its digits
+                        rest = total_of(
+                            np.delete(masses, rows)
+                        )  # the difference has lost its digits
                     sketches[index].update(zero, [rest], threads=1)
 
         run_in_order(list(range(len(sketches))), work, lambda _: None, threads)
@@ -106,7 +108,3 @@ class SparseColumns:
             rows[own] = np.arange(self.rows) if filler else self._matrix.indices[stored]
             values[own][self._matrix.indices[stored] if filler else ...] = data[stored]
         return values, rows, starts
-
-
-def _total(masses: Array) -> Any:
-    return total_of(masses.astype(FLOAT64 if masses.dtype.kind == "f" else INT64, copy=False))

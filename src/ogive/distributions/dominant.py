@@ -15,7 +15,7 @@ from ogive.distributions.summary import Summary
 # Below this share, the other values of a block are worth a summary of their own.
 _LIGHT_ENOUGH = 0.4
 _DEEPEST = 2
-# In a long block, a probe often saves summarising it twice. It affects only the speed.
+# In a long block, a probe often saves summarising it twice. The bound does not rest on it.
 _PROBE, _FEWEST_PROBED, _PROBED_BINS = 1 << 10, 1 << 17, 16
 _MOST_ENTRIES_FOR_A_BIN = 48
 

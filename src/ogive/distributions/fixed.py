@@ -85,11 +85,10 @@ class Histogram(BaseHistogram[Cells]):
             raise ValueError("edges must be finite, to place the values that the counts stand for")
         try:
             source, masses = take_in_update(np.arange(weights.size), weights)
-            fractional = isinstance(
-                read_batch(source, masses, 0, weights.size).totals.weight, float
-            )
+            read_batch(source, masses, 0, weights.size)  # refuses what an update would
         except (TypeError, ValueError, OverflowError) as error:
             raise type(error)(str(error).replace("weights", "counts")) from None
+        fractional = weights.dtype.kind == "f"
         cells = Cells(np.pad(weights.astype(FLOAT64 if fractional else INT64), 1), None)
         histogram._state = state_of_sums(cells, limits, weighted=fractional)
         return histogram
