@@ -1,5 +1,7 @@
 // The loops that touch every value. Compiled once for each instruction set, named by OGIVE_ISA.
+#include "candidates.hpp"
 #include "copies.hpp"
+#include "float_table.hpp"
 #include "selection.hpp"
 #include "summaries.hpp"
 
@@ -245,9 +247,10 @@ size_t merge_summaries(Summary first, Summary second, Summary out) {
 
 }  // namespace
 
-const Kernels OGIVE_ISA = {extremes,     count_slots, count_radix,     count_patterns,
-                           flag_slots,   find_slots,  count_grid,      keep_odd_slots,
-                           select_ranks, interpolate, split_cells,     as_whole,
-                           transpose,    compress,    merge_summaries, prune_summary};
+const Kernels OGIVE_ISA = {extremes,     count_slots,      count_radix,     count_patterns,
+                           flag_slots,   find_slots,       count_grid,      keep_odd_slots,
+                           select_ranks, interpolate,      split_cells,     as_whole,
+                           transpose,    compress,         merge_summaries, prune_summary,
+                           count_floats, find_divergences, sum_gains};
 
 }  // namespace ogive

@@ -31,6 +31,19 @@ struct Summary {
   Rank* ranks;
 };
 
+// How many leading mantissa bits the pages of a table of floats resolve.
+struct Pages {
+  int coarse;
+  const uint8_t* fine;  // by rank
+  size_t ranks, fine_cells;
+  [[gnu::always_inline]] size_t cells() const { return 4 + (512 << coarse) + 2 * fine_cells; }
+};
+
+// Sums over the bins before an edge: of the counts, of those above zero, and of count * log(count).
+struct Running {
+  double mass, occupied, entropy;
+};
+
 // Of m ascending thresholds, a value's slot is the number at or below it; NaN's slot is m + 1.
 // `sums` is int64 with no weights or int64 weights (which wrap), and float64 otherwise.
 struct Kernels {
@@ -53,6 +66,13 @@ struct Kernels {
   size_t (*compress)(Span values, const bool* keep, Span out);
   size_t (*merge_summaries)(Summary first, Summary second, Summary out);
   size_t (*prune_summary)(const Rank* ranks, size_t size, double gap, int64_t* kept);
+  void (*count_floats)(Span values, size_t rows, const int64_t* weights, Pages pages,
+                       int16_t* ranked, int64_t* counts, float* extremes);
+  void (*find_divergences)(const Running* running, size_t bins, int64_t mode, int64_t levels,
+                           const int64_t* windows, size_t count, double ceiling, double* out);
+  void (*sum_gains)(const double* tails, size_t size, const int64_t* guide, size_t keys,
+                    int64_t first_key, const double* scales, size_t rows, size_t width,
+                    double* out);
 };
 
 extern const Kernels baseline, avx2, avx512;

@@ -278,7 +278,53 @@ void define(nb::module_& m) {
       exact, nb::arg(), exact);
 }
 
+void define_calibration(nb::module_& m) {
+  const auto exact = nb::arg().noconvert();
+  m.def(
+      "count_floats",
+      [](Buffer<const float, nb::ndim<2>> values, Buffer<const int64_t> weights, int coarse,
+         Buffer<const uint8_t> fine, Buffer<int16_t> ranked, Buffer<int64_t> counts,
+         Buffer<float> extremes) {
+        Pages pages{coarse, fine.data(), fine.size(), 0};
+        int least = 16;
+        for (size_t rank = 0; rank < pages.ranks; ++rank) {
+          require(pages.fine[rank] <= least, "pages must not grow finer");
+          pages.fine_cells += 1 << (least = pages.fine[rank]);
+        }
+        const size_t rows = values.shape(0);
+        require(rows && pages.ranks && 0 <= coarse && coarse <= least, "wrong pages");
+        require(counts.size() == rows * pages.cells() && ranked.size() == rows * 2 * pages.ranks &&
+                    extremes.size() == 2 * rows &&
+                    (!weights.is_valid() || span(weights).size == values.size()),
+                "wrong size");
+        for (size_t i = 0; i < ranked.size(); ++i) require(ranked.data()[i] < 255, "wrong binade");
+        run(&Kernels::count_floats, span(values), rows,
+            weights.is_valid() ? weights.data() : nullptr, pages, ranked.data(), counts.data(),
+            extremes.data());
+      },
+      exact, nb::arg().noconvert().none(), nb::arg(), exact, exact, exact, exact);
+  m.def(
+      "find_divergences",
+      [](InputRanks running, int32_t mode, int32_t levels,
+         Buffer<const int64_t, nb::shape<-1, 2>> windows, double ceiling, Buffer<double> out) {
+        require(running.shape(0) > 1 && levels > 0 && out.size() == windows.shape(0), "wrong size");
+        run(&Kernels::find_divergences, static_cast<Running*>(span(running).data),
+            running.shape(0) - 1, mode, levels, windows.data(), out.size(), ceiling, out.data());
+      },
+      exact, nb::arg(), nb::arg(), exact, nb::arg(), exact);
+  m.def(
+      "sum_gains",
+      [](Buffer<const double, nb::shape<5, -1>> tails, Buffer<const int64_t> guide,
+         int32_t first_key, Buffer<const double> scales, Buffer<double, nb::ndim<2>> out) {
+        require(tails.size() && guide.size() && out.size() && out.shape(0) == scales.size(),
+                "wrong size");
+        run(&Kernels::sum_gains, tails.data(), tails.shape(1), guide.data(), guide.size(),
+            first_key, scales.data(), out.shape(0), out.shape(1), out.data());
+      },
+      exact, exact, nb::arg(), exact, exact);
+}
+
 }  // namespace
 }  // namespace ogive
 
-NB_MODULE(_core, module) { ogive::define(module); }
+NB_MODULE(_core, module) { ogive::define(module), ogive::define_calibration(module); }

@@ -1,7 +1,7 @@
 """How numbers are distributed, for data of any size, in one pass.
 
-The names in `__all__` are the public interface. Submodules are private, except `binning`, `sklearn`
-and `torch`, which load on first use.
+The names in `__all__` are the public interface. Submodules are private, except `binning`,
+`calibration`, `onnx`, `sklearn` and `torch`, which load on first use.
 """
 
 import importlib
@@ -39,10 +39,12 @@ __all__ = [
 
 _LOADED_ON_USE = {"Description": "ogive.tables.description", "describe": "ogive.tables.describe"}
 # Not in `__all__`, or `from ogive import *` would load a framework and hide its name.
-_SUBMODULES = ("binning", "sklearn", "torch")
+_SUBMODULES = ("binning", "calibration", "onnx", "sklearn", "torch")
 
 if TYPE_CHECKING:
     import ogive.binning
+    import ogive.calibration
+    import ogive.onnx
     import ogive.sklearn
     import ogive.torch  # noqa: F401
     from ogive.tables.describe import describe

@@ -111,3 +111,34 @@ def merge_summaries(
 
 def prune_summary(ranks: _Array, gap: float, kept: _Array, /) -> int:
     """Write the positions of the entries to keep, and return their number."""
+
+def count_floats(
+    rows: _Array,
+    weights: _Array | None,
+    coarse_bits: int,
+    fine_bits: _Array,
+    ranked: _Array,
+    counts: _Array,
+    extremes: _Array,
+    /,
+) -> None:
+    """Add each row of float32 to its table, and widen its `extremes` to the finite values.
+
+    Weights are int64 and above zero. `ogive.calibration.table` describes the other arguments.
+    """
+
+def find_divergences(
+    running: _Array, mode: int, levels: int, windows: _Array, ceiling: float, out: _Array, /
+) -> None:
+    """Write the divergence of each (start, width), or anything from `ceiling` up if it is there.
+
+    `running` has, for each edge, sums over the bins before it: of the counts, of those above zero,
+    and of `count * log(count)`. `mode` is the tallest bin.
+    """
+
+def sum_gains(tails: _Array, guide: _Array, first_key: int, scales: _Array, out: _Array, /) -> None:
+    """For each scale, write the gain of 0, 1, 2... levels, which `ogive.calibration.mse` defines.
+
+    The rows of `tails` are each cell's low end and high end, the mass and moment from it outwards,
+    and half its density. `guide[(bits >> 42) - first_key]` cells end by the float64 with those bits.
+    """

@@ -18,6 +18,7 @@ _MODULES = {
     "Description": "ogive",
     "QuantileAccumulator": "ogive.binning",
     "AccumulatorSet": "ogive.binning",
+    "Calibrator": "ogive.calibration",
     "QuantileBinner": "ogive.sklearn",
 }
 
@@ -41,7 +42,8 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
     """Write anything that has `to_bytes` to a file, which is replaced whole or not at all."""
     if not isinstance(obj, Saved):
         raise TypeError(
-            "obj must be a distribution, a description, an accumulator or a binner, "
+            "obj must be a distribution, a description, an accumulator, a binner or a "
+            "calibrator, "
             f"not {type(obj).__name__}"
         )
     replace_file(os.fsdecode(path), obj.to_bytes())

@@ -63,6 +63,16 @@ def take_in_numbers(data: Any, name: str) -> Source:
     return source
 
 
+def take_in_floating(data: Any, name: str) -> Source:
+    """`take_in`, which also reads the floats of eight bits or fewer, as float32."""
+    if is_tensor(data):
+        if data.is_floating_point() and data.element_size() == 1:
+            data = data.detach().float()
+    elif isinstance(data, np.ndarray) and data.itemsize == 1 and "float" in data.dtype.name:
+        data = data.astype(np.float32)
+    return take_in(data, name)
+
+
 def is_exotic(source: Source) -> bool:
     """Whether these are numbers that no kernel takes: objects, complex numbers or long doubles."""
     if source.dtype.kind == "O":

@@ -1,0 +1,161 @@
+// Counts float32 values by their leading bits, into the cells that float_pages.hpp gives them.
+#pragma once
+
+#include "batches.hpp"
+#include "float_pages.hpp"
+
+namespace ogive {
+namespace {
+
+class FloatCounter {
+ public:
+  // Counts gather in `narrow`, if it is given: a zeroed table, more of which fits the first cache.
+  FloatCounter(const Pages& pages, int16_t* ranked, int64_t* counts, uint32_t* narrow)
+      : pages_(pages),
+        counts_(counts),
+        narrow_(narrow),
+        directory_(pages, ranked, counts, specials_) {}
+
+  void add(const float* values, const int64_t* weights, size_t size, float* extremes) {
+    const bool is_even = !weights && pages_.fine[0] == pages_.fine[pages_.ranks - 1] &&
+                         size_t{1} << pages_.coarse >= kSpread;
+    for (size_t start = 0; start < size; start += kBatch) {
+      const size_t count = lesser(kBatch, size - start);
+      prefetch_batch(values, start, size);
+      if (count == kBatch && is_even &&
+          (narrow_ ? locate_in_runs(values + start, narrow_)
+                   : locate_in_runs(values + start, counts_))) {
+        continue;
+      }
+      count_waiting();
+      float rest[kBatch];
+      for (size_t i = 0; count < kBatch && i < kBatch; ++i)
+        rest[i] = values[start + lesser(i, count - 1)];
+      count_anywhere(count < kBatch ? rest : values + start, weights ? weights + start : nullptr,
+                     count);
+    }
+    count_waiting(), empty_narrow();
+    for (size_t i = 0; i < 4 * kSpread; ++i) counts_[i / kSpread] += specials_[i];
+    for (size_t i = 4; is_even && i < 4 + kSpread; ++i) counts_[0] += counts_[i], counts_[i] = 0;
+    for (size_t lane = 0; lane < kWidth; ++lane) {
+      extremes[0] = lesser(extremes[0], value_of(lows_[lane]));
+      extremes[1] = greater(extremes[1], value_of(highs_[lane]));
+    }
+  }
+
+ private:
+  using Keys = Vector<int32_t>;
+  // Zero, NaN and each infinity have a cell for each lane, so that repeats do not stall.
+  static constexpr size_t kWidth = kLanes<int32_t>, kSpread = 16;
+
+  static float value_of(int32_t key) {
+    const uint32_t bits = key < 0 ? 0x80000000u - key : key;
+    return load<float>(&bits);
+  }
+
+  static Keys lanes_from(int32_t first) {
+    Keys lanes;
+    for (size_t lane = 0; lane < kWidth; ++lane) lanes[lane] = first + lane;
+    return lanes;
+  }
+
+  // In each side's run, and between the two, a cell follows from its key with no look-up. If a
+  // batch is all there, its cells wait, and are counted while the next batch's are found: the two
+  // jobs use different parts of the processor. Zeros borrow the coarse page of NaN's keys.
+  template <class Count>
+  bool locate_in_runs(const float* values, Count* table) {
+    const Run above = directory_.runs[0], below = directory_.runs[1];
+    const Keys zero{}, spread = lanes_from(4);
+    const Keys coarse_origin = zero + int32_t(directory_.coarse_page(0) - counts_);
+    const int fine_shift = 23 - pages_.fine[0], coarse_shift = 23 - pages_.coarse;
+    Keys least = zero + kInfiniteKey, most = -least, unranked{};
+    const bool is_waiting = is_waiting_;
+    for (size_t i = 0; i < kBatch; i += kWidth) {
+      if (is_waiting) {
+        ptrdiff_t cells[kWidth];
+#pragma GCC unroll 16
+        for (size_t lane = 0; lane < kWidth; ++lane) cells[lane] = waiting_[i + lane];
+#pragma GCC unroll 16
+        for (const ptrdiff_t cell : cells) {
+          ++table[cell];
+        }
+      }
+      const Keys bits = load<Keys>(values + i), sign = bits >> 31;
+      const Keys key = ((bits & 0x7fffffff) ^ sign) - sign, is_zero = key == 0;
+      least = lesser(least, key), most = greater(most, key);
+      const Keys is_fine = (key > above.inner - 1) | (key < -below.inner);
+      const Keys has_room = above.has_room ^ (sign & (above.has_room ^ below.has_room));
+      unranked |= ~(is_fine | is_zero) & has_room;
+      const Keys fine = (key >> fine_shift) + above.origin + (sign & (below.origin - above.origin));
+      store(waiting_ + i, is_zero   ? spread
+                          : is_fine ? fine
+                                    : (key >> coarse_shift) + coarse_origin);
+    }
+    has_narrow_ |= narrow_ && is_waiting;
+    is_waiting_ = !any(unranked | (most >= above.outer) | (least < -below.outer));
+    if (is_waiting_) lows_ = lesser(lows_, least), highs_ = greater(highs_, most);
+    return is_waiting_;
+  }
+
+  void count_waiting() {
+    if (is_waiting_) add_batch<int64_t, NoWeight>(waiting_, nullptr, kBatch, counts_, 0, 1);
+    is_waiting_ = false;
+  }
+
+  void empty_narrow() {
+    using Counts = Vector<uint32_t>;
+    for (size_t start = 0, size = pages_.cells(); has_narrow_ && start < size; start += 64) {
+      Counts all{};
+      for (size_t i = 0; i < 64; i += kWidth) all |= load<Counts>(narrow_ + start + i);
+      if (!any(Keys(all != 0))) continue;
+      for (size_t i = start, end = lesser(start + 64, size); i < end; ++i) counts_[i] += narrow_[i];
+      memset(narrow_ + start, 0, 64 * sizeof *narrow_);
+    }
+    has_narrow_ = false;
+  }
+
+  // What is not finite, and zero, get keys from infinity's up.
+  void count_anywhere(const float* values, const int64_t* weights, size_t count) {
+    alignas(64) int32_t keys[kBatch];
+    const Keys limit = Keys{} + kInfiniteKey, spread = lanes_from(kInfiniteKey);
+    constexpr int32_t kKind = kSpread;
+    for (size_t i = 0; i < count; i += kWidth) {
+      const Keys bits = load<Keys>(values + i), sign = bits >> 31, magnitude = bits & 0x7fffffff;
+      const Keys key = (magnitude ^ sign) - sign, finite = magnitude < limit;
+      lows_ = lesser(lows_, finite ? key : limit), highs_ = greater(highs_, finite ? key : -limit);
+      const Keys kind = magnitude > limit ? Keys{} + kKind : (sign & -kKind) + 3 * kKind;
+      store(keys + i, finite ? (magnitude == 0 ? spread : key) : spread + kind);
+    }
+    for (size_t i = 0; i < count; ++i) {
+      const ptrdiff_t key = keys[i];
+      if (__builtin_expect(!directory_.has_cell(key), 0))
+        empty_narrow(), directory_.promote(key >> 23);
+      directory_.cell(key) += weights ? weights[i] : 1;
+    }
+  }
+
+  const Pages pages_;
+  int64_t* const counts_;
+  uint32_t* const narrow_;
+  int64_t specials_[4 * kSpread] = {};
+  Directory directory_;
+  Keys lows_ = Keys{} + kInfiniteKey, highs_ = -lows_;
+  alignas(64) int32_t waiting_[kBatch];
+  bool is_waiting_ = false, has_narrow_ = false;
+};
+
+inline void count_floats(Span values, size_t rows, const int64_t* weights, Pages pages,
+                         int16_t* ranked, int64_t* counts, float* extremes) {
+  const size_t length = values.size / rows;
+  const bool repays_narrow = length > pages.cells();
+  const Scratch<uint32_t> narrow(repays_narrow ? pages.cells() + 64 : 0);
+  for (size_t row = 0; row < rows; ++row) {
+    FloatCounter(pages, ranked + row * 2 * pages.ranks, counts + row * pages.cells(),
+                 repays_narrow ? +narrow : nullptr)
+        .add(static_cast<float*>(values.data) + row * length,
+             weights ? weights + row * length : nullptr, length, extremes + 2 * row);
+  }
+}
+
+}  // namespace
+}  // namespace ogive

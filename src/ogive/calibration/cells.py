@@ -1,0 +1,70 @@
+"""A distribution as intervals, each with its mass spread evenly: what every method reads."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ogive.arrays.dtypes import Array
+
+
+class Cells(NamedTuple):
+    """Increasing intervals that do not overlap, in float64. One of no width is a single value.
+
+    There is at least one, and every count is above zero.
+    """
+
+    lows: Array
+    highs: Array
+    counts: Array
+
+    @classmethod
+    def from_histogram(cls, counts: Array, edges: Array) -> Cells:
+        occupied = counts > 0
+        return cls(edges[:-1][occupied], edges[1:][occupied], counts[occupied])
+
+    @property
+    def extremes(self) -> tuple[float, float]:
+        return float(self.lows[0]), float(self.highs[-1])
+
+    @property
+    def unit(self) -> float:
+        """A power of two near the largest magnitude, in which no square overflows."""
+        low, high = self.extremes
+        return math.ldexp(1, math.frexp(max(-low, high))[1] - 1)
+
+    def part(self, start: int, stop: int) -> Cells:
+        return Cells(*(each[start:stop] for each in self))
+
+    def in_units(self, unit: float) -> Cells:
+        return Cells(self.lows / unit, self.highs / unit, self.counts)
+
+    def mass_below(self, places: Array) -> Array:
+        """The mass strictly below each place."""
+        running = np.concatenate([[0], np.cumsum(self.counts)])
+        last = np.maximum(np.searchsorted(self.lows, places) - 1, 0)
+        low, high = self.lows[last] / 2, self.highs[last] / 2
+        reach = np.clip(places / 2, low, high) - low
+        share = np.divide(reach, high - low, out=1.0 * (places > self.lows[0]), where=high > low)
+        mass: Array = running[last] + share * self.counts[last]
+        return mass
+
+    def rebinned(self, edges: Array, *, whole: bool) -> Array:
+        """The counts between edges that cover the cells; with `whole`, rounded to keep the sum."""
+        running = self.mass_below(edges)
+        running[0], running[-1] = 0, max(self.counts.sum(), running[-1])
+        running = np.maximum.accumulate(running)
+        return np.diff(np.rint(running) if whole else running)
+
+    def squares(self) -> Array:
+        """Each cell's sum of squared values."""
+        squares: Array = self.counts * mean_square(self.lows, self.highs)
+        return squares
+
+
+def mean_square(low: Array, high: Array) -> Array:
+    """The mean of x**2 from `low` to `high`."""
+    mean: Array = (low * (low + high) + high * high) / 3
+    return mean

@@ -1,0 +1,149 @@
+"""What a quantizer would do to a tensor, predicted from its statistics."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ogive.calibration.cells import Cells
+from ogive.calibration.grid import Grid, Range, squared_errors
+from ogive.calibration.masks import without_masks
+from ogive.calibration.methods import Method
+from ogive.calibration.observed import Observed
+from ogive.calibration.table import INFINITIES, MINUS_INFINITIES, NANS
+
+# The bulk is what remains of the values other than zero without this share, the largest.
+_TAIL = 0.001
+# The extremes are outliers if they lie this many times further out than the bulk ends.
+_OUTLYING = 8
+
+
+@dataclasses.dataclass(frozen=True)
+class Diagnosis:
+    """One tensor's prospects. With channels, counts and errors are summed and ranges joined.
+
+    `min` and `max` are the finite extremes, and `range_min` and `range_max` what the method chose.
+    `clipped` is the share of the values that lie more than half a step beyond the outer levels.
+    `snr` is the predicted signal-to-noise ratio in decibels. `bulk_snr` leaves out the largest 0.1%
+    of the values, whose power can hide the ruin of the rest. These three leave out masks and what
+    is not finite. With no finite value, every float here is NaN.
+    """
+
+    name: str
+    count: int
+    min: float
+    max: float
+    range_min: float
+    range_max: float
+    clipped: float
+    snr: float
+    bulk_snr: float
+    mask_count: int
+    nan_count: int
+    infinity_count: int
+    flags: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields as strict JSON values: a float that is not finite is None."""
+        fields = {name: strict(value) for name, value in vars(self).items()}
+        return fields | {"flags": list(self.flags)}
+
+
+def strict(value: Any) -> Any:
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def decibels(signal: float, noise: float) -> float:
+    if not noise:
+        return math.inf
+    return 10 * (math.log10(signal) - math.log10(noise)) if signal else -math.inf
+
+
+def worst_first(diagnoses: Iterable[Diagnosis]) -> list[Diagnosis]:
+    """Tensors with values that no code can stand for, and then the rest by their lower ratio."""
+
+    def badness(each: Diagnosis) -> tuple[bool, float]:
+        ratio = -math.inf if math.isnan(each.snr) else min(each.snr, each.bulk_snr)
+        return not {"mask", "non-finite"} & {*each.flags}, ratio
+
+    return sorted(diagnoses, key=badness)
+
+
+def _bulk(cells: Cells) -> tuple[slice, float]:
+    """The cells left without the largest values, and the magnitude at which they end."""
+    sizes = np.maximum(-cells.lows, cells.highs)
+    order = np.argsort(-sizes, kind="stable")
+    tail = _TAIL * cells.counts[sizes > 0].sum()
+    edge = float(sizes[order[np.searchsorted(np.cumsum(cells.counts[order]), tail, "right")]])
+    inside = np.flatnonzero(sizes <= edge)
+    return slice(inside[0], inside[-1] + 1), edge
+
+
+class _Sums:
+    """Adds up over channels. Powers are logarithms, since each channel has a unit of its own."""
+
+    def __init__(self) -> None:
+        self.powers = np.full(4, -np.inf)
+        self.values = self.clipped = self.masks = 0.0
+        self.has_outliers = False
+
+    def add(self, seen: Cells, chosen: Range, grid: Grid) -> None:
+        cells, ends = without_masks(seen), grid.ends(chosen)
+        total, unit = cells.counts.sum(), cells.unit
+        self.values, self.masks = self.values + total, self.masks + (seen.counts.sum() - total)
+        # A scale so wide that every value rounds to zero acts as any other such scale does.
+        cells, scale = cells.in_units(unit), min(max(chosen.scale / unit, 1e-100), 1e50)
+        below, kept = cells.mass_below((np.array(ends) + np.array([-0.500001, 0.500001])) * scale)
+        self.clipped += below + (total - kept)
+        signal, noise, (bulk, edge) = (
+            cells.squares(),
+            squared_errors(cells, scale, ends),
+            _bulk(cells),
+        )
+        low, high = cells.extremes
+        self.has_outliers |= max(-low, high) > _OUTLYING * edge
+        with np.errstate(divide="ignore"):
+            powers = np.log([signal.sum(), noise.sum(), signal[bulk].sum(), noise[bulk].sum()])
+        self.powers = np.logaddexp(self.powers, powers + 2 * math.log(unit))
+
+    def ratios(self) -> list[float]:
+        pairs = self.powers.reshape(2, 2).tolist()
+        return [(s - n) * 10 / math.log(10) if n > -math.inf else math.inf for s, n in pairs]
+
+
+def diagnose(
+    name: str, observed: Observed, method: Method, grid: Grid
+) -> tuple[Diagnosis, list[Range]]:
+    """The diagnosis, and the range of each channel that has a finite value."""
+    specials = observed.table.counts[:, : INFINITIES + 1].sum(axis=0).tolist()
+    nans, infinities = specials[NANS], specials[MINUS_INFINITIES] + specials[INFINITIES]
+    sums, ranges = _Sums(), []
+    for channel in np.flatnonzero(observed.batches).tolist():
+        ranges.append(observed.choose(channel, method, grid))
+        sums.add(observed.cells(channel), ranges[-1], grid)
+    figures = [math.nan] * 7
+    if ranges:
+        extremes = observed.extremes[:, 0].min(), observed.extremes[:, 1].max()
+        chosen = min(each.min for each in ranges), max(each.max for each in ranges)
+        figures = [*extremes, *chosen, sums.clipped / sums.values, *sums.ratios()]
+    flags = {"mask": sums.masks, "outliers": sums.has_outliers, "non-finite": nans + infinities}
+    low, high, range_min, range_max, clipped, snr, bulk_snr = map(float, figures)
+    return Diagnosis(
+        name,
+        observed.size,
+        low,
+        high,
+        range_min,
+        range_max,
+        clipped,
+        snr,
+        bulk_snr,
+        int(sums.masks),
+        nans,
+        infinities,
+        tuple(flag for flag, raised in flags.items() if raised),
+    ), ranges

@@ -1,0 +1,62 @@
+"""Caffe2's `kl`: the window whose quantized histogram is nearest to the clipped one.
+
+A window is cut into `levels` cells, and a piece is the part of one bin in one cell. P gives a piece
+its share of the bin, and the end bins also hold the mass beyond them. Q spreads each cell's own
+mass evenly over those of its pieces where P is above zero. The divergence sums `P * log(P / Q)`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ogive import _core
+from ogive.arrays.dtypes import Array
+from ogive.calibration.windows import Window, centred_windows
+
+# Divergences that differ by less, for a total mass of 1, are ties.
+_TIE = 1e-12
+_WINDOWS_AT_ONCE = 1 << 15
+_SAMPLED_EDGES = 32
+
+
+def least_divergence(counts: Array, edges: Array, levels: int, symmetric: bool) -> Window:
+    """The best window. Ties go to the narrower, and then to the lower."""
+    shares, mode = counts / counts.sum(), int(counts.argmax())
+    # A bin too light to move the running sum is empty to the kernel, in all three of its sums.
+    mass = np.append(0, np.cumsum(shares))
+    shares = np.diff(mass)
+    entropy = shares * np.log(shares, out=np.zeros(shares.size), where=shares > 0)
+    running = np.column_stack(
+        [mass, np.append(0, np.cumsum(shares > 0)), np.append(0, np.cumsum(entropy))]
+    )
+
+    def divergences(windows: Array, ceiling: float) -> Array:
+        found = np.empty(len(windows))
+        _core.find_divergences(running, mode, levels, np.ascontiguousarray(windows), ceiling, found)
+        return found
+
+    # A sample sets a ceiling first, at which the kernel gives up on a window.
+    if symmetric:
+        centred = centred_windows(edges)
+        batches, sample = iter([centred]), centred[:: -max(len(centred) // _SAMPLED_EDGES, 1)]
+    else:
+        places = np.unique(np.linspace(0, counts.size, _SAMPLED_EDGES).astype(np.int64))
+        starts, stops = places[np.array(np.triu_indices(places.size, 1))]
+        batches, sample = _every_window(counts.size), np.column_stack([starts, stops - starts])
+    ceiling, best = divergences(sample, np.inf).min() + 2 * _TIE, [0, counts.size]
+    for windows in batches:
+        found = divergences(windows, ceiling + _TIE)
+        if (least := found.min()) < ceiling:
+            ceiling, best = least - _TIE, windows[np.argmax(found <= least + _TIE)].tolist()
+    return best[0], best[1]
+
+
+def _every_window(size: int) -> Iterator[Array]:
+    """Batches of windows, in order of width and then of start."""
+    rows = max(_WINDOWS_AT_ONCE // size, 1)
+    for narrowest in range(1, size + 1, rows):
+        widths = np.arange(narrowest, min(narrowest + rows, size + 1))
+        row, starts = np.nonzero(np.arange(size) + widths[:, None] <= size)
+        yield np.column_stack([starts, widths[row]])

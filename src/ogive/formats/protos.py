@@ -1,0 +1,69 @@
+"""Protocol buffer messages, built from a table of their fields.
+
+Each package has a pool of its own, so that it cannot clash with TensorFlow's in one process.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+
+class Package:
+    """`messages` gives each field's type, with `repeated` first if it is. Fields count from 1."""
+
+    def __init__(self, name: str, messages: dict[str, dict[str, str]]) -> None:
+        self._name, self._messages = name, messages
+
+    @functools.cached_property
+    def _pool(self) -> Any:
+        try:
+            from google.protobuf import descriptor_pb2, descriptor_pool
+        except ModuleNotFoundError as error:
+            raise ModuleNotFoundError(
+                "TensorFlow's messages need protobuf: pip install 'ogive[tensorflow-formats]'",
+                name=error.name,
+            ) from error
+        kinds = descriptor_pb2.FieldDescriptorProto
+        file = descriptor_pb2.FileDescriptorProto(
+            name=f"{self._name}.proto", package=self._name, syntax="proto3"
+        )
+        for name, fields in self._messages.items():
+            message = file.message_type.add(name=name)
+            for number, (field, declared) in enumerate(fields.items(), 1):
+                kind = declared.removeprefix("repeated ")
+                label = kinds.LABEL_OPTIONAL if kind == declared else kinds.LABEL_REPEATED
+                added = message.field.add(name=field, number=number, label=label)
+                if kind in self._messages:
+                    added.type, added.type_name = kinds.TYPE_MESSAGE, f".{self._name}.{kind}"
+                else:
+                    added.type = kinds.Type.Value(f"TYPE_{kind.upper()}")
+        pool: Any = descriptor_pool.DescriptorPool()
+        pool.Add(file)
+        return pool
+
+    def make(self, name: str, /, **fields: Any) -> Any:
+        descriptor = self._pool.FindMessageTypeByName(f"{self._name}.{name}")
+        from google.protobuf import message_factory
+
+        return message_factory.GetMessageClass(descriptor)(**fields)
+
+    def write(self, name: str, /, **fields: Any) -> bytes:
+        return bytes(self.make(name, **fields).SerializeToString())
+
+    def parse(self, name: str, data: Any) -> Any:
+        if not isinstance(data, bytes | bytearray | memoryview):
+            raise TypeError(f"a {name} must be bytes, not {type(data).__name__}")
+        message = self.make(name)
+        from google.protobuf.message import DecodeError
+
+        try:
+            message.ParseFromString(bytes(data))
+        except DecodeError as error:
+            raise ValueError(f"the bytes cannot be parsed as a {name}") from error
+        # Another message often parses, as nothing but unknown fields, and would pass for empty.
+        size = message.ByteSize()
+        message.DiscardUnknownFields()
+        if message.ByteSize() != size:
+            raise ValueError(f"the bytes hold fields that a {name} does not have")
+        return message
