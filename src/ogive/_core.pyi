@@ -140,5 +140,5 @@ def sum_gains(tails: _Array, guide: _Array, first_key: int, scales: _Array, out:
     """For each scale, write the gain of 0, 1, 2... levels, which `ogive.calibration.mse` defines.
 
     The rows of `tails` are each cell's low end and high end, the mass and moment from it outwards,
-    and half its density. `guide[(bits >> 42) - first_key]` cells end by the float64 with those bits.
+    and half its density. `guide[(bits >> 42) - first_key]` cells end by a float64 with such bits.
     """

@@ -180,7 +180,7 @@ class Method:
 
 
 def _is_point(low: float, high: float) -> bool:
-    """Whether a range is too narrow for its place to be cut into bins, or for a choice to matter."""
+    """Whether a range is too narrow, for its place, for any choice within it to matter."""
     return high - low <= max(1e-9 * max(-low, high), 1e-300)
 
 

@@ -122,7 +122,8 @@ class _Search:
             kept = np.sort(np.lexsort([errors.sum(1), bounds])[: min(in_play.sum(), most)])
             if not kept.size:
                 return self._scale, self._zero
-            scales, errors = np.linspace(*scales[kept].T, _SPLIT + 1, axis=1), errors[kept]
+            (lows, highs), errors = scales[kept].T, errors[kept]
+            scales = np.linspace(lows, highs, _SPLIT + 1, axis=1)
             inner = self._errors(scales[:, 1:-1].ravel()).reshape(kept.size, -1)
             errors = np.column_stack([errors[:, 0], inner, errors[:, 1]])
 

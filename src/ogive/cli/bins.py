@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from ogive.cli.console import errors_as_one_line, print_notes, print_rich, progress_bar
-from ogive.cli.options import Paths, Threads, Weights, check_destination, input_paths, split_names
-from ogive.formats.files import replace_file
+from ogive.cli.options import Paths, Threads, Weights, input_paths, split_names
+from ogive.formats.files import check_destination, replace_file
 from ogive.report.words import printable
 from ogive.tables import files
 

@@ -1,13 +1,14 @@
 """The commands and their options."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import ogive
-from ogive.cli import bins
+from ogive.cli import bins, calibrate
 from ogive.cli.console import errors_as_one_line, print_description, progress_bar
-from ogive.cli.options import Paths, Threads, Weights, check_destination, input_paths, split_names
+from ogive.cli.options import AsJson, Paths, Threads, Weights, input_paths, split_names
+from ogive.formats.files import check_destination
 from ogive.tables import files
 from ogive.tables.describe import describe_with_progress
 from ogive.tables.description import DEFAULT_QUANTILES, Description
@@ -20,8 +21,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(bins.app, name="bins")
+app.command()(calibrate.calibrate)
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print strict JSON.")]
 Quantiles = Annotated[
     str, typer.Option(metavar="Q,Q...", help="The quantiles to show, each from 0 to 1.")
 ]
@@ -93,6 +94,8 @@ def merge(
         for path in others:
             other = _load(path)
             try:
+                if type(other) is not type(merged):
+                    raise ValueError(f"this holds a {other._KIND}, and {first} does not")
                 merged.merge(other)
             except ValueError as error:
                 raise ValueError(f"{path}: {error}") from error
@@ -108,19 +111,21 @@ def show(
     """Print a saved result."""
     with errors_as_one_line():
         shares = _parse_quantiles(quantiles)
-        print_description(_load(path), shares, as_json)
+        _finish(_load(path), shares, None, as_json)
 
 
-def _finish(description: Description, shares: list[float], save: str | None, as_json: bool) -> None:
+def _finish(result: Any, shares: list[float], save: str | None, as_json: bool) -> None:
     if save is not None:
-        ogive.save(description, save)
-    print_description(description, shares, as_json)
+        ogive.save(result, save)
+    if isinstance(result, Description):
+        print_description(result, shares, as_json)
+    else:
+        calibrate.print_diagnosis(result, as_json)
 
 
-def _load(path: str) -> Description:
+def _load(path: str) -> Any:
     loaded = ogive.load(path)
-    if not isinstance(loaded, Description):
-        kind = type(loaded).__name__
+    if (kind := loaded._KIND) not in ("Description", "Calibrator"):
         raise ValueError(f"{path}: this holds a {kind}, not a description; read it with ogive.load")
     return loaded
 

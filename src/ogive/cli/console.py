@@ -27,7 +27,7 @@ def errors_as_one_line() -> Iterator[None]:
     """Turn an error that the input or the system caused into one line and the status 1."""
     try:
         yield
-    except (OSError, ValueError, OverflowError, MemoryError) as error:
+    except (OSError, ValueError, OverflowError, MemoryError, ModuleNotFoundError) as error:
         message = str(error) or "there is not enough memory"
         if isinstance(error, OSError):
             if error.errno == errno.EPIPE:
@@ -41,7 +41,7 @@ def errors_as_one_line() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def progress_bar() -> Iterator[Progress]:
+def progress_bar(doing: str = "Reading", in_bytes: bool = True) -> Iterator[Progress]:
     """A bar on standard error, which appears only on a terminal, and only if the work is long."""
     begun, done, on_terminal = time.monotonic(), 0, sys.stderr.isatty()
     bar: Any = None
@@ -55,12 +55,10 @@ def progress_bar() -> Iterator[Progress]:
 
             columns = (
                 progress.BarColumn(),
-                progress.DownloadColumn(),
+                progress.DownloadColumn() if in_bytes else progress.MofNCompleteColumn(),
                 progress.TimeRemainingColumn(),
             )
-            bar = progress.Progress(
-                "Reading", *columns, console=Console(stderr=True), transient=True
-            )
+            bar = progress.Progress(doing, *columns, console=Console(stderr=True), transient=True)
             bar.add_task("", total=total, completed=done)
             bar.start()
         if bar is not None:
@@ -73,9 +71,13 @@ def progress_bar() -> Iterator[Progress]:
             bar.stop()
 
 
+def print_json(fields: dict[str, Any]) -> None:
+    print(json.dumps(fields, allow_nan=False), flush=True)
+
+
 def print_description(description: Description, quantiles: Sequence[float], as_json: bool) -> None:
     if as_json:
-        print(json.dumps(description.to_dict(quantiles), allow_nan=False), flush=True)
+        print_json(description.to_dict(quantiles))
         return
     from ogive.report import terminal
 

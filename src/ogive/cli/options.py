@@ -1,6 +1,5 @@
 """Arguments that several commands take, and their checks."""
 
-import os
 import sys
 from typing import Annotated
 
@@ -20,6 +19,7 @@ Paths = Annotated[
 Weights = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="Weigh each row by this column.")
 ]
+AsJson = Annotated[bool, typer.Option("--json", help="Print strict JSON.")]
 Threads = Annotated[int | None, typer.Option(help="By default, every core.")]
 
 
@@ -27,18 +27,6 @@ def input_paths(patterns: list[str] | None) -> list[str]:
     if not patterns and (sys.stdin is None or sys.stdin.isatty()):
         raise ValueError("name a file to read, or pipe a table in")
     return files.expand(patterns or [files.STANDARD_INPUT])
-
-
-def check_destination(path: str, inputs: list[str], option: str) -> None:
-    """Find out before the long work, and never write over the data."""
-    if not path:
-        raise ValueError(f"{option} needs the name of a file")
-    if not os.path.isdir(os.path.dirname(path) or "."):
-        raise ValueError(f"{path}: there is no such folder to save in")
-    if os.path.isfile(path) and any(
-        os.path.isfile(p) and os.path.samefile(p, path) for p in inputs
-    ):
-        raise ValueError(f"{path}: {option} would replace a file that is being read")
 
 
 def split_names(options: list[str] | None) -> list[str] | None:

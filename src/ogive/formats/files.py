@@ -9,6 +9,20 @@ from collections.abc import Iterator
 from typing import IO
 
 
+def check_destination(path: str, inputs: list[str], option: str) -> None:
+    """Find out before the long work, and never write over the data."""
+    if not path:
+        raise ValueError(f"{option} needs the name of a file")
+    if not os.path.isdir(os.path.dirname(path) or "."):
+        raise ValueError(f"{path}: there is no such folder to save in")
+    if os.path.isdir(path):
+        raise ValueError(f"{path}: this is a folder, and {option} needs the name of a file")
+    if os.path.isfile(path) and any(
+        os.path.isfile(p) and os.path.samefile(p, path) for p in inputs
+    ):
+        raise ValueError(f"{path}: {option} would replace a file that is being read")
+
+
 def replace_file(path: str, data: bytes) -> None:
     """Write `data` to `path`. After any failure, the file is as it was."""
     with replacing(path) as file:

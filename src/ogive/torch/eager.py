@@ -101,7 +101,7 @@ def bucketize_out(
         raise ValueError(f"out has dtype {out.dtype}, and needs {bucket_dtype(out_int32)}")
     values = take_in_numbers(input, "input")
     bucketize_array(
-        values, boundaries, side="right" if right else "left", out=out, threads=_threads()
+        values, boundaries, side="right" if right else "left", out=out, threads=torch_threads()
     )
 
 
@@ -129,7 +129,7 @@ def quantile(
         rounded = shares.astype(position_dtype).astype(FLOAT64).reshape(-1)
     dtype = _numpy_dtype(quantile_dtype(input.dtype, interpolation))
     rule = Rule(interpolation, rounded, dtype, position_dtype)
-    result, _ = find_quantiles(values, None, axes, rule, False, _threads())
+    result, _ = find_quantiles(values, None, axes, rule, False, torch_threads())
     shape = shares.shape + reduced_shape(values.shape, axes, keepdim)
     return torch.from_numpy(result.reshape(-1)).view(shape)
 
@@ -142,7 +142,7 @@ def quantile_out(
     output.write(output.fitted(quantile(input, q, dim, keepdim, interpolation).numpy()))
 
 
-def _threads() -> int:
+def torch_threads() -> int:
     """Data loaders' workers limit torch to one thread, and should get no more from ogive."""
     return min(thread_count(None), torch.get_num_threads())
 
@@ -164,7 +164,7 @@ def _take_in(input: Tensor, weight: Tensor | None) -> tuple[Source, Source | Non
 
 
 def _counts(values: Source, masses: Source | None, edges: Array, density: bool) -> Array:
-    counts = sum_by_bin(values, masses, edges, _threads())
+    counts = sum_by_bin(values, masses, edges, torch_threads())
     with np.errstate(divide="ignore", invalid="ignore"):  # torch gives NaN without a warning
         return as_density(counts, [edges]) if density else counts
 
@@ -185,7 +185,7 @@ def _edges(
     if bounds is not None:
         low, high = edge_rules.check_range(bounds)
     else:
-        low, high = finite_range(values, False, _threads(), "input", advice="") or (0, 1)
+        low, high = finite_range(values, False, torch_threads(), "input", advice="") or (0, 1)
     start, stop = (low - 0.5, high + 0.5) if low == high else (float(low), float(high))
     dtype = edge_dtype(dtype)
     if max(-start, stop) > (most := torch.finfo(dtype).max):

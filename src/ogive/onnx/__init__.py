@@ -1,0 +1,14 @@
+"""Static INT8 quantization of ONNX models, with a diagnosis of what was left in float and why."""
+
+try:
+    import onnx  # noqa: F401
+    import onnxruntime  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "ogive.onnx needs onnx and onnxruntime: pip install 'ogive[onnx]'", name=error.name
+    ) from error
+
+from ogive.onnx.pipeline import quantize
+from ogive.onnx.result import Quantization
+
+__all__ = ["Quantization", "quantize"]

@@ -1,0 +1,145 @@
+"""Loads a model, and brings it to the form that the quantizer needs."""
+
+from __future__ import annotations
+
+import collections
+import hashlib
+import os
+import tempfile
+from collections.abc import Container, Iterator
+from typing import Any
+
+import onnx
+import onnxruntime
+
+from ogive.onnx.runtime import copy_of, failing_as, session_options, start_session
+
+# Per-channel weights need this opset, and initializers that are not inputs this IR version.
+_LEAST_OPSET, _LEAST_IR = 13, 7
+# What one protocol buffer can hold, with room for the nodes that are added.
+_MOST_BYTES = 2_000_000_000
+_QUANTIZED = {"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "MatMulNBits"}
+_STANDARD = ("", "ai.onnx")
+
+
+def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
+    for attribute in node.attribute:
+        yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
+
+
+def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+    """The nodes, with those inside If, Loop and Scan."""
+    for node in graph.node:
+        yield node
+        for inner in subgraphs(node):
+            yield from all_nodes(inner)
+
+
+def is_standard(node: onnx.NodeProto, *kinds: str) -> bool:
+    return node.domain in _STANDARD and node.op_type in kinds
+
+
+def unused_name(wanted: str, taken: Container[str]) -> str:
+    name, repeat = wanted, 1
+    while name in taken:
+        repeat += 1
+        name = f"{wanted}_{repeat}"
+    return name
+
+
+class Graph:
+    """A prepared model, with its tensors indexed."""
+
+    def __init__(self, model: onnx.ModelProto, fingerprint: str, size: int) -> None:
+        self.model, self.fingerprint, self.size = model, fingerprint, size
+        graph = model.graph
+        self.constants = {each.name: each for each in graph.initializer}
+        self.outputs = {each.name for each in graph.output}
+        described = [*graph.input, *graph.value_info, *graph.output]
+        self.types = {each.name: each.type.tensor_type.elem_type for each in described}
+        self.consumers: dict[str, list[onnx.NodeProto]] = collections.defaultdict(list)
+        self.names = {*self.constants, *self.types}
+        for node in all_nodes(graph):
+            self.names.update(node.output)
+            for name in node.input:
+                self.consumers[name].append(node)
+
+    def sole_consumer(self, tensor: str) -> onnx.NodeProto | None:
+        consumers = self.consumers[tensor]
+        return consumers[0] if len(consumers) == 1 and tensor not in self.outputs else None
+
+
+def _read(model: Any) -> tuple[onnx.ModelProto, str]:
+    if isinstance(model, onnx.ModelProto):
+        return copy_of(model), "the model"
+    if not isinstance(model, str | os.PathLike):
+        raise TypeError(f"model must be a path or an onnx.ModelProto, not {type(model).__name__}")
+    path = os.fsdecode(model)
+    with failing_as(f"{path}: this cannot be read as an ONNX model"):
+        loaded = onnx.load(path, format="protobuf", load_external_data=False)
+        if not loaded.graph.node:
+            raise ValueError("it has no nodes")
+        onnx.load_external_data_for_model(loaded, os.path.dirname(path))
+    return loaded, path
+
+
+def load(given: Any) -> tuple[Graph, list[str]]:
+    """The prepared model, and notes on what had to change."""
+    model, label = _read(given)
+    if sum(len(each.raw_data) for each in model.graph.initializer) > _MOST_BYTES:
+        raise ValueError(f"{label} has more than 2 GB of weights, which is the limit")
+    if any(node.op_type in _QUANTIZED for node in all_nodes(model.graph)):
+        raise ValueError(f"{label} is already quantized")
+    with failing_as(f"{label} cannot be serialized, and the limit is 2 GB"):
+        data = model.SerializeToString()
+    fingerprint, size, notes = hashlib.sha256(data).hexdigest(), len(data), []
+    del data
+    opset = max(
+        (each.version for each in model.opset_import if each.domain in _STANDARD), default=0
+    )
+    if 0 < opset < _LEAST_OPSET:
+        with failing_as(f"{label} cannot be converted from opset {opset} to {_LEAST_OPSET}"):
+            model = onnx.version_converter.convert_version(model, _LEAST_OPSET)
+        notes.append(f"The model was converted from opset {opset} to {_LEAST_OPSET}.")
+    model.ir_version = max(model.ir_version, _LEAST_IR)
+    _drop_constant_inputs(model.graph)
+    _name_nodes(model.graph)
+    model = _folded(model, label)
+    _name_nodes(model.graph)
+    with failing_as(f"the types in {label} cannot be inferred"):
+        return Graph(onnx.shape_inference.infer_shapes(model), fingerprint, size), notes
+
+
+def _drop_constant_inputs(graph: onnx.GraphProto) -> None:
+    """Older exporters list every weight as an input too, which keeps it from being a constant."""
+    constants = {each.name for each in graph.initializer}
+    inputs = [each for each in graph.input if each.name not in constants]
+    del graph.input[:]
+    graph.input.extend(inputs)
+
+
+def _name_nodes(graph: onnx.GraphProto) -> None:
+    """Nodes are chosen by name, so each needs its own."""
+    taken, seen = {node.name for node in all_nodes(graph)}, {""}
+    for node in all_nodes(graph):
+        if node.name in seen:
+            node.name = unused_name(f"{node.op_type}_{(node.output or [''])[0]}", taken)
+        taken.add(node.name)
+        seen.add(node.name)
+
+
+def _folded(model: onnx.ModelProto, label: str) -> onnx.ModelProto:
+    """With constants computed and batch norms in their Convs, in standard operators."""
+    options = session_options(1)
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    with tempfile.TemporaryDirectory(prefix="ogive-") as folder:
+        options.optimized_model_filepath = os.path.join(folder, "folded.onnx")
+        # That fusion would rename the nodes that the report speaks of.
+        start_session(model, options, label, disabled_optimizers=["MatMulAddFusion"])
+        folded = onnx.load(options.optimized_model_filepath)
+    domains = {node.domain for node in all_nodes(folded.graph)} | {*_STANDARD}
+    domains |= {each.domain for each in model.opset_import}
+    imports = [each for each in folded.opset_import if each.domain in domains]
+    del folded.opset_import[:]
+    folded.opset_import.extend(imports)
+    return folded

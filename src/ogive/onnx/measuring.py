@@ -1,0 +1,91 @@
+"""Compares a quantized model with the float one, on batches that calibration did not see."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnx
+
+from ogive.arrays.dtypes import Array
+from ogive.calibration.diagnosis import decibels
+from ogive.onnx.batches import Batch
+from ogive.onnx.graph import Graph, unused_name
+from ogive.onnx.layers import Layer
+from ogive.onnx.runtime import session_options, start_session, with_outputs
+
+# An output this large is a mask, and would drown every other value of the comparison.
+_MASK = 1e30
+
+
+class Score(NamedTuple):
+    """The cosine, and the signal-to-noise ratio in decibels, over all of one output's values."""
+
+    cosine: float
+    snr: float
+
+
+def _is_floats(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind == "f"
+
+
+class Reference:
+    """The float model's outputs, and each layer's multiplications, for the held-out batches."""
+
+    def __init__(
+        self, graph: Graph, layers: list[Layer], batches: list[Batch], threads: int | None
+    ) -> None:
+        self._batches, self._threads = batches, threads
+        self._names = [output.name for output in graph.model.graph.output]
+        operands = {layer.name: [*layer.node.input[:2], layer.node.output[0]] for layer in layers}
+        shapes = {
+            name: unused_name(f"{name}_shape", graph.names)
+            for names in operands.values()
+            for name in names
+        }
+        model = with_outputs(graph.model, list(shapes.values()))
+        model.graph.node.extend(onnx.helper.make_node("Shape", [a], [b]) for a, b in shapes.items())
+        session = batches and start_session(model, session_options(threads), "the model")
+        self._expected, self.work = [], dict.fromkeys(operands, 0)
+        for batch in batches:
+            results = batch.run(session, [*self._names, *shapes.values()])
+            self._expected.append(results[: len(self._names)])
+            found = dict(zip(shapes, results[len(self._names) :], strict=True))
+            for layer in layers:
+                self.work[layer.name] += layer.work(
+                    *(found[n].tolist() for n in operands[layer.name])
+                )
+
+    def scores(self, model: onnx.ModelProto) -> dict[str, Score]:
+        """For each output of floats that has a finite value."""
+        session = start_session(model, session_options(self._threads), "the quantized model")
+        sums: dict[str, Array] = {}
+        for batch, expected in zip(self._batches, self._expected, strict=True):
+            found = batch.run(session, self._names)
+            for name, wanted, got in zip(self._names, expected, found, strict=True):
+                if _is_floats(wanted) and (products := _products(wanted, got)) is not None:
+                    sums[name] = sums.get(name, 0) + products
+        return {name: _score(*each.tolist()) for name, each in sums.items()}
+
+
+def _products(wanted: Array, got: Array) -> Array | None:
+    """The sums of wanted**2, got**2, their product, and their difference squared."""
+    usable = np.abs(wanted.astype(np.float64)) < _MASK
+    if not usable.any():
+        return None
+    if got.shape != wanted.shape or not np.isfinite(got[usable]).all():
+        return np.full(4, math.nan)
+    first, second = wanted[usable].astype(np.float64), got[usable].astype(np.float64)
+    pairs = (first, first), (second, second), (first, second), (first - second,) * 2
+    return np.array([np.sum(a * b) for a, b in pairs])
+
+
+def _score(signal: float, power: float, product: float, noise: float) -> Score:
+    """An output that lost its shape or its finite values has nothing in common with the float's."""
+    if not math.isfinite(noise):
+        return Score(0.0, -math.inf)
+    cosine = (
+        product / (math.sqrt(signal) * math.sqrt(power)) if signal and power else float(not noise)
+    )
+    return Score(min(cosine, 1.0), decibels(signal, noise))

@@ -1,0 +1,81 @@
+"""What `ogive calibrate` prints. Names stand on lines of their own, whole, ready to be copied."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Container, Sequence
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+
+from ogive.calibration.diagnosis import Diagnosis
+from ogive.report.words import counted, printable
+
+if TYPE_CHECKING:
+    from ogive.onnx.result import Quantization
+
+_MOST_TENSORS = 12
+
+
+def _decibels(ratio: float) -> str:
+    return "exact" if ratio == math.inf else f"{ratio:.1f} dB"
+
+
+def _percent(share: float) -> str:
+    """Rounded down, so that 100% means all."""
+    return f"{math.floor(share * 1000) / 10:g}%"
+
+
+def _tensor(tensor: Diagnosis, is_float: bool) -> Text:
+    text = Text(printable(tensor.name), "bold")
+    flags = Text.assemble(*((f"  {flag}", "yellow") for flag in tensor.flags))
+    text = Text.assemble(text, flags, "  (float)" * is_float)
+    if math.isnan(tensor.min):
+        return text.append("\n  no finite value")
+    ratio = _decibels(tensor.snr)
+    if tensor.bulk_snr < tensor.snr - 1:
+        ratio += f", bulk {tensor.bulk_snr:.1f}"
+    return text.append(
+        f"\n  {ratio}  range {tensor.range_min:.3g} to {tensor.range_max:.3g}"
+        f"  seen {tensor.min:.3g} to {tensor.max:.3g}  clipped {100 * tensor.clipped:.2g}%"
+    )
+
+
+def render_tensors(tensors: Sequence[Diagnosis], quantized: Container[str] | None = None) -> Text:
+    lines = [_tensor(t, quantized is not None and t.name not in quantized) for t in tensors]
+    return Text("\n").join(lines)
+
+
+def _megabytes(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB" if size >= 100_000 else f"{size / 1e3:.1f} kB"
+
+
+def render_quantization(result: Quantization, path: str) -> Text:
+    shown = result.tensors[:_MOST_TENSORS]
+    heading = f"Tensors, worst first, under {result.method}"
+    if len(shown) < len(result.tensors):
+        heading += f" ({len(shown)} of {len(result.tensors):,}; --json has them all)"
+    lines = [Text(heading, "underline"), render_tensors(shown, {*result.quantized_tensors}), Text()]
+    if result.left_out:
+        lines.append(Text("Left in float", "underline"))
+        for name, reason in result.left_out.items():
+            lines.append(Text.assemble((printable(name), "bold"), f"\n  {reason}"))
+        lines.append(Text())
+    nodes = counted(len(result.quantized) + len(result.left_out), "MatMul, Gemm and Conv node")
+    shares = (result.work_share, "work"), (result.weight_share, "weights")
+    parts = [f"{_percent(share)} of the {what}" for share, what in shares if share is not None]
+    summary = [
+        f"Wrote {printable(path)}: {_megabytes(result.quantized_bytes)}, from "
+        f"{_megabytes(result.float_bytes)}, calibrated on "
+        f"{counted(result.calibration_batches, 'batch', 'batches')}",
+        f"Quantized {len(result.quantized):,} of {nodes}" + ": " * bool(parts) + ", ".join(parts),
+    ]
+    batches = counted(result.held_out_batches, "held-out batch", "held-out batches")
+    for name, score in result.outputs.items():
+        of = f" for {printable(name)}" * (len(result.outputs) > 1)
+        on = batches if result.held_out_batches else "the calibration batch"
+        cosine = math.floor(score["cosine"] * 1e5) / 1e5
+        summary.append(
+            f"Cosine {cosine:.5f}, signal to noise {_decibels(score['snr'])}{of}, on {on}"
+        )
+    return Text("\n").join([*lines, *map(Text, summary)])

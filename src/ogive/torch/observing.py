@@ -1,0 +1,97 @@
+"""What the observers for torch.ao and for torchao share. Each library has its own base class."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import torch
+
+from ogive.calibration.calibrator import Calibrator
+from ogive.calibration.grid import LEAST_SCALE, Grid
+from ogive.calibration.methods import Method
+from ogive.saving import from_bytes
+from ogive.torch.calibration import on_cpu
+from ogive.torch.eager import torch_threads
+
+_NAME = "input"
+_LIBRARIES = ("torch.ao.quantization.observer", "torchao.quantization.pt2e.observer")
+_MOST_STEPS = 2**16 - 1
+_BASE_SETTINGS = ("reduce_range", "quant_min", "quant_max", "factory_kwargs", "is_dynamic")
+# For each scheme, whether it is symmetric, and whether it is per channel.
+_SCHEMES = {
+    torch.per_tensor_affine: (False, False),
+    torch.per_tensor_symmetric: (True, False),
+    torch.per_channel_affine: (False, True),
+    torch.per_channel_symmetric: (True, True),
+}
+
+
+class Observing(torch.nn.Module):
+    """Goes before either library's `UniformQuantizationObserverBase` among the bases."""
+
+    quant_min: int
+    quant_max: int
+    qscheme: torch.qscheme
+    eps: torch.Tensor
+
+    def __init__(
+        self,
+        bins: int | None = None,
+        dtype: torch.dtype = torch.quint8,
+        qscheme: torch.qscheme = torch.per_tensor_affine,
+        *,
+        method: Any = "mse",
+        ch_axis: int = 0,
+        eps: float = LEAST_SCALE,
+        **options: Any,
+    ) -> None:
+        if qscheme not in _SCHEMES or options.get("is_dynamic"):
+            raise ValueError("this observer is for static quantization with integer zero points")
+        settings = {name: options.pop(name) for name in _BASE_SETTINGS if name in options}
+        super().__init__(dtype=dtype, qscheme=qscheme, eps=eps, **settings)
+        if dtype.is_floating_point or not 2 <= self.quant_max - self.quant_min <= _MOST_STEPS:
+            raise ValueError("this observer is for integer codes of 2 to 16 bits")
+        if bins is not None and method != "mse":
+            options.setdefault("num_bins", bins)
+        self._method, self.ch_axis = Method.parse(method, options), ch_axis
+        self.calibrator = Calibrator()
+        # Or each library would pass over the other's observers, and leave their tensors in float.
+        for library in filter(None, map(sys.modules.get, _LIBRARIES)):
+            library.ObserverBase.register(type(self))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        """Observe `x`, and return it."""
+        axis = self.ch_axis if _SCHEMES[self.qscheme][1] else None
+        if x.numel():
+            self.calibrator.observe(_NAME, on_cpu(x), channel_axis=axis, threads=torch_threads())
+        return x
+
+    def calculate_qparams(self, **_: Any) -> tuple[torch.Tensor, torch.Tensor]:
+        """The scales and zero points. Raises ValueError if no finite value has been seen."""
+        if not self.calibrator.names:
+            raise ValueError("this observer has seen no batches; run the prepared model first")
+        floor = max(float(self.eps), LEAST_SCALE)
+        grid = Grid(self.quant_min, self.quant_max, _SCHEMES[self.qscheme][0], floor)
+        ((_name, observed),) = self.calibrator._snapshots()
+        chosen, device = observed.ranges(self._method, grid, "the observed tensor"), self.eps.device
+        scale = torch.tensor(chosen.scale, dtype=torch.float32, device=device)
+        zero_point = torch.tensor(chosen.zero_point, dtype=torch.int32, device=device)
+        return scale.reshape(-1), zero_point.reshape(-1)
+
+    def reset_min_max_vals(self) -> None:
+        """Forget everything observed."""
+        self.calibrator = Calibrator()
+
+    def get_extra_state(self) -> torch.Tensor:
+        """The saved calibrator as a tensor, which `weights_only` loading and safetensors take."""
+        return torch.frombuffer(bytearray(self.calibrator.to_bytes()), dtype=torch.uint8)
+
+    def set_extra_state(self, state: torch.Tensor) -> None:
+        restored = from_bytes(state.cpu().numpy().tobytes())
+        if not isinstance(restored, Calibrator) or restored.names not in ([], [_NAME]):
+            raise ValueError("the saved state is not that of an observer")
+        self.calibrator = restored
+
+    def extra_repr(self) -> str:
+        return f"method={self._method.name}"
