@@ -164,3 +164,34 @@ def test_ties_do_not_collapse_the_bins():
 
 def test_rows_of_no_weight_move_no_cut():
     assert bin_sizes(np.arange(1, 9), 2, [0, 0, 0, 0, 1, 1, 1, 1]) == [6, 2]
+
+
+def calibrated(*batches):
+    calibrator = ogive.calibration.Calibrator()
+    for batch in batches:
+        calibrator.observe("x", batch)
+    return calibrator
+
+
+def test_tiny_half_precision_values_keep_their_codes():
+    values = np.linspace(-2e-6, 2e-6, 50).astype("f2")
+    calibrator = calibrated(values)
+    assert calibrator.diagnose()[0].count == 50
+    assert np.unique(np.rint(values.astype("f8") / calibrator.ranges()["x"].scale)).size >= 40
+
+
+def test_calibration_batches_differ_in_size_and_range():
+    batches = np.linspace(0, 1e-6, 30), np.linspace(0, 50, 50)
+    assert calibrated(*batches).to_numpy("x")[0].sum() == 80
+
+
+def test_a_mask_does_not_set_the_scale():
+    calibrator = calibrated(np.float32([-1, 0, 1]), np.float32([-3.4e38, 0, 1]))
+    assert calibrator.diagnose()[0].flags == ("mask",)
+    assert calibrator.ranges()["x"].scale == pytest.approx(2 / 255, rel=0.01)
+
+
+@pytest.mark.parametrize("symmetric", [False, True])
+def test_kl_clips_an_outlier(symmetric):
+    calibrator = calibrated(np.random.default_rng(0).normal(size=100_000), [100])
+    assert 3 < calibrator.ranges("kl", symmetric=symmetric)["x"].max < 20

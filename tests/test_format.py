@@ -76,6 +76,14 @@ class TestVersion1:
             assert binner.boundaries_ == [cut]
             assert binner.partial_fit([[5], [6], [7], [8]]).boundaries_ == [5]
 
+    def test_calibrator(self):
+        calibrator = self.load("calibrator").observe("w", [[0.5, 7]], channel_axis=-1)
+        assert calibrator.ranges("average_min_max")["w"].max.tolist() == [0.4, 6]
+        assert calibrator.ranges("min_max")["x"][:2] == (-3e38, 4)
+        found = {each.name: each for each in calibrator.diagnose()}
+        assert (found["x"].count, found["x"].mask_count, found["x"].nan_count) == (6, 1, 1)
+        assert found["w"].infinity_count == 1 and -1.1 < found["x"].range_min < -0.9
+
     def test_pickle(self):
         sketch = pickle.loads((FIXTURES / "format1" / "sketch.pickle").read_bytes())
         assert sketch.to_bytes() == self.load("sketch").to_bytes()
@@ -127,6 +135,8 @@ def test_wrong_fields_under_a_right_checksum_are_refused_or_harmless(path):
             else:
                 if kind == "QuantileBinner":
                     assert repr(ogive.from_bytes(loaded.to_bytes()))
+                elif kind == "Calibrator":
+                    assert not loaded.names or (loaded + loaded).diagnose()
                 elif "Accumulator" in kind:
                     assert loaded.flush(5, 6) is not None
                 else:

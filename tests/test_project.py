@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+import ogive
 from ogive.cli.commands import app
 
 ROOT = Path(__file__).parents[1]
@@ -21,8 +22,9 @@ LAYERS = [
     {"_core"},
     {"arrays"},
     {"distributions"},
-    {"tables", "binning"},
-    {"torch"},
+    {"tables", "binning", "calibration"},
+    {"saving"},
+    {"torch", "onnx"},
     {"report", "cli"},
 ]
 
@@ -35,23 +37,30 @@ def test_examples_and_links(page, tmp_path, monkeypatch):
     text = page.read_text()
     if ">>> import torch" in text:
         pytest.importorskip("torch")
-    for transcript in re.findall(r"```console\n(.*?)```", text, re.S):
-        for command, shown in re.findall(r"^\$ ogive (.*)\n((?:(?!\$ ).*\n)*)", transcript, re.M):
+    names, attempted = {}, 0
+    for kind, block in re.findall(r"```(console|pycon)\n(.*?)```", text, re.S):
+        if kind == "pycon":
+            examples = doctest.DocTestParser().get_doctest(block, names, page.name, str(page), 0)
+            results = doctest.DocTestRunner().run(examples, clear_globs=False)
+            assert not results.failed
+            names, attempted = examples.globs, attempted + results.attempted
+            continue
+        for command, shown in re.findall(r"^\$ ogive (.*)\n((?:(?!\$ ).*\n)*)", block, re.M):
             arguments, hidden, _ = command.partition(" > /dev/null")
             result = CliRunner().invoke(app, shlex.split(arguments))
             assert (result.exit_code, "" if hidden else result.stdout) == (0, shown)
-    results = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
-    assert (results.failed, results.attempted) == (0, text.count("\n>>> "))
+    assert attempted == text.count("\n>>> ")
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / link).exists(), link
 
 
-@pytest.mark.parametrize("module", ["ogive", "ogive.binning", "ogive.sklearn", "ogive.torch"])
+@pytest.mark.parametrize("module", ["ogive", *(f"ogive.{name}" for name in ogive._SUBMODULES)])
 def test_the_api_page_lists_the_public_names_and_their_arguments(module):
     package = pytest.importorskip(module)
     pattern = rf"^\| `{re.escape(module)}\.(\w+)(\(.*?\))?`"
     rows = re.findall(pattern, (ROOT / "docs/api.md").read_text(), re.M)
-    assert sorted(name for name, _ in rows) == sorted(package.__all__)
+    needs_torchao = ["PT2EObserver"] * (module == "ogive.torch")
+    assert sorted(name for name, _ in rows) == sorted(package.__all__ + needs_torchao)
     for name, shown in rows:
         public = getattr(package, name)
         assert public.__doc__

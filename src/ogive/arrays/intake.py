@@ -15,9 +15,10 @@ import numpy as np
 from ogive.arrays.dtypes import EXACT_IN_FLOAT64, FLOAT64, Array, is_supported
 from ogive.arrays.frames import FrameSource
 from ogive.arrays.objects import from_objects
-from ogive.arrays.sources import ArraySource, Source, memory_order
+from ogive.arrays.sources import ArraySource, ByteFloatSource, Source, memory_order
 
 _PLAIN_ITEMS = {bool, int, float, complex, list, tuple, np.ndarray, *np.sctypeDict.values()}
+_BYTES = np.arange(256, dtype=np.uint8)
 
 
 def take_in(data: Any, name: str) -> Source:
@@ -65,11 +66,12 @@ def take_in_numbers(data: Any, name: str) -> Source:
 
 def take_in_floating(data: Any, name: str) -> Source:
     """`take_in`, which also reads the floats of eight bits or fewer, as float32."""
-    if is_tensor(data):
-        if data.is_floating_point() and data.element_size() == 1:
-            data = data.detach().float()
-    elif isinstance(data, np.ndarray) and data.itemsize == 1 and "float" in data.dtype.name:
-        data = data.astype(np.float32)
+    if is_tensor(data) and data.is_floating_point() and data.element_size() == 1:
+        torch = sys.modules["torch"]
+        values = torch.tensor(_BYTES).view(data.dtype).float().numpy()
+        return ByteFloatSource(_from_tensor(data.detach().view(torch.uint8), name).array, values)
+    if type(data) is np.ndarray and data.itemsize == 1 and "float" in data.dtype.name:
+        return ByteFloatSource(data.view(np.uint8), _BYTES.view(data.dtype).astype(np.float32))
     return take_in(data, name)
 
 

@@ -95,6 +95,22 @@ class ArraySource(Source):
         return self.viewed(self.array.transpose(axes), mask)
 
 
+class ByteFloatSource(ArraySource):
+    """Floats of one byte, held as uint8, with the float32 value of each pattern."""
+
+    __slots__ = ("values",)
+
+    def __init__(self, array: Array, values: Array) -> None:
+        super().__init__(array)
+        self.dtype, self.values = FLOAT32, values
+
+    def read(self, start: int, stop: int) -> tuple[Array, Array | None]:
+        return self.values[_flat_slice(self.array, start, stop)], None
+
+    def viewed(self, array: Array, mask: Array | None) -> ArraySource:
+        return ByteFloatSource(array, self.values)
+
+
 def memory_order(values: Source, weights: Source | None = None) -> list[int]:
     """The axes from the values' longest stride to their shortest, if both can be transposed."""
     axes = list(range(len(values.shape)))
