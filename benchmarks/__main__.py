@@ -8,8 +8,9 @@ import sys
 from importlib import metadata
 
 SECTIONS = ["histograms", "operators", "streaming", "binning", "threads", "tables", "merging"]
+SECTIONS += ["calibration", "quantization"]
 PEERS = """numpy pygram11 fast-histogram boost-histogram ihist fastpercentile torch
-datasketches polars duckdb pyarrow scikit-learn lightgbm xgboost-cpu xgboost"""
+datasketches polars duckdb pyarrow scikit-learn lightgbm xgboost-cpu xgboost onnx onnxruntime"""
 
 
 def main() -> None:

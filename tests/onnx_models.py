@@ -7,7 +7,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 
 def model_of(nodes, inputs, outputs, constants, opset=17):
-    """Each node is (name, operator, inputs, attributes...), and its output has its name and `_out`."""
+    """Each node is (name, operator, inputs, attributes...), and gives out `<name>_out`."""
     graph = helper.make_graph(
         [
             helper.make_node(kind, given.split(), [f"{name}_out"], name, **dict(*settings))

@@ -111,7 +111,7 @@ class TestTensorFlowMessages:
             read.range(3)
 
     @pytest.mark.parametrize(
-        "data", [BYTES[:-3], b"a,b\n1,2\n", BYTES.replace(b"\xa0@", b"\xa0\xc0")]
+        "data", [b"", BYTES[:-3], b"a,b\n1,2\n", BYTES.replace(b"\xa0@", b"\xa0\xc0")]
     )
     def test_a_damaged_file_is_named(self, tmp_path, data):
         (tmp_path / "damaged").write_bytes(data)
@@ -166,6 +166,7 @@ class TestCaffe2Dump:
         [
             ("", "empty"),
             ("0 0 y 0 1 1 5\n1 0 z 0 1 3 5 7", "line 2: it promises 3 counts, and has 2"),
+            ("0 0 y 0 1 1 5\n1 0 z 0 1", "line 2: .*cut short"),
             ("0 0 y 0 1 1 -5", "line 1: a count"),
             ("0 0 y nan 1 1 5", "line 1: the bounds"),
             ("name,min,max", "line 1: it does not start"),

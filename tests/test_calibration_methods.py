@@ -162,6 +162,12 @@ class TestCaffe2:
                 select_range(counts, edges, method, bits=bits, symmetric=symmetric), errors
             )
 
+    @pytest.mark.parametrize("symmetric", [False, True])
+    @pytest.mark.parametrize("bits", [4, 8])
+    def test_kl_does_not_shrink_to_the_zeros_of_a_relu(self, symmetric, bits):
+        calibrator = Calibrator().observe("x", np.maximum(SAMPLES["normal"] - 0.5, 0))
+        assert calibrator.ranges("kl", bits=bits, symmetric=symmetric)["x"].max > 2
+
     def test_l2_approx(self):
         for counts, edges in histograms(8):
             counts, edges = counts**2, edges - edges.mean()
@@ -244,11 +250,11 @@ class TestMse:
             options = {"bits": bits, "symmetric": symmetric}
             chosen = select_range(counts, values.repeat(2), "mse", **options)
             widest = select_range(counts, values.repeat(2), "min_max", **options).scale
-            scales, least = np.geomspace(widest / 8, widest, 3000)[:, None], math.inf
+            scales, least = np.geomspace(widest / 8, widest * 4, 5000)[:, None], math.inf
             for zero in [2 ** (bits - 1)] if symmetric else range(steps + 1):
                 rounded = np.clip(np.rint(values / scales), -zero, steps - zero) * scales
                 least = min(least, ((rounded - values) ** 2).mean(axis=1).min())
-            assert true_error(values, *chosen[2:], bits) <= 1.002 * least
+            assert true_error(values, *chosen[2:], bits) <= 1.003 * least
 
     @pytest.mark.parametrize("bits", [3, 5])
     def test_against_every_pair_of_edges(self, bits):
@@ -266,6 +272,11 @@ class TestMse:
     def test_values_on_the_whole_grid_stay_exact(self, axis):
         calibrator = Calibrator().observe("x", SAMPLES["pixels"][None], channel_axis=axis)
         assert calibrator.ranges()["x"] == (0, 1, 1 / 255, 0)
+
+    @pytest.mark.parametrize("values", [range(201), range(-100, 101)])
+    def test_integers_get_a_scale_of_one(self, values):
+        chosen = Calibrator().observe("x", np.tile(values, 50)).ranges()["x"]
+        assert chosen.scale == pytest.approx(1, rel=1e-3)
 
     def test_sixteen_bits_clip_next_to_nothing(self):
         values = SAMPLES["student"]
@@ -307,6 +318,7 @@ def test_parameters(ends, options, scale, zero_point):
         [1e-45, 3e-45],
         [5e7, 5e7 + 4],
         [1e300, -1.7e308],
+        [-1.79e308, 1.79e308],
         [1e-320, 0],
     ],
     ids=str,

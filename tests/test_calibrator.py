@@ -179,6 +179,8 @@ def test_copies_are_independent():
     [
         (lambda c: c.observe("x", ["a"]), TypeError, "'x' must hold real numbers"),
         (lambda c: c.observe("x", [1j]), TypeError, "'x' must hold real numbers"),
+        (lambda c: c.observe("x", None), TypeError, "'x' is None"),
+        (lambda c: c.to_numpy("w", 2), ValueError, "'w' has no channel 2"),
         (lambda c: c.observe(3, [1]), TypeError, "name must be a string"),
         (
             lambda c: c.observe("x", [[1]], channel_axis=0),
@@ -244,7 +246,7 @@ class TestDiagnosis:
         assert reports[3].bulk_snr < 10 < 25 < reports[3].snr
         assert reports[0].to_dict()["snr"] is None
 
-    @pytest.mark.parametrize("mask", [-LIMIT, 1e30, -1e9, -65504, -1e4, -(2.0**32)])
+    @pytest.mark.parametrize("mask", [-LIMIT, 1e30, -1e9, -65504, -1e4, -(2.0**32), -1e9 / 8, -5e4])
     @pytest.mark.parametrize("axis", [None, 0])
     def test_masks_are_left_out(self, mask, axis):
         values = np.append(NORMAL, np.float32(mask) + 5 * NORMAL[:40_000])
@@ -253,11 +255,20 @@ class TestDiagnosis:
         assert calibrator.ranges()["x"].scale == pytest.approx(plain.ranges()["x"].scale, 0.05)
         assert calibrator.ranges("min_max")["x"].min == values.min()
 
+    def test_a_small_mask_shows_as_outliers(self):
+        (report,) = seen(np.append(NORMAL, NORMAL[:30_000] - 1000)).diagnose()
+        assert report.flags == ("outliers",) and report.bulk_snr < 5
+
+    def test_a_channel_of_nothing_but_masks_does_not_hide_the_others(self):
+        (report,) = seen([NORMAL, np.full_like(NORMAL, -LIMIT)], channel_axis=0).diagnose()
+        assert report.mask_count == NORMAL.size and 39 < report.snr < 42
+        assert seen([-LIMIT] * 3).diagnose()[0].flags == ("mask",)
+
     def test_two_kinds_of_mask_and_nothing_else(self):
         assert seen([0, 0, -1e4, -2e4, -1e4, -LIMIT]).diagnose()[0].mask_count == 4
 
     @pytest.mark.parametrize(
-        "values", [NORMAL * 1e35, [-LIMIT] * 3, [1, 2, -12_345], [1, 2, 1e4], [-1e4, -5e3, -1e3]]
+        "values", [NORMAL * 1e35, [1, 2, -12_345], [1, 2, 1e4], [-1e4, -5e3, -1e3]]
     )
     def test_large_data_is_not_a_mask(self, values):
         assert seen(values).diagnose()[0].mask_count == 0

@@ -22,6 +22,7 @@ from onnx_models import (
 from oracles import peak_bytes
 from typer.testing import CliRunner
 
+import ogive
 from ogive.calibration.methods import NAMES
 from ogive.cli.commands import app
 from ogive.onnx import choosing, quantize
@@ -118,6 +119,92 @@ def test_what_cannot_be_quantized_is_reported_and_untouched(out):
     assert not any(any(dequantized_inputs(out)[name]) for name in result.left_out)
 
 
+def rows(count=20):
+    return list(np.random.default_rng(0).normal(size=(count, 64, 8)).astype("f4"))
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        ("b", "Gemm", "a_out w", {"transB": 1}),
+        ("b", "Mul", "a_out w_scale"),
+        ("b", "Mul", "a_out x_scale"),
+    ],
+    ids=["tied along another axis", "a weight's derived name", "an input's derived name"],
+)
+def test_weights_and_names_that_the_quantizer_would_mix_up(out, second):
+    constants = {
+        "w": weights(w=(8, 8))["w"] * np.arange(1, 9),
+        "w_scale": np.arange(8),
+        "x_scale": np.arange(8),
+    }
+    model = model_of([("a", "MatMul", "x w"), second], {"x": ["b", 8]}, ["b_out"], constants)
+    assert quantize(model, rows(), out).snr > 30 and all(dequantized_inputs(out)["a"])
+
+
+@pytest.mark.parametrize("mask", [-1e4, -1e9, -np.inf])
+def test_a_mask_in_the_output_does_not_hide_the_damage(out, mask):
+    constants = weights(w=(8, 8)) | {"m": [mask] + [0] * 7}
+    constants["w"][0] = 0
+    model = model_of(
+        [("a", "MatMul", "x w"), ("b", "Add", "a_out m")], {"x": ["b", 8]}, ["b_out"], constants
+    )
+    result = quantize(
+        model, [each * np.float32([300] + [1] * 7) for each in rows()], out, min_snr=None
+    )
+    assert result.cosine < 0.8 and "far from the float" in result.notes[0]
+
+
+def test_a_subgraph_reads_what_it_read_before(out):
+    model = convolutions()
+    result = onnx.helper.make_tensor_value_info("inner", onnx.TensorProto.FLOAT, None)
+    branch = onnx.helper.make_graph(
+        [onnx.helper.make_node("Neg", ["relu_out"], ["inner"])], "g", [], [result]
+    )
+    model.graph.node.extend(
+        [
+            onnx.helper.make_node("ReduceMax", ["x"], ["top"], keepdims=0),
+            onnx.helper.make_node("Cast", ["top"], ["flag"], to=onnx.TensorProto.BOOL),
+            onnx.helper.make_node(
+                "If", ["flag"], ["chosen"], then_branch=branch, else_branch=branch
+            ),
+            onnx.helper.make_node("ArgMax", ["head_out"], ["label"]),
+        ]
+    )
+    model.graph.output.extend(
+        [
+            onnx.helper.make_tensor_value_info("chosen", onnx.TensorProto.FLOAT, ["b", 8, 8, 8]),
+            onnx.helper.make_tensor_value_info("label", onnx.TensorProto.INT64, [1, 5]),
+        ]
+    )
+    report = quantize(model, images(8), out)
+    assert report.outputs["chosen"]["cosine"] > 0.999 and "were not: label" in report.notes[0]
+    assert all(dequantized_inputs(out)["first"])
+
+
+def test_nodes_keep_their_names_and_a_masked_bias_stays_in_float(out):
+    nodes = [
+        ("a", "MatMul", "x w"),
+        ("norm", "BatchNormalization", "a_out one one one one"),
+        ("turned", "Transpose", "norm_out"),
+        ("b", "Gemm", "turned_out w", {"transA": 1}),
+        ("c", "Gemm", "b_out w m"),
+    ]
+    constants = weights(w=(8, 8)) | {"one": np.ones(8), "m": [-3e38] + [0] * 7}
+    result = quantize(model_of(nodes, {"x": ["b", 8]}, ["c_out"], constants), rows(), out)
+    assert result.quantized == ["a", "b"] and "bias holds a mask" in result.left_out["c"]
+    assert result.cosine > 0.999 and result.work_share == pytest.approx(2 / 3)
+
+
+def test_float16_is_refused(out):
+    model = model_of([("a", "MatMul", "x w")], {"x": ["b", 8]}, ["a_out"], {})
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.eye(8, dtype="f2"), "w"))
+    for each in (*model.graph.input, *model.graph.output):
+        each.type.tensor_type.elem_type = onnx.TensorProto.FLOAT16
+    with pytest.raises(ValueError, match="a: it is not known to be float32"):
+        quantize(model, np.float16(rows()).tolist(), out)
+
+
 def test_min_cosine_leaves_out_more_or_fails(out):
     model, first = attention(), quantize(attention(), BATCHES, out, min_snr=None)
     result = quantize(model, BATCHES, out, min_snr=None, min_cosine=0.99)
@@ -151,6 +238,8 @@ def test_saved_statistics_give_the_same_model(out, tmp_path):
         ValueError, match="statistics: these statistics were collected from another"
     ):
         quantize(attention(13), BATCHES, out, statistics=saved)
+    with pytest.raises(ValueError, match="different models"):
+        quantize(attention(13), BATCHES, out).statistics.merge(ogive.load(saved))
 
 
 def test_memory_does_not_grow_with_the_batches(out):
@@ -203,7 +292,9 @@ class TestCommand:
         (tmp_path / "data").mkdir()
         model = attention(11)
         model.graph.node[7].name = "[red]spiky\x1b[2J"
-        onnx.save(model, "model.onnx", save_as_external_data=True, size_threshold=0)
+        onnx.save(
+            model, "model.onnx", save_as_external_data=True, location="parts", size_threshold=0
+        )
         for index, batch in enumerate(BATCHES):
             np.savez(f"data/{index}.npz", **batch)
 
@@ -215,7 +306,16 @@ class TestCommand:
 
     def test_the_whole_path(self, tmp_path):
         (tmp_path / "data" / "labels.txt").touch()
-        command = "calibrate model.onnx --data data -o out.onnx --save s.ogive".split()
+        command = [
+            "calibrate",
+            "model.onnx",
+            "--data",
+            "data",
+            "-o",
+            "out.onnx",
+            "--save",
+            "s.ogive",
+        ]
         done = subprocess.run(
             [sys.executable, "-m", "ogive", *command], capture_output=True, text=True
         )
@@ -237,6 +337,8 @@ class TestCommand:
             (["--data", "nowhere"], "nowhere: No such file"),
             (["--data", "model.onnx"], "model.onnx: this cannot be read as a .npz file"),
             (["-o", "model.onnx"], "would replace a file that is being read"),
+            (["-o", "parts"], "would replace a file that is being read"),
+            (["--save", "data/0.npz"], "would replace a file that is being read"),
             (["-o", "data"], "this is a folder"),
             (["--save", "out.onnx"], "need a file each"),
             (["--method", "best"], "there is no method 'best'"),

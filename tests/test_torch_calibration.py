@@ -33,7 +33,7 @@ BATCHES = list(torch.randn(4, 16, 3, 8, 8, generator=torch.Generator().manual_se
 
 def assert_close(converted, model):
     found, wanted = (each(BATCHES[0]).flatten() for each in (converted, model))
-    assert 0.999 < torch.cosine_similarity(found, wanted, 0) and not torch.equal(found, wanted)
+    assert torch.cosine_similarity(found, wanted, 0) > 0.999 and not torch.equal(found, wanted)
 
 
 def hooks(model):
@@ -54,8 +54,8 @@ class TestHooks:
         model = nn.LSTM(4, 3)
         x = torch.randn(5, 2, 4)
         calibrator = ogive.torch.calibrate(model, [x, (x,), [x], {"input": x}], channel_axis=-1)
-        assert calibrator.names == ["output[0]", "output[1][0]", "output[1][1]"]
-        assert calibrator.to_numpy("output[0]", 2)[0].sum() == 40
+        assert calibrator.names == ["<model>[0]", "<model>[1][0]", "<model>[1][1]"]
+        assert calibrator.to_numpy("<model>[0]", 2)[0].sum() == 40
         labelled = ogive.torch.calibrate(
             network(), [(BATCHES[0], "cat")], modules=["4"], forward=lambda m, pair: m(pair[0])
         )
@@ -74,7 +74,17 @@ class TestHooks:
             ogive.torch.calibrate(model, batches(), inputs=True)
         assert not hooks(model) and model.training
 
+    def test_compiled_modules_are_seen(self):
+        model = nn.Sequential(torch.compile(nn.Linear(8, 2), backend="eager"), nn.Tanh()).eval()
+        with torch.no_grad():
+            model(BATCHES[0])
+        assert ogive.torch.calibrate(model, BATCHES).names == ["0._orig_mod", "1"]
+
     def test_bad_input(self):
+        with pytest.raises(ValueError, match=r"never ran.*'4'"):
+            ogive.torch.calibrate(
+                network(), BATCHES, modules=["0", "4"], forward=lambda m, x: m[0](x)
+            )
         with pytest.raises(ValueError, match="no batches"):
             ogive.torch.calibrate(network(), [])
         with pytest.raises(ValueError, match="no such module"):
@@ -98,7 +108,7 @@ def observer(request):
 
 
 def qconfig(observer):
-    weights = observer.with_args(dtype=torch.qint8, qscheme=torch.per_channel_symmetric)
+    weights = observer.with_args(dtype=torch.qint8, qscheme=torch.per_channel_symmetric, ch_axis=0)
     return torch.ao.quantization.QConfig(observer.with_args(quant_min=0, quant_max=127), weights)
 
 
@@ -136,7 +146,12 @@ def test_pt2e(observer):
         torch.int8, observer, -128, 127, torch.per_tensor_affine
     )
     weights = quantizer.QuantizationSpec(
-        torch.int8, observer, -127, 127, torch.per_channel_symmetric, 0
+        torch.int8,
+        ogive.torch.PT2EObserver.with_args(ch_axis=0),
+        -127,
+        127,
+        torch.per_channel_symmetric,
+        0,
     )
 
     class Quantizer(quantizer.Quantizer):
@@ -184,8 +199,14 @@ def test_an_observer_survives_saving_and_copying(observer):
 
 
 def test_what_an_observer_refuses(observer):
-    with pytest.raises(ValueError, match="seen no batches"):
-        observer().calculate_qparams()
+    with pytest.warns(UserWarning, match="seen no batches"):
+        assert observer().calculate_qparams() == (1, 0)
+    with pytest.raises(ValueError, match="needs its axis"):
+        observer(qscheme=torch.per_channel_affine)
+    by_channel = observer(qscheme=torch.per_channel_affine, ch_axis=1)
+    by_channel(BATCHES[0])
+    with pytest.raises(ValueError, match="per channel"):
+        observer().load_state_dict(by_channel.state_dict())
     with pytest.raises(ValueError, match="static"):
         observer(is_dynamic=True)
     with pytest.raises(ValueError, match="2 to 16 bits"):

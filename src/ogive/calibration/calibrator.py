@@ -82,8 +82,9 @@ class Calibrator(Saved):
                 ours.check_like(theirs.axis, theirs.channels, label(name))
                 if ours.size + theirs.size > INT64_MAX:
                     raise OverflowError(f"{label(name)} would have more values than int64 counts")
-        if added and self._model != other._model:
-            self._model = None if self._tensors else other._model
+        if self._model and other._model and self._model != other._model:
+            raise ValueError("these statistics were collected from different models")
+        self._model = self._model or other._model
         for name, theirs in added.items():
             self._absorb(name, theirs)
         return self
@@ -117,10 +118,11 @@ class Calibrator(Saved):
     ) -> dict[str, Range]:
         """The range that a method chooses for each tensor, or for those in `names`.
 
-        `mse` comes within 0.1% of the least squared error that the statistics allow, up to 8 bits,
-        and never chooses worse than the extremes. Masks are left out, except by `min_max` and
-        `average_min_max`. The options are `num_bins`, `min_percentile`, `max_percentile`, p99's
-        `threshold`, and `min_scale`. A tensor with no finite value raises ValueError.
+        Up to 8 bits, `mse` comes within 0.3% of the least squared error that the statistics
+        predict. It keeps the extremes unless it predicts less than theirs. Masks are left out,
+        except by `min_max` and `average_min_max`. The options are `num_bins`, `min_percentile`,
+        `max_percentile`, p99's `threshold`, and `min_scale`. A tensor with no finite value raises
+        ValueError.
         """
         parsed, grid = parse_settings(method, bits, symmetric, signed, options)
         self._check_not_empty()
@@ -135,12 +137,13 @@ class Calibrator(Saved):
         bits: int = 8,
         symmetric: bool = False,
         signed: bool = False,
+        names: Iterable[str] | None = None,
         **options: Any,
     ) -> list[Diagnosis]:
         """What the ranges of a method would do to each tensor, worst first."""
         parsed, grid = parse_settings(method, bits, symmetric, signed, options)
         self._check_not_empty()
-        return worst_first(diagnose(*each, parsed, grid)[0] for each in self._snapshots())
+        return worst_first(diagnose(*each, parsed, grid)[0] for each in self._snapshots(names))
 
     def to_numpy(self, name: str, channel: int | None = None) -> tuple[Array, Array]:
         """The counts and uneven edges of a tensor's finite values, or of one of its channels.
@@ -151,6 +154,8 @@ class Calibrator(Saved):
         if (channel is None) != (observed.axis is None):
             how = "as a whole" if observed.axis is None else "per channel, so name one"
             raise ValueError(f"{label(name)} was observed {how}")
+        if not -observed.channels <= (channel or 0) < observed.channels:
+            raise ValueError(f"{label(name)} has no channel {channel}")
         if not observed.batches[channel or 0]:
             raise ValueError(f"{label(name)} has no finite value")
         lows, highs, counts = observed.cells(channel or 0)

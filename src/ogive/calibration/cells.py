@@ -30,10 +30,14 @@ class Cells(NamedTuple):
         return float(self.lows[0]), float(self.highs[-1])
 
     @property
+    def reach(self) -> float:
+        """The largest magnitude."""
+        return float(max(-self.lows[0], self.highs[-1]))
+
+    @property
     def unit(self) -> float:
         """A power of two near the largest magnitude, in which no square overflows."""
-        low, high = self.extremes
-        return math.ldexp(1, math.frexp(max(-low, high))[1] - 1)
+        return math.ldexp(1, math.frexp(self.reach)[1] - 1)
 
     def part(self, start: int, stop: int) -> Cells:
         return Cells(*(each[start:stop] for each in self))

@@ -11,7 +11,7 @@ import numpy as np
 
 from ogive.calibration.cells import Cells
 from ogive.calibration.grid import Grid, Range, squared_errors
-from ogive.calibration.masks import without_masks
+from ogive.calibration.masks import far_cluster, is_all_masks, without_masks
 from ogive.calibration.methods import Method
 from ogive.calibration.observed import Observed
 from ogive.calibration.table import INFINITIES, MINUS_INFINITIES, NANS
@@ -68,19 +68,23 @@ def worst_first(diagnoses: Iterable[Diagnosis]) -> list[Diagnosis]:
 
     def badness(each: Diagnosis) -> tuple[bool, float]:
         ratio = -math.inf if math.isnan(each.snr) else min(each.snr, each.bulk_snr)
-        return not {"mask", "non-finite"} & {*each.flags}, ratio
+        return not {"mask", "non-finite", "empty"} & {*each.flags}, ratio
 
     return sorted(diagnoses, key=badness)
 
 
 def _bulk(cells: Cells) -> tuple[slice, float]:
     """The cells left without the largest values, and the magnitude at which they end."""
-    sizes = np.maximum(-cells.lows, cells.highs)
+    sizes, first = np.maximum(-cells.lows, cells.highs), 0
+    # Negative values far beyond the rest may be a small mask, however many there are.
+    if (split := far_cluster(cells)) and split[1].reach:
+        first = split[0].counts.size
+    cells, sizes = cells.part(first, sizes.size), sizes[first:]
     order = np.argsort(-sizes, kind="stable")
     tail = _TAIL * cells.counts[sizes > 0].sum()
     edge = float(sizes[order[np.searchsorted(np.cumsum(cells.counts[order]), tail, "right")]])
     inside = np.flatnonzero(sizes <= edge)
-    return slice(inside[0], inside[-1] + 1), edge
+    return slice(first + inside[0], first + inside[-1] + 1), edge
 
 
 class _Sums:
@@ -93,6 +97,9 @@ class _Sums:
 
     def add(self, seen: Cells, chosen: Range, grid: Grid) -> None:
         cells, ends = without_masks(seen), grid.ends(chosen)
+        if is_all_masks(cells):
+            self.masks += seen.counts.sum()
+            return
         total, unit = cells.counts.sum(), cells.unit
         self.values, self.masks = self.values + total, self.masks + (seen.counts.sum() - total)
         # A scale so wide that every value rounds to zero acts as any other such scale does.
@@ -104,8 +111,7 @@ class _Sums:
             squared_errors(cells, scale, ends),
             _bulk(cells),
         )
-        low, high = cells.extremes
-        self.has_outliers |= max(-low, high) > _OUTLYING * edge
+        self.has_outliers |= cells.reach > _OUTLYING * edge
         with np.errstate(divide="ignore"):
             powers = np.log([signal.sum(), noise.sum(), signal[bulk].sum(), noise[bulk].sum()])
         self.powers = np.logaddexp(self.powers, powers + 2 * math.log(unit))
@@ -129,8 +135,9 @@ def diagnose(
     if ranges:
         extremes = observed.extremes[:, 0].min(), observed.extremes[:, 1].max()
         chosen = min(each.min for each in ranges), max(each.max for each in ranges)
-        figures = [*extremes, *chosen, sums.clipped / sums.values, *sums.ratios()]
+        figures = [*extremes, *chosen, sums.clipped / max(sums.values, 1), *sums.ratios()]
     flags = {"mask": sums.masks, "outliers": sums.has_outliers, "non-finite": nans + infinities}
+    flags["empty"] = not observed.size
     low, high, range_min, range_max, clipped, snr, bulk_snr = map(float, figures)
     return Diagnosis(
         name,

@@ -58,6 +58,8 @@ def _as_statistics(
         if not observed.batches[0]:
             raise ValueError(f"{label(name)} has no finite value")
         cells = without_masks(observed.cells(0))
+        if cells.reach > float(np.finfo(np.float32).max):
+            raise ValueError(f"{label(name)} has values that float32 cannot hold")
         low, high = cells.extremes
         edges = make_edges(low, high, bins) if low < high else np.array([low, high])
         (low, high), (min_sum, max_sum) = observed.extremes[0].tolist(), observed.sums[0].tolist()
@@ -106,6 +108,8 @@ def read_tensorflow_statistics(path: Path) -> dict[str, Statistics]:
                 with _naming(label(name)), np.errstate(invalid="ignore"):
                     edges = first + np.arange(counts.size + 1) * width
                     each.counts, each.edges = check_histogram(counts, edges)
+        if not read:
+            raise ValueError("the file holds no statistics")
     return read
 
 

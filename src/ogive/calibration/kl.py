@@ -21,8 +21,13 @@ _WINDOWS_AT_ONCE = 1 << 15
 _SAMPLED_EDGES = 32
 
 
-def least_divergence(counts: Array, edges: Array, levels: int, symmetric: bool) -> Window:
-    """The best window. Ties go to the narrower, and then to the lower."""
+def least_divergence(
+    counts: Array, edges: Array, levels: int, symmetric: bool, most_clipped: float | None
+) -> Window:
+    """The best window, of those that clip at most that share of the mass outside the tallest bin.
+
+    Ties go to the narrower, and then to the lower.
+    """
     shares, mode = counts / counts.sum(), int(counts.argmax())
     # A bin too light to move the running sum is empty to the kernel, in all three of its sums.
     mass = np.append(0, np.cumsum(shares))
@@ -35,7 +40,11 @@ def least_divergence(counts: Array, edges: Array, levels: int, symmetric: bool) 
     def divergences(windows: Array, ceiling: float) -> Array:
         found = np.empty(len(windows))
         _core.find_divergences(running, mode, levels, np.ascontiguousarray(windows), ceiling, found)
-        return found
+        if most_clipped is None:
+            return found
+        starts, widths = windows.T
+        kept = mass.take(starts + widths, mode="clip") - mass.take(starts, mode="clip")
+        return np.where(mass[-1] - kept <= most_clipped * (1 - shares[mode]) + _TIE, found, np.inf)
 
     # A sample sets a ceiling first, at which the kernel gives up on a window.
     if symmetric:

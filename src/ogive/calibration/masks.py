@@ -15,32 +15,47 @@ _LEAST_MASK = 9_900
 _TOLERANCE = 0.005
 # Masks lie within a factor of `_SPREAD` of each other, and a factor of `_GAP` beyond the rest.
 _SPREAD, _GAP = 4, 16
+# A mask that was scaled is no longer round, but there are many of it, very far out.
+_WIDE_GAP, _LEAST_COUNT, _LEAST_SHARE = 256, 4, 0.001
 
 
 def without_masks(cells: Cells) -> Cells:
-    """The cells that are not masks, of which there is always one.
+    """The cells that are not masks, or all of them if there are no others.
 
-    A large activation that is merely far out is data, and stays: below `_SENTINEL`, a mask must
-    also be negative and sit at a power of two or ten.
+    A large activation that is merely far out is data, and stays. Below `_SENTINEL`, a mask must be
+    negative, and either sit at a power of two or ten, or be both common and much further out.
     """
-    while True:
-        low, high = cells.extremes
-        outer = max(-low, high)
-        if outer < _LEAST_MASK:
-            return cells
-        start = int(np.searchsorted(cells.lows, -outer / _SPREAD, "right"))
-        stop = int(np.searchsorted(cells.highs, outer / _SPREAD))
-        if start >= stop:
-            return cells
-        rest, has_positive = cells.part(start, stop), stop < cells.counts.size
-        inner = min(
-            -cells.highs[start - 1] if start else outer, cells.lows[stop] if has_positive else outer
-        )
-        if inner / _GAP <= max(-rest.lows[0], rest.highs[-1], 0):
-            return cells
-        if outer < _SENTINEL and (has_positive or not _is_round(cells.part(0, start))):
-            return cells
+    while (outer := cells.reach) >= _LEAST_MASK and (split := far_cluster(cells)):
+        negatives, rest = split
+        if outer < _SENTINEL:
+            count = negatives.counts.sum()
+            is_common = count >= max(_LEAST_COUNT, _LEAST_SHARE * cells.counts.sum())
+            if negatives.counts.size + rest.counts.size < cells.counts.size or not (
+                _is_round(negatives) or (is_common and outer > _WIDE_GAP * rest.reach)
+            ):
+                break
         cells = rest
+    return cells
+
+
+def is_all_masks(cells: Cells) -> bool:
+    low, high = cells.extremes
+    return high <= min(-_SENTINEL, low / _SPREAD) or low >= max(_SENTINEL, high / _SPREAD)
+
+
+def far_cluster(cells: Cells) -> tuple[Cells, Cells] | None:
+    """If the outermost values lie apart: the negative ones among them, and the cells further in."""
+    outer = cells.reach
+    start = int(np.searchsorted(cells.lows, -outer / _SPREAD, "right"))
+    stop = int(np.searchsorted(cells.highs, outer / _SPREAD))
+    if start >= stop:
+        return None
+    inner = min(
+        -cells.highs[start - 1] if start else outer,
+        cells.lows[stop] if stop < cells.counts.size else outer,
+    )
+    rest = cells.part(start, stop)
+    return (cells.part(0, start), rest) if inner / _GAP > rest.reach else None
 
 
 def _is_round(cluster: Cells) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 import numbers
 from typing import Any, NamedTuple, Self
 
@@ -33,6 +32,9 @@ NAMES = ("mse", *TENSORFLOW, *CAFFE2)
 TENSORFLOW_BINS, CAFFE2_BINS = 512, 2048
 # The searches take time that grows as the square of this, or faster.
 MOST_BINS = 16_384
+# Bins around values this large could overflow, and no quantizer has such a scale.
+_TOO_LARGE = 1e300
+_MOST_CLIPPED_BY_KL = 0.05
 _MIN_PERCENTILE, _MAX_PERCENTILE = 0.001, 99.999
 
 
@@ -133,11 +135,17 @@ class Method:
         cells = without_masks(cells)
         if self.name == "mse":
             return grid.fit(*mse.least_error(cells, grid))
-        if _is_point(*cells.extremes):
+        if _is_point(*cells.extremes) or cells.reach > _TOO_LARGE:
             return grid.fit(*cells.extremes)
         make_edges = tensorflow_edges if self.name in TENSORFLOW else caffe2_edges
         edges = make_edges(*cells.extremes, self.bins)
-        return self._from_equal_bins(cells.rebinned(edges, whole=whole), edges, grid)
+        if self.name != "kl":
+            return self._from_equal_bins(cells.rebinned(edges, whole=whole), edges, grid)
+        # A window of a few bins around a spike would win, and clip all else. Zeros, which are the
+        # usual spike, lose nothing on any grid.
+        kept = (cells.lows < 0) | (cells.highs > 0)
+        counts = Cells(*(each[kept] for each in cells)).rebinned(edges, whole=whole)
+        return self._from_equal_bins(counts, edges, grid, _MOST_CLIPPED_BY_KL)
 
     def from_histogram(self, counts: Array, edges: Array, grid: Grid) -> Range:
         if self.name == "average_min_max":
@@ -152,7 +160,9 @@ class Method:
         whole = bool((counts == np.rint(counts)).all())
         return self.from_cells(Cells.from_histogram(counts, edges), grid, whole=whole)
 
-    def _from_equal_bins(self, counts: Array, edges: Array, grid: Grid) -> Range:
+    def _from_equal_bins(
+        self, counts: Array, edges: Array, grid: Grid, most_clipped: float | None = None
+    ) -> Range:
         name, levels = self.name, grid.steps + 1
         low, high = float(edges[0]), float(edges[-1])
         if name == "percentile":
@@ -160,7 +170,7 @@ class Method:
             return grid.fit(*midpoints.percentile(counts, edges, lower, upper))
         if name == "p99":
             return grid.fit(*windows.window_ends(edges, windows.central(counts, self.threshold)))
-        if counts.size == 1 or _is_point(low, high):
+        if counts.size == 1 or _is_point(low, high) or max(-low, high) > _TOO_LARGE:
             return grid.fit(low, high)
         if name == "mse_bruteforce":
             return grid.fit(*midpoints.bruteforce(counts, edges, grid.steps))
@@ -168,7 +178,7 @@ class Method:
             start = counts.size // 2 if name == "mse_symmetric" else int(counts.argmax())
             return grid.fit(*midpoints.expansion(counts, edges, grid.steps, start))
         if name == "kl":
-            window = kl.least_divergence(counts, edges, levels, grid.symmetric)
+            window = kl.least_divergence(counts, edges, levels, grid.symmetric, most_clipped)
         elif (max(high, 0) - min(low, 0)) / grid.steps < grid.min_scale:
             return grid.fit(low, high)
         elif name == "l2_approx" and not grid.symmetric:
@@ -195,18 +205,14 @@ def tensorflow_edges(low: float, high: float, bins: int) -> Array:
     """TensorFlow's bins up to the one that holds `high`: one more than `bins`, if need be."""
     first, width = midpoints.power_of_two_grid(low, high, bins)
     reach = high / width - first / width
-    with np.errstate(over="ignore"):
-        edges = (first / width + np.arange(1 + (bins if reach == bins else int(reach) + 1))) * width
-    return np.nan_to_num(edges)
+    edges: Array = (
+        first / width + np.arange(1 + (bins if reach == bins else int(reach) + 1))
+    ) * width
+    return edges
 
 
 def caffe2_edges(low: float, high: float, bins: int) -> Array:
-    edges: Array = (
-        np.linspace(low, high, bins + 1)
-        if math.isfinite(high - low)
-        else (2 * np.linspace(low / 2, high / 2, bins + 1))
-    )
-    return edges
+    return np.linspace(low, high, bins + 1)
 
 
 def parse_settings(

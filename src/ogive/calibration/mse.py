@@ -8,6 +8,8 @@ side of zero give every zero point at once. Scales are searched by branch and bo
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from ogive import _core
@@ -15,7 +17,7 @@ from ogive.arrays.dtypes import Array
 from ogive.calibration.cells import Cells
 from ogive.calibration.grid import Grid
 
-# The search ends when no scale can beat the best by more than this share of its error.
+# Errors that differ by less than this share are ties, which end the search.
 _TOLERANCE = 0.001
 # Rounding, as a share of the sum of squares.
 _NOISE = 1e-13
@@ -61,8 +63,9 @@ class _Side:
 
 
 class _Search:
-    def __init__(self, cells: Cells, grid: Grid) -> None:
-        self._grid = grid
+    def __init__(self, cells: Cells, grid: Grid, covering: float) -> None:
+        """Any scale from `covering` up has a zero point that clips nothing."""
+        self._grid, self._covering = grid, covering
         self._above = _Side(*cells)
         self._below = _Side(-cells.highs[::-1], -cells.lows[::-1], cells.counts[::-1])
         self._squares = float(cells.squares().sum())
@@ -81,17 +84,25 @@ class _Search:
         zeros = np.array([middle]) if symmetric else np.arange(below.shape[1])
         gains = below.take(zeros, 1, mode="clip") + above.take(steps - zeros, 1, mode="clip")
         errors: Array = self._squares - gains.max(axis=1)
-        best = errors.argmin()
-        if errors[best] < self._least:
-            self._least, self._scale = errors[best], float(scales[best])
+        judged = self._judged(scales, errors)
+        best = judged.argmin()
+        if judged[best] < self._least:
+            self._least, self._scale = judged[best], float(scales[best])
             self._zero = int(zeros[gains[best].argmax()])
         return errors
 
+    def _with_margin(self, errors: Any) -> Any:
+        return errors * (1 + _TOLERANCE) + _NOISE * self._squares
+
+    def _judged(self, scales: Array, errors: Array) -> Array:
+        """A grid wider than the data needs must win by more than a tie."""
+        return np.where(scales > self._covering, self._with_margin(errors), errors)
+
     def beats(self, scale: float, zero: int) -> bool:
-        """Whether the best grid so far is better than this one, by more than rounding."""
+        """Whether the best grid so far is better than this one, by more than a tie."""
         sides = (self._below, zero), (self._above, self._grid.steps - zero)
         gain = sum(side.gains(np.array([scale]), most)[0, -1] for side, most in sides)
-        return bool(self._least < self._squares * (1 - _NOISE) - gain)
+        return bool(self._with_margin(self._least) < self._squares - gain)
 
     def _bounds(self, scales: Array, errors: Array) -> Array:
         """The least error that a minimum between each pair of scales could have.
@@ -105,9 +116,10 @@ class _Search:
         bounds: Array = np.maximum(np.maximum(left - place**2, right - (span - place) ** 2), 0)
         return bounds
 
-    def run(self, widest: float, floor: float) -> tuple[float, int]:
-        """The best scale up to `widest`, and the number of levels that it puts below zero."""
-        steps = self._grid.steps
+    def run(self, floor: float) -> tuple[float, int]:
+        """The best scale, and the number of levels that it puts below zero."""
+        # Beyond this, half the scale covers the data too, and has every level that matters.
+        steps, widest = self._grid.steps, 2 * self._covering
         # No level gains more than twice the scale times the sum of magnitudes.
         gain = self._squares - self._errors(np.array([widest]))[0]
         narrowest = gain / (2 * steps * (self._above.total + self._below.total))
@@ -118,7 +130,7 @@ class _Search:
         while True:
             scales, errors = _neighbours(scales), _neighbours(errors)
             bounds = self._bounds(scales, errors)
-            in_play = bounds < self._least * (1 - _TOLERANCE) - _NOISE * self._squares
+            in_play = self._with_margin(self._judged(scales[:, 0], bounds)) < self._least
             kept = np.sort(np.lexsort([errors.sum(1), bounds])[: min(in_play.sum(), most)])
             if not kept.size:
                 return self._scale, self._zero
@@ -142,10 +154,9 @@ def least_error(cells: Cells, grid: Grid) -> tuple[float, float]:
     cells = cells._replace(counts=cells.counts / cells.counts.max())
     if _lies_on_levels(cells, whole_scale, grid.ends(whole)):
         return low, high
-    # Rounding the zero point moves the levels, so the best scale can be a little over the whole's.
-    widest = whole_scale * (1 + max(2 / grid.steps, 1 / 128))
-    search = _Search(cells, grid)
-    scale, zero = search.run(widest, grid.min_scale / unit)
+    # Rounding the zero point moves the levels, which can cost the whole range one of them.
+    search = _Search(cells, grid, whole_scale * grid.steps / (grid.steps - 1))
+    scale, zero = search.run(grid.min_scale / unit)
     found = -zero * scale * unit, (grid.steps - zero) * scale * unit
     is_better = search.beats(whole_scale, whole.zero_point - grid.lowest)
     return found if is_better and np.isfinite(found).all() else (low, high)
@@ -161,4 +172,5 @@ def _lies_on_levels(cells: Cells, scale: float, ends: tuple[int, int]) -> bool:
     holds_one = (lows - slack <= nearest) & (nearest <= highs + slack)
     # Each width is the chance that a cell holds a level by accident.
     chances = np.minimum(highs - lows, 1)[highs > lows]
-    return bool(holds_one.all() and ((chances <= 1 / 4).all() or chances.prod() < 0.001))
+    is_fine = highs - lows <= np.minimum(np.abs(nearest) / 128, 1 / 4)
+    return bool(holds_one.all() and (is_fine.all() or chances.prod() < 0.001))

@@ -23,6 +23,8 @@ _LIMIT = float(np.finfo(np.float32).max)
 
 
 def take_in_tensor(tensor: Any, name: str) -> Source:
+    if tensor is None:
+        raise TypeError(f"{name} is None")
     source = rounded_if_exotic(take_in_floating(tensor, name))
     if not (is_supported(source.dtype) and source.dtype.kind in "biuf"):
         raise TypeError(f"{name} must hold real numbers, not dtype {source.dtype}")

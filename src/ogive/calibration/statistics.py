@@ -57,13 +57,17 @@ def aggregate(tensor: Any, num_bins: int = TENSORFLOW_BINS) -> Aggregate:
 
     def blocks() -> Any:
         for _, rows in reading.flat_blocks(source, spans):
-            yield rows[0] if rows.dtype == FLOAT32 else reading.to_float32(rows[0])
+            with np.errstate(all="ignore"):
+                block = rows[0].astype(FLOAT32, copy=False)
+            yield block
 
     low, high = math.inf, -math.inf
     for block in blocks():
         least, most, nans = kernels.extremes(block)
         if nans or math.isinf(least) or math.isinf(most):
-            raise ValueError("tensor has NaN or an infinity; a Calibrator can count those")
+            raise ValueError(
+                "tensor has NaN or an infinity, as float32; a Calibrator can count those"
+            )
         low, high = min(low, least), max(high, most)
     counts = np.zeros(bins, INT64)
     if bins and low < high:

@@ -7,7 +7,6 @@ A line is `op_index op_type output_index name min max nbins count...`. An older 
 from __future__ import annotations
 
 import collections
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +49,8 @@ def read_dump(data: bytes, delimiter: str | None) -> dict[str, Record]:
         words = line.strip().removesuffix(delimiter or "").split(delimiter)
         try:
             name, record = _read_line([word.strip() for word in words])
+            if records and (record.counts is None) != (next(iter(records.values())).counts is None):
+                raise ValueError("only some lines have counts, so one may be cut short")
         except ValueError as error:
             raise ValueError(f"line {number}: {error}") from error
         unique = name
@@ -74,6 +75,6 @@ def _read_line(words: list[str]) -> tuple[str, Record]:
         raise ValueError(f"it promises {int(tail[0]):,} counts, and has {len(tail) - 1:,}")
     counts = np.array([float(word) for word in tail[1:]]) if tail else None
     is_unseen = low > high and (counts is None or not counts.any())
-    if not (is_unseen or -math.inf < low <= high < math.inf):
-        raise ValueError(f"the bounds must be finite and in order, not {low} and {high}")
+    if not (is_unseen or -2 * _LIMIT < low <= high < 2 * _LIMIT):
+        raise ValueError(f"the bounds must be finite float32 and in order, not {low} and {high}")
     return name, Record(low, high, counts)

@@ -64,6 +64,8 @@ class Batches:
         elif not (isinstance(source, Iterable) or hasattr(source, "__getitem__")):
             raise TypeError(f"batches must be a folder or an iterable, not {type(source).__name__}")
         self._items = source
+        listed = source if isinstance(source, list | tuple) else []
+        self.files = [os.fsdecode(each) for each in listed if isinstance(each, str | os.PathLike)]
         self.count = len(source) if isinstance(source, list | tuple) else None
 
     def __iter__(self) -> Iterator[Batch]:

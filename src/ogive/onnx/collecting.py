@@ -23,11 +23,15 @@ class Split:
         inputs = graph.model.graph
         self._batches = None if batches is None else Batches(batches, inputs)
         self.notes = [] if self._batches is None else list(self._batches.notes)
+        self.files = [] if self._batches is None else self._batches.files
         self.held_out: list[Batch] = []
         self.calibration_count = 0
         if holdout is not None:
             held = Batches(holdout, inputs, "held-out batch")
             self.held_out, self.notes = list(held), self.notes + held.notes
+            if {*map(os.path.realpath, held.files)} & {*map(os.path.realpath, self.files)}:
+                self.notes.append("Calibration also saw some of the held-out batches.")
+            self.files = self.files + held.files
         self.measured_on = self.held_out
 
     def for_calibration(self, progress: Callable[[int, int | None], None]) -> Iterator[Batch]:

@@ -20,6 +20,15 @@ _LEAST_OPSET, _LEAST_IR = 13, 7
 _MOST_BYTES = 2_000_000_000
 _QUANTIZED = {"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "MatMulNBits"}
 _STANDARD = ("", "ai.onnx")
+_DERIVED = ["_scale", "_zero_point", "_quantized", "_quantized_scale", "_quantized_zero_point"]
+_DERIVED += ["_QuantizeLinear_Input", "_QuantizeLinear_Output", "_DequantizeLinear_Output"]
+# These would rename the nodes that the report speaks of.
+_RENAMING = [
+    "MatMulAddFusion",
+    "MatMul_BatchNormalization_Fusion",
+    "GemmTransposeFusion",
+    "GemmSumFusion",
+]
 
 
 def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
@@ -35,6 +44,11 @@ def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
             yield from all_nodes(inner)
 
 
+def nested_inputs(node: onnx.NodeProto) -> list[str]:
+    """The tensors that the node's subgraphs read."""
+    return [name for inner in subgraphs(node) for each in all_nodes(inner) for name in each.input]
+
+
 def is_standard(node: onnx.NodeProto, *kinds: str) -> bool:
     return node.domain in _STANDARD and node.op_type in kinds
 
@@ -48,10 +62,12 @@ def unused_name(wanted: str, taken: Container[str]) -> str:
 
 
 class Graph:
-    """A prepared model, with its tensors indexed."""
+    """A prepared model, with its tensors indexed. `files` are those that it was read from."""
 
-    def __init__(self, model: onnx.ModelProto, fingerprint: str, size: int) -> None:
-        self.model, self.fingerprint, self.size = model, fingerprint, size
+    def __init__(
+        self, model: onnx.ModelProto, fingerprint: str, size: int, files: list[str]
+    ) -> None:
+        self.model, self.fingerprint, self.size, self.files = model, fingerprint, size, files
         graph = model.graph
         self.constants = {each.name: each for each in graph.initializer}
         self.outputs = {each.name for each in graph.output}
@@ -63,15 +79,20 @@ class Graph:
             self.names.update(node.output)
             for name in node.input:
                 self.consumers[name].append(node)
+        self.read_by_subgraphs = {n for node in graph.node for n in nested_inputs(node)}
+
+    def clashes(self, tensor: str) -> bool:
+        """Whether the model already has a name that the quantizer would derive from this one."""
+        return any(tensor + suffix in self.names for suffix in _DERIVED)
 
     def sole_consumer(self, tensor: str) -> onnx.NodeProto | None:
         consumers = self.consumers[tensor]
         return consumers[0] if len(consumers) == 1 and tensor not in self.outputs else None
 
 
-def _read(model: Any) -> tuple[onnx.ModelProto, str]:
+def _read(model: Any) -> tuple[onnx.ModelProto, list[str]]:
     if isinstance(model, onnx.ModelProto):
-        return copy_of(model), "the model"
+        return copy_of(model), []
     if not isinstance(model, str | os.PathLike):
         raise TypeError(f"model must be a path or an onnx.ModelProto, not {type(model).__name__}")
     path = os.fsdecode(model)
@@ -79,13 +100,19 @@ def _read(model: Any) -> tuple[onnx.ModelProto, str]:
         loaded = onnx.load(path, format="protobuf", load_external_data=False)
         if not loaded.graph.node:
             raise ValueError("it has no nodes")
+        entries = [entry for each in loaded.graph.initializer for entry in each.external_data]
+        parts = {entry.value for entry in entries if entry.key == "location"}
         onnx.load_external_data_for_model(loaded, os.path.dirname(path))
-    return loaded, path
+    return loaded, [path, *(os.path.join(os.path.dirname(path), part) for part in parts)]
 
 
 def load(given: Any) -> tuple[Graph, list[str]]:
     """The prepared model, and notes on what had to change."""
-    model, label = _read(given)
+    model, files = _read(given)
+    label = files[0] if files else "the model"
+    for each in model.graph.initializer:
+        if not each.external_data:
+            each.ClearField("data_location")  # where it once was is no part of the fingerprint
     if sum(len(each.raw_data) for each in model.graph.initializer) > _MOST_BYTES:
         raise ValueError(f"{label} has more than 2 GB of weights, which is the limit")
     if any(node.op_type in _QUANTIZED for node in all_nodes(model.graph)):
@@ -101,21 +128,24 @@ def load(given: Any) -> tuple[Graph, list[str]]:
         with failing_as(f"{label} cannot be converted from opset {opset} to {_LEAST_OPSET}"):
             model = onnx.version_converter.convert_version(model, _LEAST_OPSET)
         notes.append(f"The model was converted from opset {opset} to {_LEAST_OPSET}.")
+    if (dropped := _drop_constant_inputs(model.graph)) and model.ir_version > 3:
+        notes.append(f"Inputs that had a default value are now constants: {dropped:,} of them.")
     model.ir_version = max(model.ir_version, _LEAST_IR)
-    _drop_constant_inputs(model.graph)
     _name_nodes(model.graph)
     model = _folded(model, label)
     _name_nodes(model.graph)
     with failing_as(f"the types in {label} cannot be inferred"):
-        return Graph(onnx.shape_inference.infer_shapes(model), fingerprint, size), notes
+        return Graph(onnx.shape_inference.infer_shapes(model), fingerprint, size, files), notes
 
 
-def _drop_constant_inputs(graph: onnx.GraphProto) -> None:
+def _drop_constant_inputs(graph: onnx.GraphProto) -> int:
     """Older exporters list every weight as an input too, which keeps it from being a constant."""
     constants = {each.name for each in graph.initializer}
     inputs = [each for each in graph.input if each.name not in constants]
+    dropped = len(graph.input) - len(inputs)
     del graph.input[:]
     graph.input.extend(inputs)
+    return dropped
 
 
 def _name_nodes(graph: onnx.GraphProto) -> None:
@@ -134,9 +164,10 @@ def _folded(model: onnx.ModelProto, label: str) -> onnx.ModelProto:
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     with tempfile.TemporaryDirectory(prefix="ogive-") as folder:
         options.optimized_model_filepath = os.path.join(folder, "folded.onnx")
-        # That fusion would rename the nodes that the report speaks of.
-        start_session(model, options, label, disabled_optimizers=["MatMulAddFusion"])
+        start_session(model, options, label, disabled_optimizers=_RENAMING)
         folded = onnx.load(options.optimized_model_filepath)
+    if any(node.name.startswith("InsertedPrecisionFreeCast") for node in folded.graph.node):
+        return model  # onnxruntime has rewritten float16 nodes as float32 ones
     domains = {node.domain for node in all_nodes(folded.graph)} | {*_STANDARD}
     domains |= {each.domain for each in model.opset_import}
     imports = [each for each in folded.opset_import if each.domain in domains]

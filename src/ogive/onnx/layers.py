@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 
+import numpy as np
 import onnx
 
 from ogive.onnx.graph import Graph, is_standard
@@ -58,12 +59,17 @@ class Layer:
         if self.weight is None:
             return math.inf
         values = onnx.numpy_helper.to_array(self.weight)
-        is_by_row = self.node.op_type == "Conv" or _setting(self.node, "transB")
-        return weight_snr(values.reshape(len(values), -1) if is_by_row else values.T, largest_code)
+        rows = values.T if channel_axis(self.node) else values.reshape(len(values), -1)
+        return weight_snr(rows, largest_code)
 
 
 def _setting(node: onnx.NodeProto, name: str) -> int:
     return next((int(each.i) for each in node.attribute if each.name == name), 0)
+
+
+def channel_axis(node: onnx.NodeProto) -> int:
+    """The axis of the node's weights that runs over its output channels."""
+    return 0 if node.op_type == "Conv" or _setting(node, "transB") else 1
 
 
 def find_layers(graph: Graph) -> list[Layer]:
@@ -74,7 +80,12 @@ def find_layers(graph: Graph) -> list[Layer]:
             weight = graph.constants.get(node.input[1]) or graph.constants.get(node.input[0])
             followers = _followers(graph, node) if node.op_type == "Conv" else ()
             bounds = (followers and _clamp_of(graph, followers[0])) or _UNBOUNDED
-            layers.append(Layer(node, inputs, weight, followers, bounds, _obstacle(graph, node)))
+            layer = Layer(node, inputs, weight, followers, bounds, _obstacle(graph, node))
+            if any(map(graph.clashes, layer.outputs)):
+                layer = dataclasses.replace(
+                    layer, obstacle="its output's scale would take a name in use"
+                )
+            layers.append(layer)
     return layers
 
 
@@ -90,9 +101,11 @@ def _obstacle(graph: Graph, node: onnx.NodeProto) -> str | None:
         return None if node.op_type == "MatMul" else "its weights are not constant"
     if not math.prod(weight.dims) or (node.op_type == "MatMul" and len(weight.dims) != 2):
         return "its weights are not a matrix"
-    channels = weight.dims[0 if node.op_type == "Conv" or _setting(node, "transB") else 1]
+    channels = weight.dims[channel_axis(node)]
     if bias and (offsets is None or list(offsets.dims) != [channels]):
         return "its bias is not a constant for each channel"
+    if offsets and not (np.abs(onnx.numpy_helper.to_array(offsets)) < 1e30).all():
+        return "its bias holds a mask, or is not finite"
     if any(each.name in ("alpha", "beta") and each.f != 1 for each in node.attribute):
         return "it scales its product or its bias"
     return None
@@ -103,7 +116,10 @@ def _followers(graph: Graph, node: onnx.NodeProto) -> tuple[onnx.NodeProto, ...]
     top_level = {each.name for each in graph.model.graph.node}
     while (after := graph.sole_consumer(node.output[0])) and after.name in top_level:
         is_pool = is_standard(after, "MaxPool") and len(after.output) == 1
-        if not (is_pool or (not found and _clamp_of(graph, after))):
+        # The quantizer does not point subgraphs at the tensor that it has rounded.
+        if after.output[0] in graph.read_by_subgraphs or not (
+            is_pool or (not found and _clamp_of(graph, after))
+        ):
             break
         found.append(node := after)
     return tuple(found)

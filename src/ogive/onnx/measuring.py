@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import math
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 
 from ogive.arrays.dtypes import Array
+from ogive.calibration.calibrator import Calibrator
 from ogive.calibration.diagnosis import decibels
+from ogive.calibration.masks import is_all_masks, without_masks
 from ogive.onnx.batches import Batch
 from ogive.onnx.graph import Graph, unused_name
 from ogive.onnx.layers import Layer
 from ogive.onnx.runtime import session_options, start_session, with_outputs
-
-# An output this large is a mask, and would drown every other value of the comparison.
-_MASK = 1e30
 
 
 class Score(NamedTuple):
@@ -58,7 +58,7 @@ class Reference:
                 )
 
     def scores(self, model: onnx.ModelProto) -> dict[str, Score]:
-        """For each output of floats that has a finite value."""
+        """For each output of floats that has a finite value other than zero, in either model."""
         session = start_session(model, session_options(self._threads), "the quantized model")
         sums: dict[str, Array] = {}
         for batch, expected in zip(self._batches, self._expected, strict=True):
@@ -66,13 +66,22 @@ class Reference:
             for name, wanted, got in zip(self._names, expected, found, strict=True):
                 if _is_floats(wanted) and (products := _products(wanted, got)) is not None:
                     sums[name] = sums.get(name, 0) + products
-        return {name: _score(*each.tolist()) for name, each in sums.items()}
+        return {name: _score(*each.tolist()) for name, each in sums.items() if each.any()}
+
+
+def _usable(values: Array) -> Array | None:
+    """Where the values are finite and not masks, which would drown all the rest."""
+    observed = Calibrator().observe("", values, threads=1)._tensors[""]
+    if not observed.batches[0] or is_all_masks(cells := observed.cells(0)):
+        return None
+    reach = without_masks(cells).reach
+    usable: Array = np.abs(values.astype(np.float64)) <= min(2 * reach, sys.float_info.max)
+    return usable
 
 
 def _products(wanted: Array, got: Array) -> Array | None:
     """The sums of wanted**2, got**2, their product, and their difference squared."""
-    usable = np.abs(wanted.astype(np.float64)) < _MASK
-    if not usable.any():
+    if (usable := _usable(wanted)) is None:
         return None
     if got.shape != wanted.shape or not np.isfinite(got[usable]).all():
         return np.full(4, math.nan)
@@ -85,7 +94,5 @@ def _score(signal: float, power: float, product: float, noise: float) -> Score:
     """An output that lost its shape or its finite values has nothing in common with the float's."""
     if not math.isfinite(noise):
         return Score(0.0, -math.inf)
-    cosine = (
-        product / (math.sqrt(signal) * math.sqrt(power)) if signal and power else float(not noise)
-    )
+    cosine = product / (math.sqrt(signal) * math.sqrt(power)) if signal and power else 0.0
     return Score(min(cosine, 1.0), decibels(signal, noise))

@@ -26,7 +26,7 @@ from ogive.onnx.writing import quantized_model
 from ogive.saving import save as save_object
 
 Path = str | os.PathLike[str]
-_POOR_COSINE = 0.98
+_POOR_COSINE, _POOR_SNR = 0.98, 10
 
 
 def quantize(
@@ -66,7 +66,6 @@ def quantize(
     grid = Grid(-127, 127, True) if symmetric else Grid(0, 255, False)
     check_threads(threads)
     _check_limits(min_cosine, min_snr)
-    _check_files(output, save, [model, batches, holdout], statistics)
     if batches is None and statistics is None:
         raise ValueError("there are no batches, and no saved statistics")
     graph, notes = load(model)
@@ -75,6 +74,7 @@ def quantize(
     candidates = _remaining(layers, left_out)
 
     split, names = Split(graph, batches, holdout), watched_tensors(graph, layers)
+    _check_files(output, save, graph.files + split.files, statistics)
     for_calibration = split.for_calibration(progress or (lambda *_: None))
     if statistics is None:
         calibrator = collect(graph, names, for_calibration, threads)
@@ -108,7 +108,7 @@ def quantize(
     replace_file(os.fsdecode(output), data)
 
     seen = max(int(calibrator._tensors[name].batches[0]) for name in ranges)
-    notes += split.notes + _advice(best, min_cosine)
+    notes += split.notes + _advice(best, graph)
     if statistics is not None and holdout is None and 0 < split.calibration_count < seen:
         notes.append("The saved statistics may have seen the batches that were held out here.")
     kept = [layer for layer in layers if layer in best.layers]
@@ -150,13 +150,11 @@ def _check_limits(min_cosine: Any, min_snr: Any) -> None:
         raise ValueError("min_snr must be a number of decibels, not nan")
 
 
-def _check_files(output: Any, save: Any, sources: list[Any], statistics: Any) -> None:
-    def paths(*given: Any) -> list[str]:
-        return [os.fsdecode(each) for each in given if isinstance(each, str | os.PathLike)]
-
-    check_destination(os.fsdecode(output), paths(*sources, statistics), "the output")
+def _check_files(output: Any, save: Any, sources: list[str], statistics: Any) -> None:
+    saved = [os.fsdecode(statistics)] if isinstance(statistics, str | os.PathLike) else []
+    check_destination(os.fsdecode(output), sources + saved, "the output")
     if save is not None:
-        check_destination(os.fsdecode(save), paths(*sources), "the saved statistics")
+        check_destination(os.fsdecode(save), sources, "the saved statistics")
         if os.path.realpath(save) == os.path.realpath(output):
             raise ValueError(f"{os.fsdecode(save)}: the model and the statistics need a file each")
 
@@ -225,14 +223,16 @@ def _reaching(
     return best
 
 
-def _advice(best: _Attempt, min_cosine: float | None) -> list[str]:
-    if best.cosine is None:
-        return ["Nothing was measured: that needs batches, and an output of finite floats."]
-    if min_cosine is None and best.cosine < _POOR_COSINE:
-        return [
-            f"The cosine is only {best.cosine:.3f}. Set a least cosine to leave out more nodes."
-        ]
-    return []
+def _advice(best: _Attempt, graph: Graph) -> list[str]:
+    notes = []
+    if unmeasured := sorted(graph.outputs - best.scores.keys()):
+        notes.append(
+            "Only outputs of floats, with a finite value other than zero on the held-out batches, "
+            f"can be measured. These were not: {', '.join(unmeasured)}."
+        )
+    if any(each.cosine < _POOR_COSINE or each.snr < _POOR_SNR for each in best.scores.values()):
+        notes.append("This model is far from the float one. A least cosine leaves out more nodes.")
+    return notes
 
 
 def _share(some: list[Layer], every: list[Layer], size: Callable[[Layer], int]) -> float | None:

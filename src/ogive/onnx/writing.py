@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import graphlib
 import logging
 import os
 import tempfile
@@ -13,8 +14,8 @@ from onnxruntime import quantization
 
 from ogive.calibration.exchange import write_onnxruntime_ranges
 from ogive.calibration.grid import Range
-from ogive.onnx.graph import Graph, all_nodes, unused_name
-from ogive.onnx.layers import Layer
+from ogive.onnx.graph import Graph, all_nodes, nested_inputs, unused_name
+from ogive.onnx.layers import Layer, channel_axis
 from ogive.onnx.runtime import copy_of, failing_as
 from ogive.onnx.weights import balanced, largest_code
 
@@ -28,7 +29,7 @@ def quantized_model(
         if layer.outputs:
             ranges.update(dict.fromkeys(layer.outputs, _within(ranges[layer.outputs[-1]], layer)))
     aliases = _isolate(model, graph, layers)
-    ranges.update({alias: ranges[name] for name, alias in aliases.items() if name in ranges})
+    ranges.update({alias: ranges[name] for alias, name in aliases.items() if name in ranges})
     _round_kernels(model, layers, largest_code(reduce_range))
     nodes = [node for layer in layers for node in (layer.node, *layer.followers)]
     kinds = quantization.QuantType
@@ -53,7 +54,8 @@ def quantized_model(
                 },
             )
         written = onnx.load(target)
-    _bypass(written.graph, set(aliases.values()))
+    _bypass(written.graph, set(aliases))
+    _sort(written.graph)
     return written
 
 
@@ -68,35 +70,48 @@ def _isolate(model: onnx.ModelProto, graph: Graph, layers: list[Layer]) -> dict[
 
     The quantizer rounds a tensor for all that read it, which would round a transformer's residual
     stream at every layer. Activations next to a Conv stay shared, so that the additions between
-    Convs run on integers too.
+    Convs run on integers too. Returns the tensor that each new name stands for.
     """
     chosen = {layer.name for layer in layers}
     convs = [layer for layer in layers if layer.outputs]
     shared = {name for layer in convs for name in layer.tensors} - graph.outputs
     shared |= {layer.outputs[-1] for layer in convs}
-    aliases: dict[str, str] = {}
-    nodes = []
+
+    def can_keep(name: str) -> bool:
+        readers = graph.consumers[name]
+        is_private = {each.name for each in readers} <= chosen and name not in graph.outputs
+        has_one_axis = name not in graph.constants or len(set(map(channel_axis, readers))) == 1
+        return (name in shared or (is_private and has_one_axis)) and not graph.clashes(name)
+
+    aliases: dict[tuple[str, int], str] = {}
+    nodes, taken = [], set(graph.names)
     for node in model.graph.node:
         for place, name in enumerate(node.input if node.name in chosen else []):
-            readers = {reader.name for reader in graph.consumers[name]}
-            if not name or name in shared or (readers <= chosen and name not in graph.outputs):
+            if not name or can_keep(name):
                 continue
-            if name not in aliases:
-                alias = aliases[name] = unused_name(f"{name}_int8", graph.names)
-                if name in graph.constants:
-                    model.graph.initializer.append(graph.constants[name])
-                    model.graph.initializer[-1].name = alias
-                else:
-                    nodes.append(onnx.helper.make_node("Identity", [name], [alias]))
-                    described = onnx.helper.make_tensor_value_info(
-                        alias, onnx.TensorProto.FLOAT, None
-                    )
-                    model.graph.value_info.append(described)
-            node.input[place] = aliases[name]
+            key = name, channel_axis(node) if name in graph.constants else 0
+            if key not in aliases:
+                while key not in aliases or graph.clashes(aliases[key]):
+                    aliases[key] = unused_name(f"{name}_int8", taken)
+                    taken.add(aliases[key])
+                nodes += _define(model.graph, aliases[key], name, graph)
+            node.input[place] = aliases[key]
         nodes.append(node)
     del model.graph.node[:]
     model.graph.node.extend(nodes)
-    return aliases
+    return {alias: name for (name, _), alias in aliases.items()}
+
+
+def _define(target: onnx.GraphProto, alias: str, name: str, graph: Graph) -> list[onnx.NodeProto]:
+    """Copy a constant, or return the node that copies an activation."""
+    if name in graph.constants:
+        target.initializer.append(graph.constants[name])
+        target.initializer[-1].name = alias
+        return []
+    target.value_info.append(
+        onnx.helper.make_tensor_value_info(alias, onnx.TensorProto.FLOAT, None)
+    )
+    return [onnx.helper.make_node("Identity", [name], [alias])]
 
 
 def _round_kernels(model: onnx.ModelProto, layers: list[Layer], largest: int) -> None:
@@ -107,6 +122,20 @@ def _round_kernels(model: onnx.ModelProto, layers: list[Layer], largest: int) ->
         if weight.name in kernels:
             rounded = balanced(onnx.numpy_helper.to_array(weight), largest)
             weight.CopyFrom(onnx.numpy_helper.from_array(rounded, weight.name))
+
+
+def _sort(graph: onnx.GraphProto) -> None:
+    """The quantizer orders the nodes without regard to what their subgraphs read."""
+    nodes = list(graph.node)
+    if not any(map(nested_inputs, nodes)):
+        return
+    makers = {name: place for place, node in enumerate(nodes) for name in node.output if name}
+    needs = {
+        place: [makers[name] for name in [*node.input, *nested_inputs(node)] if name in makers]
+        for place, node in enumerate(nodes)
+    }
+    del graph.node[:]
+    graph.node.extend(nodes[place] for place in graphlib.TopologicalSorter(needs).static_order())
 
 
 def _bypass(graph: onnx.GraphProto, aliases: set[str]) -> None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -10,6 +12,9 @@ import torch
 
 from ogive.calibration.calibrator import Calibrator
 from ogive.torch.eager import torch_threads
+
+# Children that serve a module, and are not steps of the model.
+_HELPERS = {"parametrizations", "activation_post_process"}
 
 
 def on_cpu(tensor: torch.Tensor) -> torch.Tensor:
@@ -26,6 +31,10 @@ def _float_tensors(name: str, value: Any) -> Iterator[tuple[str, torch.Tensor]]:
     if isinstance(value, torch.Tensor):
         if value.is_floating_point():
             yield name, value
+    elif dataclasses.is_dataclass(value) and not isinstance(value, Mapping | type):
+        yield from _float_tensors(
+            name, {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
+        )
     elif isinstance(value, Mapping | tuple | list):
         for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
             yield from _float_tensors(f"{name}[{key}]", item)
@@ -43,10 +52,10 @@ def _chosen(model: torch.nn.Module, modules: Iterable[str] | None) -> dict[str, 
 
 
 def _is_leaf(module: torch.nn.Module, name: str) -> bool:
-    """Attention never calls its one child, and parametrizations compute weights."""
-    children = {child for child, _ in module.named_children()} - {"parametrizations"}
+    """Attention never calls its one child."""
+    children = {child for child, _ in module.named_children()} - _HELPERS
     is_whole = not children or isinstance(module, torch.nn.MultiheadAttention)
-    return is_whole and "parametrizations" not in name.split(".")
+    return is_whole and _HELPERS.isdisjoint(name.split("."))
 
 
 def _call(model: torch.nn.Module, batch: Any) -> Any:
@@ -69,7 +78,8 @@ def calibrate(
     Each leaf module, or each of `modules`, gives a tensor with its name; the parts of a tuple or a
     dict get `name[key]`. With `inputs`, its positional arguments are `name:input[i]`. A batch is a
     tensor, a tuple or list of arguments, or a dict of them, unless `forward(model, batch)` makes
-    the call. The model runs in eval mode without gradients. Its modes are restored and the hooks
+    the call. The model runs without gradients, in eval mode unless it was exported in another.
+    Its modes are restored and the hooks
     removed, even after an error.
     """
     if not isinstance(model, torch.nn.Module):
@@ -78,24 +88,30 @@ def calibrate(
         raise TypeError("batches must be an iterable of batches; put a single one in a list")
     calibrator, index = Calibrator(), -1
 
-    def observe(name: str, value: Any) -> None:
-        for part, tensor in _float_tensors(name, value):
+    chosen, observed = _chosen(model, modules), set()
+
+    def observe(name: str, suffix: str, value: Any) -> None:
+        for part, tensor in _float_tensors((name or "<model>") + suffix, value):
+            observed.add(name)
             calibrator.observe(
                 part, on_cpu(tensor), channel_axis=channel_axis, threads=torch_threads()
             )
 
     with contextlib.ExitStack() as undo, torch.no_grad():
-        for name, module in _chosen(model, modules).items():
+        for name, module in chosen.items():
             # Inputs are read first, since a module may change them in place.
             if inputs:
                 before = module.register_forward_pre_hook(
-                    lambda _, given, name=name: observe(f"{name}:input", given)
+                    lambda _, given, name=name: observe(name, ":input", given)
                 )
                 undo.callback(before.remove)
             after = module.register_forward_hook(
-                lambda _, __, result, name=name: observe(name or "output", result)
+                lambda _, __, result, name=name: observe(name, "", result)
             )
             undo.callback(after.remove)
+        # Code that is already compiled would not call the new hooks.
+        if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
+            undo.enter_context(torch.compiler.set_stance("force_eager"))
         # Set directly, since an exported module refuses `eval`.
         for module in model.modules():
             undo.callback(setattr, module, "training", module.training)
@@ -108,6 +124,7 @@ def calibrate(
                 raise
     if index < 0:
         raise ValueError("there are no batches")
-    if not calibrator.names:
-        raise ValueError("none of the hooked modules was called and gave out a float tensor")
+    silent = [name for name in chosen if name not in observed]
+    if not observed or (silent and modules is not None):
+        raise ValueError(f"these modules never ran, or gave no float tensor: {silent[:5]}")
     return calibrator

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from typing import Any
 
 import torch
@@ -17,7 +18,6 @@ from ogive.torch.eager import torch_threads
 _NAME = "input"
 _LIBRARIES = ("torch.ao.quantization.observer", "torchao.quantization.pt2e.observer")
 _MOST_STEPS = 2**16 - 1
-_BASE_SETTINGS = ("reduce_range", "quant_min", "quant_max", "factory_kwargs", "is_dynamic")
 # For each scheme, whether it is symmetric, and whether it is per channel.
 _SCHEMES = {
     torch.per_tensor_affine: (False, False),
@@ -40,16 +40,23 @@ class Observing(torch.nn.Module):
         bins: int | None = None,
         dtype: torch.dtype = torch.quint8,
         qscheme: torch.qscheme = torch.per_tensor_affine,
+        reduce_range: bool = False,
+        quant_min: int | None = None,
+        quant_max: int | None = None,
         *,
         method: Any = "mse",
-        ch_axis: int = 0,
+        ch_axis: int | None = None,
         eps: float = LEAST_SCALE,
         **options: Any,
     ) -> None:
         if qscheme not in _SCHEMES or options.get("is_dynamic"):
             raise ValueError("this observer is for static quantization with integer zero points")
-        settings = {name: options.pop(name) for name in _BASE_SETTINGS if name in options}
-        super().__init__(dtype=dtype, qscheme=qscheme, eps=eps, **settings)
+        # torchao withholds a spec's axis from this class, so a default could be silently wrong.
+        if _SCHEMES[qscheme][1] and ch_axis is None:
+            raise ValueError("a per-channel scheme needs its axis: use .with_args(ch_axis=...)")
+        options.pop("is_dynamic", None)
+        factory = options.pop("factory_kwargs", None)
+        super().__init__(dtype, qscheme, reduce_range, quant_min, quant_max, factory, eps)
         if dtype.is_floating_point or not 2 <= self.quant_max - self.quant_min <= _MOST_STEPS:
             raise ValueError("this observer is for integer codes of 2 to 16 bits")
         if bins is not None and method != "mse":
@@ -68,13 +75,18 @@ class Observing(torch.nn.Module):
         return x
 
     def calculate_qparams(self, **_: Any) -> tuple[torch.Tensor, torch.Tensor]:
-        """The scales and zero points. Raises ValueError if no finite value has been seen."""
+        """The scales and zero points. Raises ValueError if no value that it saw was finite.
+
+        An observer that never ran warns and gives 1 and 0, as torch's do: some flows have those.
+        """
+        device = self.eps.device
         if not self.calibrator.names:
-            raise ValueError("this observer has seen no batches; run the prepared model first")
+            warnings.warn("this observer has seen no batches, so its scale is 1", stacklevel=2)
+            return torch.ones(1, device=device), torch.zeros(1, dtype=torch.int32, device=device)
         floor = max(float(self.eps), LEAST_SCALE)
         grid = Grid(self.quant_min, self.quant_max, _SCHEMES[self.qscheme][0], floor)
         ((_name, observed),) = self.calibrator._snapshots()
-        chosen, device = observed.ranges(self._method, grid, "the observed tensor"), self.eps.device
+        chosen = observed.ranges(self._method, grid, "the observed tensor")
         scale = torch.tensor(chosen.scale, dtype=torch.float32, device=device)
         zero_point = torch.tensor(chosen.zero_point, dtype=torch.int32, device=device)
         return scale.reshape(-1), zero_point.reshape(-1)
@@ -91,6 +103,10 @@ class Observing(torch.nn.Module):
         restored = from_bytes(state.cpu().numpy().tobytes())
         if not isinstance(restored, Calibrator) or restored.names not in ([], [_NAME]):
             raise ValueError("the saved state is not that of an observer")
+        if any(
+            (t.axis is not None) != _SCHEMES[self.qscheme][1] for t in restored._tensors.values()
+        ):
+            raise ValueError("only one of this observer and the saved one is per channel")
         self.calibrator = restored
 
     def extra_repr(self) -> str:
