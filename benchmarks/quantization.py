@@ -81,6 +81,11 @@ def compare(name: str, subject: models.Subject, folder: Path) -> None:
     make(
         "ogive, min_max", lambda path: quantize(subject.path, subject.given, path, method="min_max")
     )
+    if result.cosine < 0.98:
+        make(
+            "ogive, min_cosine=0.99",
+            lambda path: quantize(subject.path, subject.given, path, min_cosine=0.99),
+        )
     # onnxruntime gets the converted and folded model too, and the activations that follow a Conv.
     prepared, source = graph.load(subject.path)[0], folder / "prepared.onnx"
     onnx.save(prepared.model, source)

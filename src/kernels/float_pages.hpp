@@ -13,7 +13,7 @@ constexpr int32_t kInfiniteKey = 0x7f800000;
 // of keys, and `origin` is key 0's cell, were the pages to reach that far.
 struct Run {
   int32_t inner, outer, origin;
-  int32_t has_room;  // all ones while a rank is free, so that no binade is coarse yet
+  int32_t has_room;  // all ones if only some ranks are taken, so that no binade is coarse yet
 };
 
 // Side 1 is the negative one. A height counts a side's binades from zero outwards.
@@ -45,7 +45,9 @@ class Directory {
       int64_t* to = last ? coarse_page(binade_at(side, heights[rank - 1])) : fine_page(side, rank);
       const int bits = pages_.fine[rank - 1];
       const int lost = bits - (last ? pages_.coarse : pages_.fine[rank]);
-      for (int cell = 0; cell < 1 << bits; ++cell) to[cell >> lost] += from[cell], from[cell] = 0;
+      if (!lost) memcpy(to, from, sizeof *from << bits);
+      for (int cell = 0; lost && cell < 1 << bits; ++cell) to[cell >> lost] += from[cell];
+      memset(from, 0, sizeof *from << bits);
       if (!last) heights[rank] = heights[rank - 1];
     }
     heights[rank] = height;
@@ -79,10 +81,10 @@ class Directory {
     size_t used = 0;
     for (; used < pages_.ranks && heights[used] >= 0; ++used)
       point(binade_at(side, heights[used]), fine_page(side, used), pages_.fine[used]);
-    runs[side] = {1 - side, 1 - side, 0, used < pages_.ranks ? -1 : 0};
+    runs[side] = {1 - side, 1 - side, 0, used && used < pages_.ranks ? -1 : 0};
     if (!used) return;
     size_t rank = used - 1;
-    runs[side].inner = heights[rank] << 23;
+    runs[side].inner = greater(heights[rank] << 23, 1 - side);  // zero is in no run
     while (rank && heights[rank - 1] == heights[rank] + 1) --rank;
     // The outermost negative binade starts at minus infinity, which is not for a run to count.
     runs[side].outer = lesser((heights[rank] + 1) << 23, kInfiniteKey - side);

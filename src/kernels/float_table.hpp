@@ -17,14 +17,13 @@ class FloatCounter {
         directory_(pages, ranked, counts, specials_) {}
 
   void add(const float* values, const int64_t* weights, size_t size, float* extremes) {
-    const bool is_even = !weights && pages_.fine[0] == pages_.fine[pages_.ranks - 1] &&
-                         size_t{1} << pages_.coarse >= kSpread;
+    const bool is_even = !weights && pages_.coarse == kCoarse && pages_.fine[0] == kFine &&
+                         pages_.fine[pages_.ranks - 1] == kFine;
     for (size_t start = 0; start < size; start += kBatch) {
       const size_t count = lesser(kBatch, size - start);
       prefetch_batch(values, start, size);
       if (count == kBatch && is_even &&
-          (narrow_ ? locate_in_runs(values + start, narrow_)
-                   : locate_in_runs(values + start, counts_))) {
+          (narrow_ ? try_runs(values + start, narrow_) : try_runs(values + start, counts_))) {
         continue;
       }
       count_waiting();
@@ -47,6 +46,8 @@ class FloatCounter {
   using Keys = Vector<int32_t>;
   // Zero, NaN and each infinity have a cell for each lane, so that repeats do not stall.
   static constexpr size_t kWidth = kLanes<int32_t>, kSpread = 16;
+  // The pages of a whole tensor, for which there is a faster path.
+  static constexpr int kCoarse = 7, kFine = 10;
 
   static float value_of(int32_t key) {
     const uint32_t bits = key < 0 ? 0x80000000u - key : key;
@@ -59,39 +60,48 @@ class FloatCounter {
     return lanes;
   }
 
+  template <class Count>
+  bool try_runs(const float* values, Count* table) {
+    const bool has_room = directory_.runs[0].has_room | directory_.runs[1].has_room;
+    if (!is_waiting_) return locate_in_runs<false, true>(values, table);
+    has_narrow_ = narrow_;
+    return has_room ? locate_in_runs<true, true>(values, table)
+                    : locate_in_runs<true, false>(values, table);
+  }
+
   // In each side's run, and between the two, a cell follows from its key with no look-up. If a
   // batch is all there, its cells wait, and are counted while the next batch's are found: the two
   // jobs use different parts of the processor. Zeros borrow the coarse page of NaN's keys.
-  template <class Count>
+  template <bool kIsWaiting, bool kHasRoom, class Count>
   bool locate_in_runs(const float* values, Count* table) {
     const Run above = directory_.runs[0], below = directory_.runs[1];
-    const Keys zero{}, spread = lanes_from(4);
-    const Keys coarse_origin = zero + int32_t(directory_.coarse_page(0) - counts_);
-    const int fine_shift = 23 - pages_.fine[0], coarse_shift = 23 - pages_.coarse;
+    const Keys zero{}, spread = lanes_from(4), coarse_origin = zero + (4 + (256 << kCoarse));
+    // Shifted so that one signed comparison finds the keys between the runs.
+    const uint32_t shift = 0x80000000u + below.inner;
+    const int32_t first_fine = shift + above.inner;
     Keys least = zero + kInfiniteKey, most = -least, unranked{};
-    const bool is_waiting = is_waiting_;
+#pragma GCC unroll 2
     for (size_t i = 0; i < kBatch; i += kWidth) {
-      if (is_waiting) {
+      if constexpr (kIsWaiting) {
         ptrdiff_t cells[kWidth];
 #pragma GCC unroll 16
         for (size_t lane = 0; lane < kWidth; ++lane) cells[lane] = waiting_[i + lane];
 #pragma GCC unroll 16
-        for (const ptrdiff_t cell : cells) {
-          ++table[cell];
-        }
+        for (const ptrdiff_t cell : cells) ++table[cell];
       }
       const Keys bits = load<Keys>(values + i), sign = bits >> 31;
       const Keys key = ((bits & 0x7fffffff) ^ sign) - sign, is_zero = key == 0;
       least = lesser(least, key), most = greater(most, key);
-      const Keys is_fine = (key > above.inner - 1) | (key < -below.inner);
-      const Keys has_room = above.has_room ^ (sign & (above.has_room ^ below.has_room));
-      unranked |= ~(is_fine | is_zero) & has_room;
-      const Keys fine = (key >> fine_shift) + above.origin + (sign & (below.origin - above.origin));
-      store(waiting_ + i, is_zero   ? spread
-                          : is_fine ? fine
-                                    : (key >> coarse_shift) + coarse_origin);
+      const Keys is_coarse = Keys(Vector<uint32_t>(key) + shift) < first_fine;
+      if constexpr (kHasRoom) {
+        const Keys has_room = above.has_room ^ (sign & (above.has_room ^ below.has_room));
+        unranked |= is_coarse & ~is_zero & has_room;
+      }
+      const Keys fine =
+          (key >> (23 - kFine)) + above.origin + (sign & (below.origin - above.origin));
+      const Keys coarse = is_zero ? spread : (key >> (23 - kCoarse)) + coarse_origin;
+      store(waiting_ + i, is_coarse ? coarse : fine);
     }
-    has_narrow_ |= narrow_ && is_waiting;
     is_waiting_ = !any(unranked | (most >= above.outer) | (least < -below.outer));
     if (is_waiting_) lows_ = lesser(lows_, least), highs_ = greater(highs_, most);
     return is_waiting_;

@@ -44,7 +44,7 @@ class Observed:
         """Add one batch, wholly or not at all."""
         if not source.size:
             return None
-        if source.dtype == FLOAT32 and source.size <= reading.BLOCK:
+        if reading.fits_one_call(source, axis):
             return self._observe_in_place(reading.as_rows(source, axis))
         if axis is not None:
             blocks = reading.channel_blocks(source, axis)

@@ -11,7 +11,7 @@ import numpy as np
 from ogive.arrays import kernels
 from ogive.arrays.dtypes import FLOAT32, FLOAT64, Array, is_supported
 from ogive.arrays.intake import pair_up, rounded_if_exotic, take_in_floating
-from ogive.arrays.sources import Source
+from ogive.arrays.sources import ArraySource, Source
 from ogive.arrays.tiles import cut_into_boxes
 from ogive.calibration.table import FloatTable
 
@@ -59,6 +59,13 @@ def flat_spans(source: Source) -> tuple[Source, list[tuple[int, int]]]:
 def flat_blocks(source: Source, spans: list[tuple[int, int]]) -> Iterator[tuple[int, Array]]:
     for span in spans:
         yield 0, _floats(source, *span)[None]
+
+
+def fits_one_call(source: Source, axis: int | None) -> bool:
+    """Whether `as_rows` gives float32 without copying much, and few enough for Ctrl-C to wait."""
+    array = source.array if type(source) is ArraySource and source.mask is None else None
+    is_view = axis is None and array is not None and array.dtype == FLOAT32 and array.flags.carray
+    return source.dtype == FLOAT32 and source.size <= BLOCK * (4 if is_view else 1)
 
 
 def as_rows(source: Source, axis: int | None) -> Array:
