@@ -12,7 +12,7 @@ import pytest
 from test_cli import FLIGHTS, run
 
 from ogive.sklearn import QuantileBinner
-from ogive.tables import csv_blocks
+from ogive.tables.text import blocks
 
 
 @pytest.fixture(autouse=True)
@@ -55,7 +55,7 @@ def test_the_command_and_the_transformer_agree():
 
 
 def test_other_csv_columns_are_numbers_only_if_no_cell_loses_by_it(monkeypatch):
-    monkeypatch.setattr(csv_blocks, "BLOCK_BYTES", 64)
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 640)
     rows = ["1,7,7,7,7,7,NA,NA,7"] * 9000 + [
         "NA,-8,0.5,007,12345678901234567890,NA,Peru,,0.1234567890123456789"
     ]
@@ -120,10 +120,12 @@ def test_times_and_floats_are_exact_in_the_json():
     assert cuts == [["2020-01-01T00:00:00.000001"], [0.1 + 0.2, "Infinity"]]
 
 
-def test_fit_notes_numbers_that_it_took_for_text():
+def test_a_stray_is_reported_and_coded_as_missing():
     result = run("bins", "fit", write("a.csv", "x,[b]y\n1,1\n2,2\n?,3\n"), "-o", "bins.json")
-    assert "'x' is counted as text" in result.stderr
-    assert result.stdout.splitlines()[1].split() == ["[b]y", "3", "0", "exact"]
+    assert result.stdout.splitlines()[2].split() == ["[b]y", "3", "0", "exact"]
+    applied = run("bins", "apply", "bins.json", "a.csv", "-o", "coded.parquet")
+    assert all("'?' on line 4" in each.stderr for each in (result, applied))
+    assert pq.read_table("coded.parquet")["x"].to_pylist() == [0, 1, 255]
 
 
 @pytest.mark.parametrize(
@@ -131,21 +133,21 @@ def test_fit_notes_numbers_that_it_took_for_text():
     [
         ("fit bad.csv --weights w", "x,w\n1,-1\n", "column 'w': weights must be finite"),
         ("fit bad.csv --weights w", "x,w\n1,0\n", "no values"),
-        ("fit bad.csv --columns x", "x\n1\n2\nhm\n", "column 'x' is text"),
+        ("fit bad.csv --columns x", "x\n1\nah\nhm\n", "column 'x' is text"),
         ("fit bad.csv", "x\na\n", "no numeric column"),
         ("fit good.csv --max-bins 0", "", "max_bins must be positive"),
         ("apply bins.json good.csv bad.csv", "y,w\n1,1\n", "bad.csv: there is no column 'x'"),
         (
             "apply bins.json good.csv bad.csv",
-            "x,w\n1,1\n2,2\nhm,3\n",
+            "x,w\nhm,1\nah,2\noh,3\n",
             "bad.csv: column 'x': .*'hm'",
         ),
         ("apply bins.json bad.csv", "x,w\n2020-01-01,1\n", "column 'x': .*cannot be compared"),
         ("apply bins.json bad.csv", "x,w\n1,1\n2\n", "line 3"),
         (
-            "apply bins.json bad.csv",
+            "apply bins.json bad.csv --encoding utf-8",
             b"x,w,s\n" + b"1,1,a\n" * 20_000 + b"1,1,\xff\n",
-            "column 's' .* UTF-8",
+            "is not utf-8",
         ),
         ("apply bins.json good.csv bad.csv", "x,w,z\n1,1,1\n", "bad.csv: .*'z'"),
         ("apply bad.csv good.csv", "x,w\n1,1\n", "bad.csv: this is not JSON"),

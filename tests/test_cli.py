@@ -178,8 +178,8 @@ def assert_one_line(result, *words):
     [
         (b"", "empty"),
         (bytes(range(256)), "not a CSV"),
-        ("a\n1\n".encode("utf-16"), "UTF-16"),
-        (b"gr\xf6\xdfe\n1\n", "UTF-8"),
+        ("a\n1\n".encode("utf-16")[:-1], "not utf-16"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1", "save it as .xlsx"),
         (b"a,b\n1,2\n3\n", "line 3 has 1 field"),
         (b'a,b\n"x\ny",2\n\n3,4,5\n', "line 5 has 3 fields"),
         (b'a,b\n1,"2\n3,4\n', "quoted"),
@@ -213,7 +213,8 @@ def test_bad_arguments_get_one_line(tmp_path):
     run("describe", table, "--save", saved)
     ogive.save(ogive.describe({"y": [1]}), tmp_path / "other")
     ogive.save(ogive.QuantileSketch(), sketch)
-    assert_one_line(run("describe", tmp_path), "Is a directory")
+    (tmp_path / "empty").mkdir()
+    assert_one_line(run("describe", tmp_path / "empty"), "no files")
     assert_one_line(run("describe", tmp_path / "*.tsv"), "*.tsv", "No file matches")
     assert_one_line(run("describe", table, "--columns", "y"), "t.csv", "no column 'y'")
     assert_one_line(run("describe", table, "--quantiles", "50"), "--quantiles")

@@ -18,7 +18,8 @@ from hypothesis import strategies as st
 from oracles import DTYPES, true_rank_error, values_of
 
 import ogive
-from ogive.tables import csv_blocks, csv_tables, parquet_tables
+from ogive.tables import parquet_tables
+from ogive.tables.text import blocks, tables
 
 FLIGHTS = Path(__file__).parents[1] / "examples" / "flights.csv"
 
@@ -26,8 +27,8 @@ FLIGHTS = Path(__file__).parents[1] / "examples" / "flights.csv"
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Makes a short CSV file span many blocks."""
-    monkeypatch.setattr(csv_blocks, "BLOCK_BYTES", 256)
-    monkeypatch.setattr(csv_tables, "_SNIFF_BYTES", 64)
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 256)
+    monkeypatch.setattr(tables, "_SNIFF_BYTES", 64)
 
 
 @pytest.fixture
@@ -78,7 +79,7 @@ WRITERS = {
 
 @pytest.mark.parametrize("kind", WRITERS)
 def test_flights_in_each_format(tmp_path, kind, monkeypatch):
-    monkeypatch.setattr(csv_blocks, "BLOCK_BYTES", 50_000)
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 50_000)
     monkeypatch.setattr(parquet_tables, "_SPAN_ROWS", 1000)
     WRITERS[kind](flights_table(), tmp_path / "no-suffix")
     description = ogive.describe(tmp_path / "no-suffix")
@@ -112,7 +113,8 @@ def test_the_documented_json(written):
     found = ogive.describe(written("delay,name\n4,a\nNA,b\n9,\n")).to_dict()
     delay, name = json.loads(json.dumps(found, allow_nan=False))["columns"]
     assert found["rows"] == 3
-    assert name == {"name": "name", "type": "text", "count": 2, "missing": 1}
+    frequent = {"values": [{"value": v, "count": 1} for v in "ab"], "exact": True, "error": 0}
+    assert name == {"name": "name", "type": "text", "count": 2, "missing": 1, "frequent": frequent}
     assert delay == {
         "name": "delay",
         "type": "integer",
@@ -218,8 +220,11 @@ def test_several_files_are_one_table(written, tmp_path):
     [
         ("1", "2.5", "float", 601),
         ("NA", "2", "integer", 1),
-        ("1", "oops", "text", 601),
-        ("1", "true", "text", 601),
+        ("1", "oops", "integer", 600),
+        ("1", "true", "integer", 600),
+        ("oops", "1", "text", 601),
+        ("1", "$2.50", "float", 601),
+        ("2020-01-01", "Jan 5 2020", "datetime", 601),
         ("1", "18446744073709551615", "integer", 601),
         ("9007199254740993", "0.5", "float", 601),
         ("2020-01-01", "2020-01-01 10:00:00.25", "datetime", 601),
@@ -242,13 +247,13 @@ def test_a_late_change_of_type_reads_as_an_early_one(
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("x\n1\n2\noops\n3\n", "'oops' among its numbers"),
-        ("x\n2020-01-01\n2020-01-02\nsoon\n", "'soon' among its dates"),
-        ("x\n2020-01-01T00:00Z\n2020-01-01T00:00\n", "with and without a zone"),
-        ("x\n31/01/2024\n", "'31/01/2024', which are not plain"),
-        ("x\n12:30:15\n", "'12:30:15', which are not plain"),
-        ("x;y\n1,5;a\n", "'1,5', which are not plain"),
-        ("x;y\n3;0.125\n1.200;1.250\n", "'1.200' was read as a decimal point"),
+        ("x\n1\n2\noops\n3\n", "'oops' on line 4"),
+        ("x\n1\noops\n", "'oops' on line 3 among its numbers"),
+        ("x\n2020-01-01\n2020-01-02\nsoon\n", "'soon' on line 4"),
+        ("x\n2020-01-01T00:00Z\n2020-01-01T00:00\n", "without one are taken to be in UTC"),
+        ("x\n31/01/24\n", "years of two digits"),
+        ("x\n5%\n", "12% is read as 12"),
+        ("x\n$5\n6 €\n", "mixes $ and €"),
         ("x\n2020-01-01T00:00+09:00\n", "shown in UTC"),
     ],
 )

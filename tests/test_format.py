@@ -31,11 +31,15 @@ def test_every_format_version_has_fixtures():
     assert versions == {f"format{n}" for n in range(1, container.VERSION + 1)}
 
 
-class TestVersion1:
+class TestEachVersion:
     """fixtures/write.py shows what went into each file."""
 
+    @pytest.fixture(autouse=True, params=sorted({path.parent.name for path in SAVED}))
+    def version(self, request):
+        self.folder = FIXTURES / request.param
+
     def load(self, name):
-        return ogive.load(FIXTURES / "format1" / f"{name}.ogive")
+        return ogive.load(self.folder / f"{name}.ogive")
 
     def test_histogram(self):
         histogram = self.load("histogram").update(0.5)
@@ -69,7 +73,7 @@ class TestVersion1:
 
     @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
     def test_binner(self):
-        folder, cut = FIXTURES / "format1", np.float32(0.3)
+        folder, cut = self.folder, np.float32(0.3)
         from_json = ogive.sklearn.QuantileBinner.from_json((folder / "bins.json").read_text())
         assert from_json.transform([[0.3], [float(cut)]]).tolist() == [[0], [1]]
         for binner in (self.load("binner"), pickle.loads((folder / "binner.pickle").read_bytes())):
@@ -85,11 +89,24 @@ class TestVersion1:
         assert found["w"].infinity_count == 1 and -1.1 < found["x"].range_min < -0.9
 
     def test_pickle(self):
-        sketch = pickle.loads((FIXTURES / "format1" / "sketch.pickle").read_bytes())
+        sketch = pickle.loads((self.folder / "sketch.pickle").read_bytes())
         assert sketch.to_bytes() == self.load("sketch").to_bytes()
 
 
-@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
+def test_groups_strays_and_frequent_values_in_version_2():
+    description = ogive.load(FIXTURES / "format2" / "groups.ogive")
+    assert {label: each.rows for label, each in description.groups.items()} == {"UA": 3, None: 1}
+    united = (description + description).groups["UA"]
+    assert (united["delay"].max, united["delay"].strays) == (9, 2)
+    assert united["gate"].frequent() == [("A", 4), ("B", 2)]
+
+
+def test_text_saved_in_version_1_has_no_frequent_values():
+    old, new = (ogive.load(FIXTURES / f"format{n}" / "description.ogive") for n in (1, 2))
+    assert new["carrier"].frequent() and not (new + old)["carrier"].frequent()
+
+
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_every_truncation_and_flipped_bit_is_refused(path):
     data = path.read_bytes()
     for position in range(0, len(data), len(data) // 500 + 1):
@@ -109,7 +126,7 @@ def leaves(tree):
             yield from leaves(value)
 
 
-@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_wrong_fields_under_a_right_checksum_are_refused_or_harmless(path):
     kind, fields = container.unpack(path.read_bytes())
     refused = 0
@@ -150,7 +167,7 @@ def test_wrong_fields_under_a_right_checksum_are_refused_or_harmless(path):
     [
         (b"", "not data saved by ogive"),
         (b"a,b\n1,2\n", "not data saved by ogive"),
-        (with_header({}, version=2), "version 2, newer.*upgrade"),
+        (with_header({}, version=3), "version 3, newer.*upgrade"),
         (with_header({"kind": "Teapot", "fields": {}}), "'Teapot'"),
         (with_header({"$array": "f8", "length": 2**40}), "runs past the end"),
         (with_header({"$array": "f8", "length": -1}), "runs past the end"),

@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from ogive.cli.console import errors_as_one_line, print_notes, print_rich, progress_bar
-from ogive.cli.options import Paths, Threads, Weights, input_paths, split_names
+from ogive.cli.options import Paths, Threads, Weights, input_files, reads_tables, split_names
 from ogive.formats.files import check_destination, replace_file
 from ogive.report.words import printable
 from ogive.tables import files
+from ogive.tables.options import ReadOptions
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -32,6 +33,7 @@ _OTHER_FORMATS = (
 
 
 @app.command()
+@reads_tables
 def fit(
     output: Annotated[
         str, typer.Option("--output", "-o", metavar="FILE", help="The JSON file to write.")
@@ -48,24 +50,27 @@ def fit(
     ] = None,
     weights: Weights = None,
     threads: Threads = None,
+    *,
+    options: ReadOptions,
 ) -> None:
     """Find each column's bins, from every row."""
     from ogive.report.bins import render
     from ogive.tables.binned import fit_files
 
     with errors_as_one_line():
-        inputs = input_paths(paths)
-        check_destination(output, inputs, "--output")
+        inputs = input_files(paths)
+        check_destination(output, [each.path for each in inputs], "--output")
         with progress_bar() as progress:
             bins, described = fit_files(
-                inputs, split_names(columns), weights, max_bins, threads, progress
+                inputs, options, split_names(columns), weights, max_bins, threads, progress
             )
         replace_file(output, bins.to_json().encode())
         print_rich(lambda _: render(bins, described))
-        print_notes(described._contents.all_notes())
+        print_notes(described.notes)
 
 
 @app.command()
+@reads_tables
 def apply(
     bins_path: Annotated[str, typer.Argument(metavar="BINS", help="What `bins fit` wrote.")],
     output: Annotated[
@@ -73,6 +78,8 @@ def apply(
     ],
     paths: Paths = None,
     threads: Threads = None,
+    *,
+    options: ReadOptions,
 ) -> None:
     """Write the table with each binned column replaced by its codes."""
     from rich.text import Text
@@ -85,16 +92,16 @@ def apply(
             # The start comes first, so that a table in this place is not read whole.
             start = file.read(1024)
             bins = Bins.from_json(start + file.read() if b"{" in start[:64] else start)
-        inputs = input_paths(paths)
-        check_destination(output, [bins_path, *inputs], "--output")
+        inputs = input_files(paths)
+        check_destination(output, [bins_path, *(each.path for each in inputs)], "--output")
         if os.path.splitext(output)[1].lower() in _OTHER_FORMATS:
             raise ValueError(f"{output}: the codes are written as Parquet; name a .parquet file")
         with progress_bar() as progress:
-            rows, notes = code_files(bins, inputs, output, threads, progress)
+            rows, notes = code_files(bins, inputs, options, output, threads, progress)
         count = len(bins.columns)
         summary = (
             f"{rows:,} row{'s' * (rows != 1)}, with {count:,} column{'s' * (count != 1)} coded as "
             f"{bins.dtype} and {bins.max_bins} for missing, in {printable(output)}"
         )
-        print_rich(lambda _: Text(summary), soft_wrap=True)
+        print_rich(lambda _: Text(summary))
         print_notes(notes)

@@ -1,11 +1,13 @@
 """`ogive calibrate`."""
 
+import os
 from typing import Annotated, Any
 
 import typer
 
 from ogive.cli.console import errors_as_one_line, print_json, print_notes, print_rich, progress_bar
-from ogive.cli.options import AsJson, Threads
+from ogive.cli.options import AsJson, Html, Threads
+from ogive.formats.files import check_destination, replace_file
 
 _METHODS = (
     "mse, min_max, average_min_max, percentile, mse_bruteforce, mse_max_frequency, mse_symmetric, "
@@ -58,6 +60,7 @@ def calibrate(
     max_percentile: Annotated[float | None, typer.Option(help="By default 99.999.")] = None,
     threshold: Annotated[float | None, typer.Option(help="For p99; by default 0.99.")] = None,
     threads: Threads = None,
+    html: Html = None,
     as_json: AsJson = False,
 ) -> None:
     """Quantize an ONNX model to INT8, and say which tensors would ruin it."""
@@ -83,6 +86,10 @@ def calibrate(
             raise ValueError("--all turns off the rule that --min-snr sets; give one of them")
         if every_node or min_snr is not None:
             options["min_snr"] = min_snr
+        if html is not None:
+            check_destination(html, [model, statistics or model], "--html")
+            if os.path.realpath(html) in map(os.path.realpath, [output, save or output]):
+                raise ValueError(f"{html}: --html needs a file of its own")
         from ogive.onnx import quantize
 
         with progress_bar("Calibrating", in_bytes=False) as progress:
@@ -102,19 +109,27 @@ def calibrate(
                 progress=progress,
                 **options,
             )
+        if html is not None:
+            from ogive.report.html import quantization_page
+
+            replace_file(html, quantization_page(result, output))
         if as_json:
             print_json(result.to_dict())
         else:
-            print_rich(lambda _: calibration.render_quantization(result, output), soft_wrap=True)
+            print_rich(lambda _: calibration.render_quantization(result, output))
         print_notes(result.notes)
 
 
-def print_diagnosis(calibrator: Any, as_json: bool) -> None:
+def print_diagnosis(calibrator: Any, title: str, html: str | None, as_json: bool) -> None:
     """Of saved statistics, for the default method and eight bits."""
     from ogive.report import calibration
 
     tensors = calibrator.diagnose()
+    if html is not None:
+        from ogive.report.html import statistics_page
+
+        replace_file(html, statistics_page(calibrator, tensors, title))
     if as_json:
         print_json({"method": "mse", "tensors": [each.to_dict() for each in tensors]})
     else:
-        print_rich(lambda _: calibration.render_tensors(tensors), soft_wrap=True)
+        print_rich(lambda _: calibration.render_tensors(tensors))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import json
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -81,22 +82,40 @@ def print_description(description: Description, quantiles: Sequence[float], as_j
         return
     from ogive.report import terminal
 
-    def render(console: Any) -> Any:
-        glyphs = terminal.BLOCKS if console.encoding.startswith("utf") else terminal.ASCII
-        return terminal.render(description, quantiles, console.width, glyphs)
-
-    print_rich(render, soft_wrap=True)
+    print_rich(lambda out: terminal.render(description, quantiles, out.width, glyphs_for(out)))
 
 
-def print_rich(render: Callable[[Any], Any], soft_wrap: bool = False) -> None:
-    """Print what `render` makes for the console, escaping what its encoding lacks."""
+def glyphs_for(console: Any) -> Any:
+    from ogive.report import terminal
+
+    return terminal.BLOCKS if console.encoding.startswith("utf") else terminal.ASCII
+
+
+def print_rich(render: Callable[[Any], Any]) -> None:
+    """Print what `render` makes for the console, within its width and its encoding."""
     from rich.console import Console
+    from rich.text import Text
 
-    console = Console()
+    console = Console(color_system=None if os.environ.get("NO_COLOR") else "auto")
+    made = render(console)
+    if isinstance(made, Text) and console.color_system is None:
+        # Rich's own layout takes a millisecond for every few lines.
+        lines = made.plain.encode(console.encoding, "backslashreplace").decode(console.encoding)
+        print("\n".join(_folded(lines, console.width)), flush=True)
+        return
     with console.capture() as capture:
-        console.print(render(console), soft_wrap=soft_wrap)
+        console.print(made, overflow="fold")
     shown = capture.get().encode(console.encoding, "backslashreplace").decode(console.encoding)
     print(shown, end="", flush=True)
+
+
+def _folded(text: str, width: int) -> Iterator[str]:
+    from rich.cells import cell_len, chop_cells
+
+    for line in text.split("\n"):
+        yield from (
+            [line] if 2 * len(line) <= width or cell_len(line) <= width else chop_cells(line, width)
+        )
 
 
 def print_notes(notes: Iterable[str]) -> None:

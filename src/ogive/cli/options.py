@@ -1,32 +1,123 @@
 """Arguments that several commands take, and their checks."""
 
+import functools
+import inspect
 import sys
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
 
+import ogive
+from ogive.cli.console import errors_as_one_line
 from ogive.tables import files
+from ogive.tables.description import Description
+from ogive.tables.options import ReadOptions
 
 Paths = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="FILE",
-        help="CSV, Parquet, Arrow IPC, .npy or .npz files, or globs, read as one table. "
-        "With none, or with -, standard input.",
+        help="CSV, JSON, xlsx, Parquet, Arrow, NumPy or safetensors files, or folders or globs of "
+        "them, read as one table. With none, or with -, standard input.",
         show_default=False,
     ),
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(metavar="A,B...", help="Only these columns. Write \\, for a comma in a name."),
 ]
 Weights = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="Weigh each row by this column.")
 ]
+Epsilon = Annotated[float, typer.Option(help="The largest error in rank to allow.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print strict JSON.")]
+Html = Annotated[
+    str | None, typer.Option(metavar="FILE", help="Also write a self-contained page of charts.")
+]
 Threads = Annotated[int | None, typer.Option(help="By default, every core.")]
 
+_READ_OPTIONS = {
+    "delimiter": ("MARK", "One character, or tab, space (runs of them) or spaces (two or more)."),
+    "decimal": ("MARK", "The decimal mark: . or ,"),
+    "encoding": ("NAME", "Such as utf-16, cp1251 or shift-jis."),
+    "date_format": ("FORMAT", "dmy, mdy, or a pattern such as %d/%m/%Y."),
+    "header": ("LINE", "The line that has the names, or none."),
+    "sheet": ("NAME", "A workbook's sheet, by name or number."),
+}
+_HEADER_WORDS = {"none": False, "no": False, "false": False, "yes": True, "true": True}
 
-def input_paths(patterns: list[str] | None) -> list[str]:
+
+def _read_parameters() -> list[inspect.Parameter]:
+    missing = typer.Option(metavar="TEXT,TEXT...", help="More texts that stand for no value.")
+    skipping = typer.Option("--skip-bad-rows", help="Count and skip short or long rows, not stop.")
+    kinds: dict[str, Any] = {
+        name: Annotated[str | None, typer.Option(metavar=metavar, help=words)]
+        for name, (metavar, words) in _READ_OPTIONS.items()
+    }
+    kinds |= {
+        "missing": Annotated[list[str] | None, missing],
+        "skip_bad_rows": Annotated[bool, skipping],
+    }
+    return [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=False if name == "skip_bad_rows" else None,
+            annotation=kind,
+        )
+        for name, kind in kinds.items()
+    ]
+
+
+def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command every option for reading, which it receives together as `options`."""
+    signature, added = inspect.signature(command), _read_parameters()
+
+    @functools.wraps(command)
+    def with_options(**given: Any) -> None:
+        chosen = {each.name: given.pop(each.name) for each in added}
+        if (header := chosen["header"]) is not None:
+            chosen["header"] = (
+                int(header) if header.isdecimal() else _HEADER_WORDS.get(header.lower(), header)
+            )
+        with errors_as_one_line():
+            options = ReadOptions.checked(**chosen | {"missing": split_names(chosen["missing"])})
+        command(**given, options=options)
+
+    parameters = [each for each in signature.parameters.values() if each.name != "options"] + added
+    with_options.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_options
+
+
+def input_files(patterns: list[str] | None) -> list[files.Input]:
     if not patterns and (sys.stdin is None or sys.stdin.isatty()):
         raise ValueError("name a file to read, or pipe a table in")
     return files.expand(patterns or [files.STANDARD_INPUT])
+
+
+def load_saved(inputs: list[files.Input], kinds: tuple[str, ...]) -> Any:
+    """The saved results, merged."""
+    merged = None
+    for each in inputs:
+        loaded = ogive.load(each.path)
+        with files.naming(each.label):
+            if (kind := loaded._KIND) not in kinds:
+                raise ValueError(
+                    f"this holds a {kind}, not a {kinds[0].lower()}; read it with ogive.load"
+                )
+            merged, kinds = loaded if merged is None else merged.merge(loaded), (kind,)
+    return merged
+
+
+def load_description(inputs: list[files.Input], weights: str | None) -> Description:
+    description: Description = load_saved(inputs, ("Description",))
+    if weights not in (None, description._contents.weights):
+        raise ValueError(
+            f"{inputs[0].label}: this result was not saved with the weights {weights!r}"
+        )
+    return description
 
 
 def split_names(options: list[str] | None) -> list[str] | None:

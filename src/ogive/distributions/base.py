@@ -199,6 +199,21 @@ class BaseDistribution(Saved, Generic[Body]):
                 shares[known] = np.where(raised, 0.0, curve.cdf(lanes))
         return shares[()]
 
+    def plot(self, ax: Any = None, *, cumulative: bool = False, **style: Any) -> Any:
+        """Draw the histogram, or the cumulative curve, on matplotlib axes, and return those.
+
+        `ax` is by default the current one, and `style` goes to matplotlib. A sketch shows the bulk
+        of its data; the label under the axis says what share lies outside.
+        """
+        from ogive.report.plots import plot
+
+        return plot(self.__copy__(), ax, cumulative, style)
+
+    def _repr_html_(self) -> str:
+        from ogive.report.html import distribution_fragment
+
+        return distribution_fragment(self.__copy__())
+
     def _curve(self, state: State[Body]) -> Curve:
         cached = self._cached_curve
         if cached is None or cached[0] is not state:

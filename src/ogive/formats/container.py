@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 Fields: TypeAlias = dict[str, Any]
 
 MAGIC = b"\x89OGIVE\r\n"
-VERSION = 1
+VERSION = 2
 # Magic, version, length of the header, length of the arrays.
 _PREFIX = struct.Struct("<8sIIQ")
 PREFIX_SIZE = _PREFIX.size

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ogive.arrays.dtypes import FLOAT64, Array, DType, as_array, is_time
+from ogive.arrays.dtypes import FLOAT64, Array, DType, as_array, from_lanes, is_time
 from ogive.arrays.exact import ATTOSECONDS
 from ogive.distributions.sketch import QuantileSketch
 
@@ -29,6 +29,7 @@ class Bars(NamedTuple):
     above: float
     first: Any
     last: Any
+    cuts: Array  # where each bar starts, and the last value of the last
 
 
 def chart_bars(sketch: QuantileSketch) -> Bars | None:
@@ -68,14 +69,20 @@ def chart_bars(sketch: QuantileSketch) -> Bars | None:
     def inside(values: list[Fraction]) -> list[int | float]:
         return [_number(min(max(value, low), high), dtype) for value in values]
 
-    cuts = np.array(inside([*(edge - slack for edge in edges), last]), steps.values.dtype)
-    ends = [
-        *np.searchsorted(steps.values, cuts[:-1]),
-        np.searchsorted(steps.values, cuts[-1], "right"),
-    ]
-    shares = np.diff([0, *steps.ranks[ends], steps.weight]) / steps.weight
+    cuts = as_array(inside([*(edge - slack for edge in edges), last]), dtype)
+    shares = shares_in(sketch, cuts)
     first_value, last_value = as_array(inside([edges[0], last]), dtype)
-    return Bars(shares[0], shares[1:-1], shares[-1], first_value, last_value)
+    return Bars(shares[0], shares[1:-1], shares[-1], first_value, last_value, cuts)
+
+
+def shares_in(sketch: QuantileSketch, cuts: Array) -> Array:
+    """The shares of the weight below the cuts, between each two with the last closed, and above."""
+    dtype, steps = sketch._dtype_and_steps()
+    assert steps is not None
+    values = from_lanes(steps.values, dtype)
+    ends = [*np.searchsorted(values, cuts[:-1]), np.searchsorted(values, cuts[-1], "right")]
+    shares: Array = np.diff([0, *steps.ranks[ends], steps.weight]) / steps.weight
+    return shares
 
 
 def _main_cluster(marks: Array) -> Array:

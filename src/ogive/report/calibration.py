@@ -1,4 +1,4 @@
-"""What `ogive calibrate` prints. Names stand on lines of their own, whole, ready to be copied."""
+"""What `ogive calibrate` prints. Names stand on lines of their own, ready to be copied."""
 
 from __future__ import annotations
 
@@ -6,15 +6,18 @@ import math
 from collections.abc import Container, Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
 from rich.text import Text
 
-from ogive.calibration.diagnosis import Diagnosis
+from ogive.report.charts import Chart, ends_as_text
 from ogive.report.words import counted, printable
 
 if TYPE_CHECKING:
+    from ogive.calibration.calibrator import Calibrator
+    from ogive.calibration.diagnosis import Diagnosis
     from ogive.onnx.result import Quantization
 
-_MOST_TENSORS = 12
+_MOST_TENSORS, _BINS = 12, 64
 
 
 def _decibels(ratio: float) -> str:
@@ -32,13 +35,33 @@ def _tensor(tensor: Diagnosis, is_float: bool) -> Text:
     text = Text.assemble(text, flags, "  (float)" * is_float)
     if math.isnan(tensor.min):
         return text.append("\n  no finite value")
-    ratio = _decibels(tensor.snr)
-    if tensor.bulk_snr < tensor.snr - 1:
-        ratio += f", bulk {tensor.bulk_snr:.1f}"
-    return text.append(
-        f"\n  {ratio}  range {tensor.range_min:.3g} to {tensor.range_max:.3g}"
-        f"  seen {tensor.min:.3g} to {tensor.max:.3g}  clipped {100 * tensor.clipped:.2g}%"
+    (_, ratio), *others = figures(tensor)
+    return text.append(f"\n  {ratio}" + "".join(f"  {label} {value}" for label, value in others))
+
+
+def figures(tensor: Diagnosis) -> list[tuple[str, str]]:
+    bulk = f", bulk {tensor.bulk_snr:.1f}" * (tensor.bulk_snr < tensor.snr - 1)
+    return [
+        ("signal to noise", _decibels(tensor.snr) + bulk),
+        ("range", f"{tensor.range_min:.3g} to {tensor.range_max:.3g}"),
+        ("seen", f"{tensor.min:.3g} to {tensor.max:.3g}"),
+        ("clipped", f"{100 * tensor.clipped:.2g}%"),
+    ]
+
+
+def chart(statistics: Calibrator, tensor: Diagnosis) -> Chart:
+    """The finite values in bins over the chosen range, so that the tails are what is clipped."""
+    ((_, observed),) = statistics._snapshots([tensor.name])
+    edges, below, total = (
+        np.linspace(tensor.range_min / 2, tensor.range_max / 2, _BINS + 1) * 2,
+        np.zeros(_BINS + 1),
+        0,
     )
+    for channel in np.flatnonzero(observed.batches).tolist():
+        cells = observed.cells(channel)
+        below += cells.mass_below(np.append(edges[:-1], np.nextafter(edges[-1], np.inf)))
+        total += cells.counts.sum()
+    return Chart(edges, [np.diff([0, *below, total]) / total], ends_as_text(edges[0], edges[-1]))
 
 
 def render_tensors(tensors: Sequence[Diagnosis], quantized: Container[str] | None = None) -> Text:
@@ -61,10 +84,14 @@ def render_quantization(result: Quantization, path: str) -> Text:
         for name, reason in result.left_out.items():
             lines.append(Text.assemble((printable(name), "bold"), f"\n  {reason}"))
         lines.append(Text())
+    return Text("\n").join([*lines, *map(Text, summary(result, path))])
+
+
+def summary(result: Quantization, path: str) -> list[str]:
     nodes = counted(len(result.quantized) + len(result.left_out), "MatMul, Gemm and Conv node")
     shares = (result.work_share, "work"), (result.weight_share, "weights")
     parts = [f"{_percent(share)} of the {what}" for share, what in shares if share is not None]
-    summary = [
+    lines = [
         f"Wrote {printable(path)}: {_megabytes(result.quantized_bytes)}, from "
         f"{_megabytes(result.float_bytes)}, calibrated on "
         f"{counted(result.calibration_batches, 'batch', 'batches')}",
@@ -75,7 +102,5 @@ def render_quantization(result: Quantization, path: str) -> Text:
         of = f" for {printable(name)}" * (len(result.outputs) > 1)
         on = batches if result.held_out_batches else "the calibration batch"
         cosine = math.floor(score["cosine"] * 1e5) / 1e5
-        summary.append(
-            f"Cosine {cosine:.5f}, signal to noise {_decibels(score['snr'])}{of}, on {on}"
-        )
-    return Text("\n").join([*lines, *map(Text, summary)])
+        lines.append(f"Cosine {cosine:.5f}, signal to noise {_decibels(score['snr'])}{of}, on {on}")
+    return lines

@@ -9,23 +9,25 @@ from typing import TYPE_CHECKING, NamedTuple
 from rich.text import Text
 
 from ogive.report.bars import Bars, chart_bars
-from ogive.report.words import counted, digits_to_tell_apart, printable, value_text
+from ogive.report.words import counted, digits_to_tell_apart, percent, printable, value_text
 
 if TYPE_CHECKING:
     from ogive.tables.column import Column
-    from ogive.tables.description import Description
+    from ogive.tables.description import Contents, Description
 
 
 class Glyphs(NamedTuple):
     heights: str
     fence: str
     about: str
+    lengths: str
 
 
-BLOCKS = Glyphs(" ▁▂▃▄▅▆▇█", "┊", "±")
-ASCII = Glyphs(" _.-:=+*#", "|", "+/-")
+BLOCKS = Glyphs(" ▁▂▃▄▅▆▇█", "┊", "±", "▏▎▍▌▋▊▉█")
+ASCII = Glyphs(" _.-:=+*#", "|", "+/-", "#")
 _INDENT = "  "
 _CHART_COLUMNS = 40
+_FREQUENT_VALUES, _LONGEST_VALUE = 5, 40
 
 
 def render(
@@ -33,54 +35,97 @@ def render(
 ) -> Text:
     """A heading, a few lines for each column, and any notes."""
     contents = description._contents
-    heading = f"{counted(contents.rows, 'row')}, {counted(len(contents.columns), 'column')}"
-    if contents.weights is not None:
-        heading += (
-            f", weighted by {printable(contents.weights)}" if contents.weights else ", weighted"
-        )
-    lines = [Text(heading, "bold")]
+    lines = [Text(printable(heading(contents)), "bold")]
     for column in contents.columns.values():
         lines += [Text(), *_column_lines(column, quantiles, width, glyphs)]
-    if notes := contents.all_notes():
-        lines.append(Text())
-        for note in notes:
-            lines += _flow(
-                [Text(word, "yellow") for word in f"Note: {printable(note)}".split()],
-                " ",
-                width,
-                "",
-            )
-    return Text("\n").join(lines)
+    for label, group in contents.groups.items():
+        title = printable(group_heading(contents.by, label, group.rows))
+        lines += [Text(), Text(f"== {title} ==", "bold")]
+        for column in group.columns.values():
+            lines += [Text(), *_column_lines(column, quantiles, width, glyphs)]
+    return Text("\n").join(lines + note_lines(contents.all_notes(), width))
+
+
+def heading(contents: Contents) -> str:
+    parts = [counted(contents.rows, "row"), counted(len(contents.columns), "column")]
+    if contents.weights is not None:
+        parts.append(f"weighted by {contents.weights}" if contents.weights else "weighted")
+    if contents.by is not None:
+        parts.append(f"{counted(len(contents.groups), 'group')} by {contents.by}")
+    return ", ".join(parts)
+
+
+def group_heading(by: str | None, label: str | None, rows: int) -> str:
+    return f"{by} {'is missing' if label is None else f'= {label}'}: {counted(rows, 'row')}"
+
+
+def note_lines(notes: Sequence[str], width: int) -> list[Text]:
+    lines = [Text()] * bool(notes)
+    for note in notes:
+        words = [Text(word, "yellow") for word in f"Note: {printable(note)}".split()]
+        lines += flow(words, " ", width, "")
+    return lines
+
+
+def counts_text(column: Column) -> str:
+    others = (column.missing, "missing"), (column.infinities, "infinite"), (column.strays, "stray")
+    return ", ".join(
+        [counted(column.count, "value"), *(f"{n:,} {kind}" for n, kind in others if n)]
+    )
+
+
+def column_heading(column: Column, width: int) -> list[Text]:
+    name = Text(printable(column.name), "bold cyan")
+    return flow([name, Text(column.type, "dim"), Text(counts_text(column))], "  ", width, "")
+
+
+def digits_for(column: Column, bars: Bars | None = None) -> int:
+    """Enough to tell apart the values in the bulk of the column."""
+    if bars is None and column._numbers is not None:
+        bars = chart_bars(column._numbers.sketch)
+    if not bars or column.type not in ("float", "integer"):
+        return 4
+    number = float if column.type == "float" else int
+    return digits_to_tell_apart(number(bars.first), number(bars.last))
+
+
+def figures(
+    column: Column, quantiles: Sequence[float], digits: int, about: str
+) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
+    """The extremes and quantiles, and then the rest, each with its label."""
+    found = column.quantile(list(quantiles))
+    ranked = [(f"p{100 * q:.10g}", value) for q, value in zip(quantiles, found, strict=True)]
+    ranked = [("min", column.min), *ranked, ("max", column.max)]
+    error = column.rank_error
+    bound = f"{about}{_percent_at_least(error)} in rank" if error else "exact"
+    rest = [("mean", value_text(column.mean, digits)), ("std", value_text(column.std))]
+    return [(label, value_text(v, digits)) for label, v in ranked], [*rest, ("quantiles", bound)]
+
+
+def _frequent_lines(column: Column, width: int) -> list[Text]:
+    items = []
+    for value, count in column.frequent(_FREQUENT_VALUES):
+        shown = printable(value[:_LONGEST_VALUE]) + "..." * (len(value) > _LONGEST_VALUE)
+        items.append(Text.assemble(shown, " ", (f"({value_text(count)})", "dim")))
+    if (error := column.frequent_error) > 0:
+        words = "approximate: counts may be low by" if items else "approximate: no count is above"
+        items.append(Text(f"{words} {value_text(math.ceil(error))}", "dim"))
+    return flow(items, "  ", width) if items else []
 
 
 def _column_lines(
     column: Column, quantiles: Sequence[float], width: int, glyphs: Glyphs
 ) -> list[Text]:
-    counts = [counted(column.count, "value")]
-    if column.missing:
-        counts.append(f"{column.missing:,} missing")
-    if column.infinities:
-        counts.append(f"{column.infinities:,} infinite")
-    name = Text(printable(column.name), "bold cyan")
-    lines = _flow([name, Text(column.type, "dim"), Text(", ".join(counts))], "  ", width, "")
-    numbers = column._numbers
+    lines, numbers = column_heading(column, width), column._numbers
     if numbers is None or not column.count:
-        return lines
-    bars, digits = chart_bars(numbers.sketch), 4
+        return lines + _frequent_lines(column, width)
+    bars = chart_bars(numbers.sketch)
+    digits = digits_for(column, bars)
     if bars is not None:
-        if column.type == "float":
-            digits = digits_to_tell_apart(float(bars.first), float(bars.last))
-        elif column.type == "integer":
-            digits = digits_to_tell_apart(int(bars.first), int(bars.last))
-        lines += _flow(_chart(bars, digits, glyphs), "  ", width)
-    found = column.quantile(list(quantiles))
-    ranked = [(f"p{100 * q:.10g}", value) for q, value in zip(quantiles, found, strict=True)]
-    figures = [("min", column.min), *ranked, ("max", column.max)]
-    lines += _flow([_figure(label, value_text(v, digits)) for label, v in figures], "  ", width)
-    error = column.rank_error
-    bound = f"{glyphs.about}{_percent_at_least(error)} in rank" if error else "exact"
-    summary = [("mean", value_text(column.mean, digits)), ("std", value_text(column.std))]
-    return lines + _flow([_figure(*pair) for pair in [*summary, ("quantiles", bound)]], "  ", width)
+        lines += flow(_chart(bars, digits, glyphs), "  ", width)
+    for pairs in figures(column, quantiles, digits, glyphs.about):
+        lines += flow([_figure(*pair) for pair in pairs], "  ", width)
+    return lines
 
 
 def _chart(bars: Bars, digits: int, glyphs: Glyphs) -> list[Text]:
@@ -100,7 +145,7 @@ def _chart(bars: Bars, digits: int, glyphs: Glyphs) -> list[Text]:
     first, last = value_text(bars.first, digits), value_text(bars.last, digits)
     parts = [chart, Text(first if first == last else f"{first} to {last}")]
     tails = [(bars.below, "below"), (bars.above, "above")]
-    if said := [f"{_percent(share)} {side}" for share, side in tails if share > 0]:
+    if said := [f"{percent(share)} {side}" for share, side in tails if share > 0]:
         parts.append(Text(", ".join(said), "dim"))
     return parts
 
@@ -109,17 +154,13 @@ def _figure(label: str, value: str) -> Text:
     return Text.assemble((label, "dim"), " ", value)
 
 
-def _percent(share: float) -> str:
-    return "<0.1%" if share < 0.001 else f"{share:.1%}"
-
-
 def _percent_at_least(share: float) -> str:
     """A bound as a percentage of two digits, rounded up so that it stays a bound."""
     step = 10.0 ** (math.floor(math.log10(max(100 * share, 1e-12))) - 1)
     return f"{math.ceil(100 * share / step) * step:.2g}%"
 
 
-def _flow(items: list[Text], gap: str, width: int, indent: str = _INDENT) -> list[Text]:
+def flow(items: list[Text], gap: str, width: int, indent: str = _INDENT) -> list[Text]:
     """Lines of as many whole items as fit."""
     lines = [Text(indent) + items[0]]
     for item in items[1:]:

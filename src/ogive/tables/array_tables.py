@@ -21,10 +21,12 @@ import numpy as np
 from ogive.arrays.dtypes import FLOAT64, Array, is_supported
 from ogive.arrays.intake import take_in
 from ogive.arrays.sources import ArraySource, Source
+from ogive.tables.options import MAX_COLUMNS
 from ogive.tables.pieces import (
     ROWS,
     Cells,
     Chunk,
+    Keys,
     Piece,
     Rows,
     Table,
@@ -34,7 +36,6 @@ from ogive.tables.pieces import (
 )
 
 LONE_NAME = "values"
-MAX_COLUMNS = 100_000
 
 
 def source_cells(source: Source, start: int, stop: int) -> Cells:
@@ -52,7 +53,16 @@ def source_cells(source: Source, start: int, stop: int) -> Cells:
         if all(isinstance(item, numbers.Real | decimal.Decimal) for item in found):
             floats = np.where(True if present is None else present, values, np.nan)
             return ArraySource(floats.astype(FLOAT64))
-    return Text(values.size, present)
+    if source.dtype.kind not in "OUT":
+        return Text(values.size, present)
+    from ogive.tables import strings
+
+    return Text(
+        values.size,
+        present,
+        None,
+        *strings.coded(strings.from_strings([*map(str, values.tolist())])),
+    )
 
 
 def _labels(shape: tuple[int, ...], dtype: np.dtype[Any], stem: str | None) -> list[str]:
@@ -83,28 +93,19 @@ def from_array(data: Any, name: str | None = None) -> tuple[list[str], list[Sour
 
 
 class StoredArray:
-    """One array in NumPy's format, read a run of rows at a time. Nothing is ever unpickled."""
+    """One array in a file, read a run of rows at a time. `decode` widens what NumPy lacks."""
 
-    def __init__(self, stream: IO[bytes], stem: str | None) -> None:
-        version = np.lib.format.read_magic(stream)
-        if version not in ((1, 0), (2, 0), (3, 0)):
-            raise ValueError(f"version {version} of the .npy format is not known")
-        reader = np.lib.format.read_array_header_2_0
-        try:
-            header = (np.lib.format.read_array_header_1_0 if version == (1, 0) else reader)(stream)
-        except (SyntaxError, TypeError, tokenize.TokenError) as error:
-            raise ValueError("the array's header cannot be read") from error
+    def __init__(
+        self,
+        stream: IO[bytes],
+        stem: str | None,
+        header: tuple[tuple[int, ...], bool, np.dtype[Any]],
+        start: int,
+        decode: Callable[[Array], Array] | None = None,
+    ) -> None:
         shape, fortran, self._dtype = header
-        if self._dtype.hasobject:
-            raise ValueError("the array holds pickled objects, which are never loaded")
-        if min(shape, default=0) < 0 or not self._dtype.itemsize:
-            raise ValueError("the array's header is corrupted")
-        self._stream, self._start = stream, stream.tell()
+        self._stream, self._start, self._decode = stream, start, decode
         self.names = _labels(shape, self._dtype, stem)
-        if version == (3, 0) and self._dtype.names:
-            # NumPy's public readers take the header for Latin-1; in this version it is UTF-8.
-            fields = [(name.encode("latin-1").decode(), "u1") for name in self._dtype.names]
-            self.names = _labels(shape, np.dtype(fields), stem)
         matrix = len(shape) == 2 and not self._dtype.names
         self.rows = shape[0] if matrix else math.prod(shape)
         self._width = shape[1] if matrix else 1
@@ -132,67 +133,92 @@ class StoredArray:
         if len(data) < size:
             raise ValueError("the array is truncated")
         values = np.frombuffer(data, self._dtype)
+        values = self._decode(values) if self._decode else values
         if whole and self._dtype.names:
             return [values[name] for name in self._dtype.names]
         return _split(values) if self._dtype.names else list(values.reshape(stop - start, width).T)
 
 
+def _read_npy(
+    opener: Callable[[], IO[Any]], stem: str | None, stack: contextlib.ExitStack
+) -> StoredArray:
+    """An array in NumPy's format. Nothing is ever unpickled."""
+    stream = stack.enter_context(opener())
+    version = np.lib.format.read_magic(stream)
+    if version not in ((1, 0), (2, 0), (3, 0)):
+        raise ValueError(f"version {version} of the .npy format is not known")
+    reader = np.lib.format.read_array_header_2_0
+    try:
+        header = (np.lib.format.read_array_header_1_0 if version == (1, 0) else reader)(stream)
+    except (SyntaxError, TypeError, tokenize.TokenError) as error:
+        raise ValueError("the array's header cannot be read") from error
+    shape, _, dtype = header
+    if dtype.hasobject:
+        raise ValueError("the array holds pickled objects, which are never loaded")
+    if min(shape, default=0) < 0 or not dtype.itemsize:
+        raise ValueError("the array's header is corrupted")
+    array = StoredArray(stream, stem, header, stream.tell())
+    if version == (3, 0) and dtype.names:
+        # NumPy's public readers take the header for Latin-1; in this version it is UTF-8.
+        fields = [(name.encode("latin-1").decode(), "u1") for name in dtype.names]
+        array.names = _labels(shape, np.dtype(fields), stem)
+    return array
+
+
 def open_npy(path: str, stack: contextlib.ExitStack) -> Table:
-    return _stored_table([(functools.partial(open, path, "rb"), None)], stack, 1.0)
+    return stored_table([lambda: _read_npy(functools.partial(open, path, "rb"), None, stack)], 1.0)
 
 
 def open_npz(path: str, size: int, stack: contextlib.ExitStack) -> Table:
     archive = stack.enter_context(zipfile.ZipFile(path))
     members = archive.infolist()
     if not members or not all(member.filename.endswith(".npy") for member in members):
-        raise ValueError("this zip file is not an .npz file: it holds something other than arrays")
+        raise ValueError("this zip file is not an .npz file or an .xlsx workbook")
     openers = [
-        (functools.partial(archive.open, m), m.filename.removesuffix(".npy")) for m in members
+        functools.partial(_read_npy, functools.partial(archive.open, m), m.filename[:-4], stack)
+        for m in members
     ]
-    return _stored_table(openers, stack, size / (sum(m.file_size for m in members) or 1))
+    return stored_table(openers, size / (sum(m.file_size for m in members) or 1))
 
 
-def _stored_table(
-    openers: Sequence[tuple[Callable[[], IO[Any]], str | None]],
-    stack: contextlib.ExitStack,
-    packing: float,
-) -> Table:
+def stored_table(openers: Sequence[Callable[[], StoredArray]], packing: float) -> Table:
     """Arrays side by side. They may differ in length: the longest gives the number of rows."""
-
-    def load(index: int) -> StoredArray:
-        opener, stem = openers[index]
-        return StoredArray(stack.enter_context(opener()), stem)
-
-    arrays = [load(index) for index in range(len(openers))]
+    arrays = [opener() for opener in openers]
     held = unique_names([name for array in arrays for name in array.names])
     places = [(i, j) for i, array in enumerate(arrays) for j in range(len(array.names))]
     name_at = dict(zip(places, held, strict=True))
 
-    def weight_reader(weights: str) -> tuple[StoredArray, Callable[[int, int], Cells]]:
-        index, column = places[held.index(weights)]
-        array = load(index)  # a stream of its own, so that neither has to seek back for each run
+    def key_reader(key: str) -> tuple[StoredArray, Callable[[int, int], Cells]]:
+        index, column = places[held.index(key)]
+        array = openers[index]()  # a stream of its own, so that neither seeks back for each run
         group = next(group for group in array.groups() if column in group)
         return array, lambda a, b: _cells(array.read(group, a, b)[column - group.start])
 
-    def pieces(names: list[str], weights: str | None) -> Iterator[Piece]:
+    def pieces(names: list[str], keys: Keys) -> Iterator[Piece]:
         wanted = set(names)
-        weighing, read_weights = (None, None) if weights is None else weight_reader(weights)
+        readers = [None if key is None else key_reader(key) for key in keys]
         rows = max(arrays[index].rows for (index, _), name in name_at.items() if name in wanted)
-        yield ready(Chunk(rows, {}))
+        if readers[1] is None:
+            yield ready(Chunk(rows, {}))
+        for start in range(0, readers[1][0].rows, ROWS) if readers[1] else ():
+            assert readers[1] is not None
+            stop = min(start + ROWS, readers[1][0].rows)
+            yield ready(Chunk(stop - start, {}, groups=readers[1][1](start, stop)))
         for index, array in enumerate(arrays):
             for group in array.groups():
                 chosen = [(j, name_at[index, j]) for j in group if name_at[index, j] in wanted]
                 if not chosen:
                     continue
-                if weighing is not None:
-                    _check_aligned(chosen[0][1], array, weighing)
+                for role, reader in zip(("weights", "groups"), readers, strict=True):
+                    if reader is not None:
+                        _check_aligned(chosen[0][1], array, reader[0], role)
                 for start in range(0, array.rows or 1, array.step()):
                     stop = min(start + array.step(), array.rows)
                     columns = array.read(group, start, stop)
                     cells = {name: _cells(columns[j - group.start]) for j, name in chosen}
-                    masses = None if read_weights is None else read_weights(start, stop)
+                    masses, groups = (None if r is None else r[1](start, stop) for r in readers)
                     progress = int(packing * sum(column.nbytes for column in columns))
-                    yield ready(Chunk(0, cells, masses), progress)
+                    yield ready(Chunk(0, cells, masses, groups=groups), progress)
 
     def whole_rows(_: list[str]) -> Iterator[Rows]:
         from ogive.tables.arrow_tables import numpy_table, ready_rows
@@ -213,13 +239,13 @@ def _stored_table(
     return Table(held, pieces, rows=whole_rows)
 
 
-def _check_aligned(name: str, array: StoredArray, weights: StoredArray) -> None:
-    if array.rows != weights.rows:
+def _check_aligned(name: str, array: StoredArray, key: StoredArray, role: str) -> None:
+    if array.rows != key.rows:
         raise ValueError(
-            f"column {name!r} has {array.rows:,} rows, but its weights have {weights.rows:,}"
+            f"column {name!r} has {array.rows:,} rows, but its {role} have {key.rows:,}"
         )
-    if array.layout != weights.layout:
-        raise ValueError(f"column {name!r} is stored in another order than its weights")
+    if array.layout != key.layout:
+        raise ValueError(f"column {name!r} is stored in another order than its {role}")
 
 
 def _cells(values: Array) -> Cells:

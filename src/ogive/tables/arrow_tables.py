@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -10,18 +11,20 @@ import numpy as np
 import pyarrow as pa
 
 from ogive.arrays import arrow, exact
-from ogive.arrays.dtypes import NOT_A_TIME, is_time
+from ogive.arrays.dtypes import NOT_A_TIME, Array, is_time
+from ogive.arrays.sources import ArraySource
+from ogive.tables import strings
+from ogive.tables.nested import Leaf, find_leaves, leaf_values
 from ogive.tables.pieces import (
     Cells,
     Chunk,
+    Keys,
     Piece,
     Rows,
     Table,
     Text,
-    ready,
     rows_at_a_time,
     unique_names,
-    with_weights,
 )
 
 
@@ -35,10 +38,11 @@ def arrow_cells(column: Any) -> Cells:
         return arrow.ArrowSource(column, stored)
     chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
     flags = [_presence(chunk) for chunk in chunks]
+    words = strings.coded(column) if strings.is_text(column.type) else ()
     if all(present is None for present in flags):
-        return Text(len(column), None)
+        return Text(len(column), None, None, *words)
     parts = [np.ones(len(c), bool) if f is None else f for c, f in zip(chunks, flags, strict=True)]
-    return Text(len(column), np.concatenate(parts))
+    return Text(len(column), np.concatenate(parts), None, *words)
 
 
 def _presence(array: Any) -> Any:
@@ -49,13 +53,44 @@ def _presence(array: Any) -> Any:
     return np.array(array.is_valid().to_pylist(), bool)
 
 
-def arrow_chunk(table: Any, held: list[str], names: list[str], weights: str | None) -> Chunk:
-    """The named columns of an Arrow table or batch, whose own columns are `held`."""
-    columns = dict(zip(held, table.columns, strict=True))
-    cells = {name: arrow_cells(columns[name]) for name in with_weights(names, weights)}
-    masses = None if weights is None else cells[weights]
-    notes = tuple(note for name in names for note in type_notes(name, columns[name].type))
-    return Chunk(table.num_rows, {name: cells[name] for name in names}, masses, notes)
+def arrow_chunks(
+    columns: dict[str, Any], rows: int, names: list[str], keys: Keys, leaves: dict[str, Leaf]
+) -> list[Chunk]:
+    """The named columns in one chunk, and the items of each list in another."""
+    cells, items, notes = {}, {}, list[str]()
+    for name in keys.added_to(names):
+        leaf = leaves.get(name)
+        column, owners = leaf_values(columns[leaf.column], leaf) if leaf else (columns[name], None)
+        notes += type_notes(name, column.type) * (name not in keys or name in names)
+        if owners is None:
+            cells[name] = arrow_cells(column)
+        elif name in keys:
+            raise ValueError(
+                f"column {name!r} has several values in a row, so cannot weigh or group"
+            )
+        else:
+            items[name] = arrow_cells(column), owners
+    weights, groups = (None if key is None else cells[key] for key in keys)
+    chunks = [
+        Chunk(rows, {n: cells[n] for n in names if n in cells}, weights, tuple(notes), groups)
+    ]
+    for name, (values, owners) in items.items():
+        chunks.append(
+            Chunk(0, {name: values}, _repeated(weights, owners), (), _repeated(groups, owners))
+        )
+    return chunks
+
+
+def _repeated(cells: Cells | None, rows: Array) -> Cells | None:
+    if cells is None:
+        return None
+    if isinstance(cells, Text):
+        present, codes = (
+            None if each is None else each[rows] for each in (cells.present, cells.codes)
+        )
+        return cells._replace(size=rows.size, present=present, codes=codes)
+    values, present = cells.read(0, cells.size)
+    return ArraySource(values[rows], None if present is None else ~present[rows])
 
 
 def type_notes(name: str, arrow_type: Any) -> tuple[str, ...]:
@@ -67,6 +102,7 @@ def type_notes(name: str, arrow_type: Any) -> tuple[str, ...]:
 def from_batches(schema: Any, batches: Iterable[Any], position: Callable[[], int] = int) -> Table:
     """Record batches of any sizes. `position` says how far into its file the reader is."""
     held = unique_names(schema.names)
+    leaves = find_leaves(held, schema.types)
 
     def each_table() -> Iterator[tuple[Any, int]]:
         done = 0
@@ -75,13 +111,17 @@ def from_batches(schema: Any, batches: Iterable[Any], position: Callable[[], int
             yield table, now - done
             done = now
 
-    def pieces(names: list[str], weights: str | None) -> Iterator[Piece]:
-        return (ready(arrow_chunk(t, held, names, weights), size) for t, size in each_table())
+    def pieces(names: list[str], keys: Keys) -> Iterator[Piece]:
+        for table, size in each_table():
+            columns = dict(zip(held, table.columns, strict=True))
+            yield Piece(
+                functools.partial(arrow_chunks, columns, table.num_rows, names, keys, leaves), size
+            )
 
     def rows(_: list[str]) -> Iterator[Rows]:
         return (ready_rows(table, held, size) for table, size in each_table())
 
-    return Table(held, pieces, rows=rows, labels=labels_in(schema))
+    return Table(held, pieces, rows=rows, labels=labels_in(schema), leaves=tuple(leaves))
 
 
 def pandas_notes(schema: Any) -> dict[str, Any]:

@@ -8,25 +8,31 @@ from collections.abc import Callable, Generator
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-import pyarrow as pa
 
 from ogive.arrays.parallel import check_threads, run_in_order
 from ogive.binning.bins import Bins, ColumnBins, check_max_bins, default_epsilon
 from ogive.binning.naming import naming
 from ogive.formats.files import replacing
-from ogive.tables import csv_cells, files, text_types
+from ogive.tables import files
 from ogive.tables.arrow_tables import arrow_cells, pandas_notes
 from ogive.tables.column import TEXT
-from ogive.tables.describe import Progress, describe_with_progress
+from ogive.tables.describe import Progress, scan_tables
 from ogive.tables.description import Description, check_same_names, listed
+from ogive.tables.options import ReadOptions
 from ogive.tables.parquet_writer import ParquetWriter
-from ogive.tables.pieces import Rows, Table, Text
+from ogive.tables.pieces import Cells, Chunk, Rows, Table, Text
+from ogive.tables.scan import Findings
+from ogive.tables.strings import from_numbers
+from ogive.tables.text import carried
+from ogive.tables.text.cells import under
+from ogive.tables.text.evidence import Verdict, settle
 
 Result = TypeVar("Result")
 
 
 def fit_files(
-    paths: list[str],
+    inputs: list[files.Input],
+    options: ReadOptions,
     names: list[str] | None,
     weights: str | None,
     max_bins: int,
@@ -35,16 +41,9 @@ def fit_files(
 ) -> tuple[Bins, Description]:
     """The bins of the named columns, or of all the numeric ones but the weights."""
     max_bins = check_max_bins(max_bins)
-    unmeasured = {weights}
-    described = describe_with_progress(
-        paths,
-        names,
-        weights,
-        default_epsilon(max_bins),
-        threads,
-        progress,
-        lambda table: unmeasured.update(table.labels),
-    )
+    epsilon = default_epsilon(max_bins)
+    described, scan = scan_tables(inputs, names, weights, None, epsilon, threads, options, progress)
+    unmeasured = {weights, *scan.unmeasured}
     chosen = []
     for name in described:
         column = described[name]
@@ -69,13 +68,18 @@ class Coded(NamedTuple):
 
 
 def code_files(
-    bins: Bins, paths: list[str], output: str, threads: int | None, progress: Progress
+    bins: Bins,
+    given: list[files.Input],
+    options: ReadOptions,
+    output: str,
+    threads: int | None,
+    progress: Progress,
 ) -> Coded:
     """Write the files as one Parquet file. If anything fails, `output` is left as it was."""
     check_threads(threads)
     with contextlib.ExitStack() as lasting:
-        inputs = [(files.label(path), files.rereadable(path, lasting)) for path in paths]
-        coder = _Coder(bins, inputs, lasting, threads, progress)
+        inputs = [files.rereadable(each, lasting) for each in given]
+        coder = _Coder(bins, inputs, options, lasting, threads, progress)
         coder.survey()
         with replacing(output) as file, contextlib.closing(ParquetWriter(file)) as writer:
             coder.each_table(inputs, coder.coded, writer.add)
@@ -85,12 +89,13 @@ def code_files(
 
 
 class _Coder:
-    """Passes over the inputs. A CSV file gets one more, to find the types of its other columns."""
+    """Passes over the inputs. A text file gets one more, to settle what its columns hold."""
 
     def __init__(
         self,
         bins: Bins,
-        inputs: list[tuple[str, str]],
+        inputs: list[files.Input],
+        options: ReadOptions,
         lasting: contextlib.ExitStack,
         threads: int | None,
         progress: Progress,
@@ -99,18 +104,19 @@ class _Coder:
         self._binned = {column.name: index for index, column in enumerate(bins.columns)}
         self._names: list[str] = []
         self._several = len(inputs) > 1
-        self._text_inputs: list[tuple[str, str]] = []
+        self._text_inputs: list[files.Input] = []
         self.notes: dict[str, None] = {}
-        for label, path in inputs:
-            with files.naming(label), files.open_file(path, lasting) as table:
+        self._options, self._verdicts = options, dict[str, Verdict]()
+        for each in inputs:
+            with files.naming(each.label), files.open_file(each, options, lasting) as table:
                 self._check_names(table)
                 self.notes |= dict.fromkeys(table.notes)
-                if table.is_text and len(self._names) > len(self._binned):
-                    self._text_inputs.append((label, path))
-        self._total = files.total_bytes([path for _, path in inputs + self._text_inputs])
-        # For each other column of the CSV files, which of `text_types.TYPES` hold it so far.
+                if table.is_text:
+                    self._text_inputs.append(each)
+        self._total = files.total_bytes(inputs + self._text_inputs)
+        # For each other column of the CSV files, which of `carried.TYPES` hold it so far.
         self._holds = {
-            name: np.ones(len(text_types.TYPES), bool)
+            name: np.ones(len(carried.TYPES), bool)
             for name in self._names
             if name not in self._binned
         }
@@ -126,23 +132,25 @@ class _Coder:
 
     def each_table(
         self,
-        inputs: list[tuple[str, str]],
-        work: Callable[[Any, bool], Result],
+        inputs: list[files.Input],
+        work: Callable[[Any, Chunk | None, str], Result],
         take: Callable[[Result], None],
     ) -> None:
-        """`take(work(table, is_text))` for each run of rows, in order."""
+        """`take(work(table, chunk, label))` for each run of rows, in order. Text has a chunk."""
 
         def jobs() -> Generator[tuple[str, Rows, bool], None, None]:
-            for label, path in inputs:
-                with files.naming(label), files.open_file(path, self._lasting) as table:
+            for each in inputs:
+                opening = files.open_file(each, self._options, self._lasting)
+                with files.naming(each.label), opening as table:
                     assert table.rows is not None
                     for rows in table.rows(list(self._binned)):
-                        yield label, rows, table.is_text
+                        yield each.label, rows, table.is_text
 
         def work_on(job: tuple[str, Rows, bool]) -> tuple[str, int, Result]:
             label, rows, is_text = job
             with files.naming(label):
-                return label, rows.progress, work(rows.read(), is_text)
+                table, chunk = rows.read() if is_text else (rows.read(), None)
+                return label, rows.progress, work(table, chunk, label)
 
         def take_from(done: tuple[str, int, Result]) -> None:
             label, size, result = done
@@ -154,45 +162,58 @@ class _Coder:
             run_in_order(pending, work_on, take_from, self._threads)
 
     def survey(self) -> None:
-        def work(table: Any, _: bool) -> dict[str, tuple[bool, ...]]:
-            undecided = [name for name, holds in self._holds.items() if holds[:-1].any()]
-            return {name: text_types.type_for(table[name]) for name in undecided}
+        findings = Findings(self._several)
 
-        def take(found: dict[str, tuple[bool, ...]]) -> None:
-            for name, holds in found.items():
+        def work(table: Any, chunk: Any, label: str) -> tuple[dict[str, Any], Chunk, str]:
+            undecided = [name for name, holds in self._holds.items() if holds[:-1].any()]
+            found = {name: carried.type_for(table[name]) for name in undecided}
+            return found, chunk._replace(columns={}), label
+
+        def take(done: tuple[dict[str, Any], Chunk, str]) -> None:
+            findings.add(*done[1:])
+            for name, holds in done[0].items():
                 self._holds[name] &= holds
 
         self.each_table(self._text_inputs, work, take)
+        self._verdicts = settle(findings.evidence, self._options)
+        self.notes |= dict.fromkeys(findings.notes(self._verdicts))
+        for name, evidence in findings.evidence.items():
+            if evidence.cells and not (verdict := self._verdicts[name]).reading:
+                cause = (
+                    verdict.reason or f"text, such as {evidence.strays['point']}, and not numbers"
+                )
+                file = evidence.strays["point"].file or self._text_inputs[0].label
+                raise ValueError(f"{file}: column {name!r}: it has {cause}")
 
-    def coded(self, table: Any, is_text: bool) -> Any:
+    def coded(self, table: Any, chunk: Chunk | None, _: str) -> Any:
         table = table.select(self._names)
         for position, name in enumerate(self._names):
             with naming(name, "column"):
                 if name in self._binned:
-                    column = self._codes(self._binned[name], table[name], is_text)
-                elif is_text:
-                    column = text_types.converted(
-                        table[name], text_types.TYPES[self._holds[name].argmax()]
+                    column = self._codes(self._binned[name], self._cells(name, table, chunk))
+                elif chunk is not None:
+                    column = carried.converted(
+                        table[name], carried.TYPES[self._holds[name].argmax()]
                     )
                 else:
                     continue
             table = table.set_column(position, name, column)
         return table.replace_schema_metadata(self._metadata(table.schema))
 
-    def _codes(self, index: int, column: Any, is_text: bool) -> Any:
-        cells = arrow_cells(column)
-        if isinstance(cells, Text):
-            stray = csv_cells.find_stray(column) if is_text else None
-            raise ValueError(f"it has {stray}" if stray else f"it holds {column.type}, not numbers")
+    def _cells(self, name: str, table: Any, chunk: Chunk | None) -> Cells:
+        if chunk is not None:
+            return under(chunk.columns[name], self._verdicts[name].reading)
+        if isinstance(cells := arrow_cells(table[name]), Text):
+            raise ValueError(f"it holds {table[name].type}, not numbers")
+        return cells
+
+    def _codes(self, index: int, cells: Any) -> Any:
         codes = np.empty(cells.size, self._bins.dtype)
         try:
             self._bins.encode(index, cells, codes)
         except TypeError as error:
             raise ValueError(str(error)) from error
-        # `pa.array` would import pandas.
-        return pa.Array.from_buffers(
-            pa.from_numpy_dtype(codes.dtype), codes.size, [None, pa.py_buffer(codes)]
-        )
+        return from_numbers(codes)
 
     def _metadata(self, schema: Any) -> dict[bytes, bytes] | None:
         """pandas notes each column's dtype, and would convert the codes back to it."""

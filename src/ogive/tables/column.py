@@ -5,17 +5,30 @@ from __future__ import annotations
 import dataclasses
 import math
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ogive.arrays.dtypes import FLOAT64, INT64, NOT_A_TIME, DType, as_array, from_lanes, is_time
+from ogive.arrays.dtypes import (
+    FLOAT64,
+    INT64,
+    NOT_A_TIME,
+    Array,
+    DType,
+    as_array,
+    from_lanes,
+    is_time,
+)
+from ogive.arrays.edges import check_count
 from ogive.distributions.batches import Batch
 from ogive.distributions.dynamic import DynamicHistogram
 from ogive.distributions.sketch import QuantileSketch
 from ogive.distributions.totals import Totals
 from ogive.formats.container import Fields, array_field, field, require
 from ogive.tables.moments import Moments
+
+if TYPE_CHECKING:
+    from ogive.tables.frequent import Frequent
 
 HISTOGRAM_BINS = 128
 TYPE_OF_KIND = {
@@ -48,6 +61,10 @@ class Numbers:
     def totals(self) -> Totals:
         return self.sketch._state.totals
 
+    def entries(self) -> tuple[Array, Array]:
+        """The sketch's values, and the weight that each stands for."""
+        return _entries(self.sketch)
+
     def merged(self, other: Numbers) -> Numbers:
         sides = (self, other)
         try:
@@ -77,14 +94,17 @@ def _durations(times: DType) -> DType:
     return np.dtype(times.str.replace("M8", "m8"))
 
 
-def _histogram_from(sketch: QuantileSketch) -> DynamicHistogram:
-    """A histogram within the sketch's rank error, for when two cannot be merged exactly."""
+def _entries(sketch: QuantileSketch) -> tuple[Array, Array]:
     state = sketch._state
     assert state.totals.dtype is not None
     steps = sketch._steps(state)
     ranks = steps.ranks if state.totals.sum_dtype == FLOAT64 else np.rint(steps.ranks).astype(INT64)
-    values = from_lanes(steps.values, state.totals.dtype)
-    return DynamicHistogram(HISTOGRAM_BINS).update(values, np.diff(ranks))
+    return from_lanes(steps.values, state.totals.dtype), np.diff(ranks)
+
+
+def _histogram_from(sketch: QuantileSketch) -> DynamicHistogram:
+    """A histogram within the sketch's rank error, for when two cannot be merged exactly."""
+    return DynamicHistogram(HISTOGRAM_BINS).update(*_entries(sketch))
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -96,6 +116,7 @@ class Column:
         type: "integer", "float", "boolean", "datetime", "duration" or "text".
         count: How many values are present, infinities included, with weight above zero.
         missing: How many are null, NaN or NaT.
+        strays: How many cells of a text file are not of the column's type, and were left out.
     """
 
     name: str
@@ -105,6 +126,28 @@ class Column:
     _numbers: Numbers | None = None
     # For a text column that holds numbers or times too, an example of what is not one.
     _stray: str | None = None
+    _frequent: Frequent | None = None
+    strays: int = 0
+
+    def frequent(self, most: int = 10) -> list[tuple[str, int | float]]:
+        """A text column's commonest values, with counts that are at most `frequent_error` too low.
+
+        With weights, a count is the weight of those rows.
+        """
+        return [] if self._frequent is None else self._frequent.top(check_count(most, name="most"))
+
+    @property
+    def frequent_error(self) -> float:
+        """0 if the counts of `frequent` are exact, as they are for up to 4,096 distinct values."""
+        return math.nan if self._frequent is None else self._frequent.error
+
+    def _as_text(self) -> Column:
+        if self._numbers is None:
+            return self
+        from ogive.tables.frequent import Frequent
+
+        unknown = Frequent.unknown(self._numbers.totals.weight + self.strays)
+        return Column(self.name, TEXT, self.count + self.strays, self.missing, None, None, unknown)
 
     @property
     def infinities(self) -> int:
@@ -184,22 +227,27 @@ class Column:
 def merge_columns(first: Column, second: Column) -> Column:
     """Both parts of a column. A part without values says nothing about the type."""
     count, missing = first.count + second.count, first.missing + second.missing
+    strays = first.strays + second.strays
     if not first.count or not second.count:
         kept = first if first.count or (not second.count and second.type == "float") else second
-        return dataclasses.replace(kept, missing=missing)
+        return dataclasses.replace(kept, missing=missing, strays=strays)
     types = {first.type, second.type}
     mixable = len(types) == 1 or types == {"integer", "float"}
     if first._numbers is None or second._numbers is None or not mixable:
         stray = first._stray or second._stray
         if stray is None and len(types) > 1:
             stray = f"both {first.type} and {second.type} values"
-        return Column(first.name, TEXT, count, missing, None, stray)
+        ours, theirs = first._as_text()._frequent, second._as_text()._frequent
+        frequent = None if ours is None or theirs is None else ours.merged(theirs)
+        return Column(first.name, TEXT, count + strays, missing, None, stray, frequent)
     try:
         numbers = first._numbers.merged(second._numbers)
     except (TypeError, OverflowError) as error:
         raise ValueError(f"column {first.name!r}: {error}") from error
     assert numbers.totals.dtype is not None
-    return Column(first.name, TYPE_OF_KIND[numbers.totals.dtype.kind], count, missing, numbers)
+    return Column(
+        first.name, TYPE_OF_KIND[numbers.totals.dtype.kind], count, missing, numbers, strays=strays
+    )
 
 
 def column_fields(column: Column) -> Fields:
@@ -209,6 +257,8 @@ def column_fields(column: Column) -> Fields:
         "count": column.count,
         "missing": column.missing,
         "stray": column._stray,
+        "strays": column.strays,
+        "frequent": column._frequent and column._frequent.fields(),
     }
     if (numbers := column._numbers) is not None:
         weight, origin, offset, spread = numbers.moments
@@ -223,9 +273,16 @@ def column_fields(column: Column) -> Fields:
 def column_from_fields(fields: Fields, epsilon: float) -> Column:
     name, kind = field(fields, "name", str), field(fields, "type", str)
     count, missing = field(fields, "count", int), field(fields, "missing", int)
-    require(0 <= count < 2**63 and 0 <= missing < 2**63, "a count is wrong")
+    fields = {"strays": 0, "frequent": None} | fields  # as in format 1
+    strays, frequent = field(fields, "strays", int), None
+    require(all(0 <= number < 2**63 for number in (count, missing, strays)), "a count is wrong")
     if kind == TEXT:
-        return Column(name, kind, count, missing, None, field(fields, "stray", str, type(None)))
+        if fields["frequent"] is not None:
+            from ogive.tables.frequent import Frequent
+
+            frequent = Frequent.from_fields(fields["frequent"])
+        stray = field(fields, "stray", str, type(None))
+        return Column(name, kind, count, missing, None, stray, frequent, strays)
     weight, offset, spread = array_field(fields, "moments", (FLOAT64,), 3).tolist()
     origin = field(fields, "origin", int, float)
     numbers = Numbers(
@@ -250,4 +307,4 @@ def column_from_fields(fields: Fields, epsilon: float) -> Column:
         and (weight > 0 if numbers.totals.has_finite else weight == 0),
         "a column's moments are wrong",
     )
-    return Column(name, kind, count, missing, numbers)
+    return Column(name, kind, count, missing, numbers, strays=strays)

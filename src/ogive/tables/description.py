@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+import contextlib
+import types
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from ogive.distributions.locks import lock_for
@@ -12,6 +14,7 @@ from ogive.tables.column import Column, column_fields, column_from_fields, merge
 from ogive.tables.plain import plain_column
 
 DEFAULT_QUANTILES = (0.01, 0.25, 0.5, 0.75, 0.99)
+MAX_GROUPS, MAX_GROUPED_COLUMNS = 10_000, 250_000
 
 
 class Contents(NamedTuple):
@@ -22,6 +25,8 @@ class Contents(NamedTuple):
     epsilon: float
     weights: str | None  # the name of the column of weights; "" for an array of them
     notes: tuple[str, ...] = ()
+    by: str | None = None
+    groups: Mapping[str | None, Contents] = types.MappingProxyType({})
 
     def all_notes(self) -> list[str]:
         """What a reader of the figures should know about how they came to be."""
@@ -51,6 +56,16 @@ class Description(Saved):
         """How many rows were read."""
         return self._contents.rows
 
+    @property
+    def groups(self) -> dict[str | None, Description]:
+        """With `by`, the other columns for each of its values as text, or None if missing."""
+        return {label: Description(each) for label, each in self._contents.groups.items()}
+
+    @property
+    def notes(self) -> list[str]:
+        """Every guess that was made in reading, and every cell that was left out."""
+        return self._contents.all_notes()
+
     def __getitem__(self, name: str) -> Column:
         columns = self._contents.columns
         if name not in columns:
@@ -66,17 +81,20 @@ class Description(Saved):
     def to_dict(self, quantiles: Sequence[float] = DEFAULT_QUANTILES) -> dict[str, Any]:
         """Plain data that strict JSON can hold: what `ogive describe --json` prints."""
         contents, shares = self._contents, [float(q) for q in quantiles]
-        return {
-            "rows": contents.rows,
-            "columns": [plain_column(column, shares) for column in contents.columns.values()],
-            "notes": contents.all_notes(),
-        }
+
+        def plain(each: Contents) -> dict[str, Any]:
+            columns = [plain_column(column, shares) for column in each.columns.values()]
+            return {"rows": each.rows, "columns": columns}
+
+        whole = plain(contents) | {"notes": contents.all_notes()}
+        groups = [{"value": label} | plain(each) for label, each in contents.groups.items()]
+        return whole if contents.by is None else whole | {"by": contents.by, "groups": groups}
 
     def merge(self, other: Description) -> Self:
         """Add the rows that `other` describes, and return this object.
 
-        Both need the same columns, in any order, the same epsilon and the same weights. If the call
-        raises, nothing has changed.
+        Both need the same columns, in any order, and the same epsilon, weights and `by`. If the
+        call raises, nothing has changed.
         """
         if not isinstance(other, Description):
             raise TypeError(f"other must be a Description, not {type(other).__name__}")
@@ -100,34 +118,81 @@ class Description(Saved):
 
         return render(self, DEFAULT_QUANTILES).plain
 
+    def _repr_html_(self) -> str:
+        from ogive.report.html import description_fragment
+
+        return description_fragment(self, DEFAULT_QUANTILES)
+
     def _fields(self) -> Fields:
+        def table(each: Contents) -> Fields:
+            return {"rows": each.rows, "columns": [*map(column_fields, each.columns.values())]}
+
         contents = self._contents
-        columns = [column_fields(column) for column in contents.columns.values()]
-        return contents._asdict() | {"columns": columns}
+        groups = [{"value": label} | table(each) for label, each in contents.groups.items()]
+        return contents._asdict() | table(contents) | {"groups": groups}
 
     def _restore(self, fields: Fields) -> None:
-        rows, epsilon = field(fields, "rows", int), field(fields, "epsilon", float)
-        columns = [column_from_fields(saved, epsilon) for saved in field(fields, "columns", list)]
-        named, notes = {column.name: column for column in columns}, field(fields, "notes", list)
-        require(rows >= 0 and len(named) == len(columns), "the rows or the names are wrong")
+        fields = {"by": None, "groups": []} | fields  # as in format 1
+        epsilon, notes = field(fields, "epsilon", float), field(fields, "notes", list)
+        weights, by = (field(fields, name, str, type(None)) for name in ("weights", "by"))
         require(all(isinstance(note, str) for note in notes), "a note is not text")
-        weights = field(fields, "weights", str, type(None))
-        self._contents = Contents(rows, named, epsilon, weights, tuple(notes))
+
+        def table(saved: Fields) -> Contents:
+            rows = field(saved, "rows", int)
+            columns = [column_from_fields(each, epsilon) for each in field(saved, "columns", list)]
+            named = {column.name: column for column in columns}
+            require(rows >= 0 and len(named) == len(columns), "the rows or the names are wrong")
+            return Contents(rows, named, epsilon, weights)
+
+        whole, saved = table(fields), field(fields, "groups", list)
+        groups = {field(each, "value", str, type(None)): table(each) for each in saved}
+        others = whole.columns.keys() - {by}
+        require(
+            len(groups) == len(saved) * (by is not None)
+            and all(group.columns.keys() == others for group in groups.values()),
+            "the groups are wrong",
+        )
+        self._contents = whole._replace(notes=tuple(notes), by=by, groups=groups)
 
 
 def _merge_contents(mine: Contents, theirs: Contents) -> Contents:
     check_same_names(list(mine.columns), list(theirs.columns))
     if mine.epsilon != theirs.epsilon:
         raise ValueError(f"epsilon is {theirs.epsilon}, not {mine.epsilon} as before")
+    if mine.by != theirs.by:
+        raise ValueError(f"the groups are by {theirs.by!r}, not {mine.by!r} as before")
     if mine.weights != theirs.weights:
         raise ValueError(f"the weights are {theirs.weights!r}, not {mine.weights!r} as before")
+    groups = dict(mine.groups)
+    for label, group in theirs.groups.items():
+        groups[label] = _merge_contents(groups[label], group) if label in groups else group
+    check_groups(len(groups), len(mine.columns))
     return mine._replace(
+        groups=in_order(groups),
         rows=mine.rows + theirs.rows,
         columns={
             name: merge_columns(own, theirs.columns[name]) for name, own in mine.columns.items()
         },
         notes=tuple(dict.fromkeys(mine.notes + theirs.notes)),
     )
+
+
+def check_groups(groups: int, columns: int) -> None:
+    if groups > MAX_GROUPS:
+        raise ValueError(f"there are more than {MAX_GROUPS:,} groups, which is the limit")
+    if groups * columns > MAX_GROUPED_COLUMNS:
+        raise ValueError(
+            f"{groups:,} groups of {columns:,} columns are more than the limit of "
+            f"{MAX_GROUPED_COLUMNS:,} in all; choose fewer columns"
+        )
+
+
+def in_order(groups: Mapping[str | None, Contents]) -> dict[str | None, Contents]:
+    """By their labels, as numbers if all are, with the missing last."""
+    labels = sorted(label for label in groups if label is not None)
+    with contextlib.suppress(ValueError):
+        labels = sorted(labels, key=float)
+    return {label: groups[label] for label in [*labels, *[None] * (None in groups)]}
 
 
 def check_same_names(before: list[str], now: list[str]) -> None:

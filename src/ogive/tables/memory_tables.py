@@ -12,7 +12,7 @@ import numpy as np
 from ogive.arrays import intake
 from ogive.arrays.sources import Source
 from ogive.tables.array_tables import LONE_NAME, from_array, source_cells
-from ogive.tables.pieces import ROWS, Cells, Chunk, Piece, Table, unique_names, with_weights
+from ogive.tables.pieces import ROWS, Cells, Chunk, Keys, Piece, Table, unique_names
 
 
 def open_object(data: Any, masses: Any = None) -> Table:
@@ -27,9 +27,9 @@ def open_object(data: Any, masses: Any = None) -> Table:
     held, columns = _columns(data)
     by_name = dict(zip(held, columns, strict=True))
 
-    def pieces(names: list[str], weights: str | None) -> Iterator[Piece]:
-        taken = {name: _taken(by_name[name], name) for name in with_weights(names, weights)}
-        weighing = taken[weights] if weights is not None else None
+    def pieces(names: list[str], keys: Keys) -> Iterator[Piece]:
+        taken = {name: _taken(by_name[name], name) for name in keys.added_to(names)}
+        weighing = taken[keys.weights] if keys.weights is not None else None
         if masses is not None:
             weighing = intake.take_in(masses, "weights")
         lengths = {f"column {name!r}": _length(column) for name, column in taken.items()}
@@ -42,11 +42,16 @@ def open_object(data: Any, masses: Any = None) -> Table:
 
         notes = {name: _notes(name, taken[name]) for name in names}
 
+        @functools.lru_cache(maxsize=4)
+        def groups(start: int, stop: int) -> Cells | None:
+            return None if keys.by is None else _cells(taken[keys.by], start, stop)
+
         def read(name: str, start: int) -> list[Chunk]:
             stop = min(start + ROWS, rows)
             cells = {name: _cells(taken[name], start, stop)}
             weighed = None if weighing is None else _cells(weighing, start, stop)
-            return [Chunk(stop - start if name == names[0] else 0, cells, weighed, notes[name])]
+            counted = stop - start if name == names[0] else 0
+            return [Chunk(counted, cells, weighed, notes[name], groups(start, stop))]
 
         for start in range(0, rows or 1, ROWS):
             for name in names:

@@ -10,16 +10,16 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ogive.tables.arrow_tables import arrow_chunk, labels_in, ready_rows
+from ogive.tables.arrow_tables import arrow_chunks, labels_in, ready_rows
+from ogive.tables.nested import find_leaves
 from ogive.tables.pieces import (
     Chunk,
+    Keys,
     Piece,
     Rows,
     Table,
-    ready,
     rows_at_a_time,
     unique_names,
-    with_weights,
 )
 
 # A piece is a run of row groups of about this size, for a share of the columns.
@@ -36,21 +36,36 @@ _OPTIONS = {
 }
 
 
-def open_parquet(path: str, size: int) -> Table:
-    file = _ParquetFile(path, size)
+def open_parquet(path: str, size: int, constants: dict[str, int | str | None]) -> Table:
+    """`constants` are the columns that the folders of a partitioned table stand for."""
+    file = _ParquetFile(path, size, constants)
     notes = [f"Column {name!r} is read to the microsecond." for name in file.int96_names]
     notes += [f"Column {name!r} has intervals, read as bytes." for name in file.interval_names]
-    return Table(file.held, file.pieces, tuple(notes), file.rows, labels=file.labels)
+    return Table(
+        file.names,
+        file.pieces,
+        tuple(notes),
+        file.rows,
+        labels=file.labels,
+        leaves=tuple(file.leaves),
+    )
 
 
 class _ParquetFile:
-    def __init__(self, path: str, size: int) -> None:
+    def __init__(self, path: str, size: int, constants: dict[str, int | str | None]) -> None:
         self._path, self._size = path, size
         with pa.OSFile(path) as file:
             parquet = pq.ParquetFile(file, **_OPTIONS)
             self._metadata, self._schema = parquet.metadata, parquet.schema_arrow
             leaves = [parquet.schema.column(i) for i in range(self._metadata.num_columns)]
         self.held = unique_names(self._schema.names)
+        self._constants = {
+            name: value for name, value in constants.items() if name not in self.held
+        }
+        self.names = [*self.held, *self._constants]
+        self.leaves = find_leaves(
+            self.names, self._schema.types + [pa.null()] * len(self._constants)
+        )
         self.int96_names = [leaf.path for leaf in leaves if leaf.physical_type == "INT96"]
         self.interval_names = [leaf.path for leaf in leaves if leaf.converted_type == "INTERVAL"]
         self.labels = labels_in(self._schema)
@@ -62,18 +77,20 @@ class _ParquetFile:
             leaf.path: i for i, leaf in enumerate(leaves) if leaf.logical_type.type == "STRING"
         }
 
-    def pieces(self, names: list[str], weights: str | None) -> Iterator[Piece]:
-        yield ready(arrow_chunk(pa.Table.from_batches([], self._schema), self.held, names, weights))
+    def pieces(self, names: list[str], keys: Keys) -> Iterator[Piece]:
+        empty = dict(zip(self.held, pa.Table.from_batches([], self._schema).columns, strict=True))
+        columns = empty | self._constant_columns(0)
+        yield Piece(functools.partial(arrow_chunks, columns, 0, names, keys, self.leaves))
         step = -(-len(names) // _COLUMN_SHARES)
         cells = self._metadata.num_rows * len(names) or 1
         for groups, rows in _spans(self._metadata):
             for start in range(0, len(names), step):
                 share = names[start : start + step]
-                read = functools.partial(self._read, groups, share, weights, not start)
+                read = functools.partial(self._read, groups, share, keys, not start)
                 yield Piece(read, self._size * rows * len(share) // cells)
 
     def rows(self, _: list[str]) -> Iterator[Rows]:
-        yield ready_rows(pa.Table.from_batches([], self._schema), self.held, 0)
+        yield self._whole_rows(pa.Table.from_batches([], self._schema), 0)
         total = self._metadata.num_rows or 1
         with pa.OSFile(self._path) as file:
             parquet = pq.ParquetFile(file, metadata=self._metadata, **_OPTIONS)
@@ -84,13 +101,25 @@ class _ParquetFile:
                     _BATCH_BYTES // row_bytes + 1, [group], use_threads=False
                 ):
                     progress = self._size * batch.num_rows // total
-                    yield ready_rows(pa.Table.from_batches([batch]), self.held, progress)
+                    yield self._whole_rows(pa.Table.from_batches([batch]), progress)
+
+    def _whole_rows(self, table: Any, progress: int) -> Rows:
+        for name, column in self._constant_columns(table.num_rows).items():
+            table = table.append_column(name, column)
+        return ready_rows(table, self.names, progress)
+
+    def _constant_columns(self, rows: int) -> dict[str, Any]:
+        return {name: pa.repeat(value, rows) for name, value in self._constants.items()}
 
     def _read(
-        self, groups: list[int], names: list[str], weights: str | None, counts_rows: bool
+        self, groups: list[int], names: list[str], keys: Keys, counts_rows: bool
     ) -> Iterator[Chunk]:
         # Arrow selects by stored name, which gives every column of that name.
-        stored = list(dict.fromkeys(self._stored_name[n] for n in with_weights(names, weights)))
+        wanted = (self.leaves[n].column if n in self.leaves else n for n in keys.added_to(names))
+        stored = list(
+            dict.fromkeys(self._stored_name[n] for n in wanted if n not in self._constants)
+        )
+        stored = stored or self._schema.names[:1]
         compact, text_bytes = self._survey_text(groups, stored)
         rows = min(rows_at_a_time(len(stored)), _BATCH_BYTES // (text_bytes or 1) + 1)
         with pa.OSFile(self._path) as file:
@@ -101,14 +130,16 @@ class _ParquetFile:
                 queues = {name: iter(self._held_names[name]) for name in stored}
                 # Arrow takes "a.b" to mean the field b of a, too; such extras get no name.
                 order = [next(queues.get(name, iter(())), "") for name in batch.schema.names]
-                chunk = arrow_chunk(batch, order, names, weights)
-                yield chunk if counts_rows else chunk._replace(rows=0)
+                columns = dict(zip(order, batch.columns, strict=True)) | self._constant_columns(
+                    len(batch)
+                )
+                yield from arrow_chunks(columns, len(batch) * counts_rows, names, keys, self.leaves)
 
     def _survey_text(self, groups: list[int], stored: list[str]) -> tuple[list[str], int]:
         """The text columns to leave as dictionaries, and the bytes that the others take in a row.
 
-        Text is only counted, so it need not be copied out. But Arrow keeps a row group's whole
-        dictionary, which must therefore be small.
+        Text is counted by its codes, so it need not be copied out. But Arrow keeps a row group's
+        whole dictionary, which must therefore be small.
         """
         compact, row_bytes = [], 0
         for name in stored:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from ogive.arrays.dtypes import Array
 from ogive.arrays.sources import Source
+from ogive.tables.text.evidence import Evidence
 
 # Rows that are summarised at a time: enough to hide Python's share, few enough to stay in cache.
 ROWS = 1 << 17
@@ -15,23 +16,46 @@ _CELLS = 1 << 22
 
 
 class Text(NamedTuple):
-    """Cells that are not numbers, and are only counted."""
+    """Cells that are not numbers. If they are words, `codes` gives each one's place in `texts`."""
 
     size: int
     present: Array | None  # None: all of them
     stray: str | None = None  # if they look like numbers, what keeps them from being so
+    codes: Array | None = None
+    texts: Any = None  # an Arrow array
 
 
 Cells: TypeAlias = Source | Text
 
 
+class Readings(NamedTuple):
+    """Text that may be numbers or times: the cells that each way of reading it takes."""
+
+    text: Text
+    sources: dict[str, Source]
+
+
+class Keys(NamedTuple):
+    """The columns that weigh the rows and that group them."""
+
+    weights: str | None = None
+    by: str | None = None
+
+    def added_to(self, names: list[str]) -> list[str]:
+        """The columns to read, to describe `names` with these keys."""
+        return list(dict.fromkeys([*names, *(key for key in self if key is not None)]))
+
+
 class Chunk(NamedTuple):
-    """Some rows of some columns, with the rows' weights."""
+    """Some rows of some columns, with the rows' weights and groups."""
 
     rows: int  # 0 if another chunk counts these rows
-    columns: dict[str, Cells]
+    columns: Mapping[str, Cells | Readings]
     weights: Cells | None = None
     notes: tuple[str, ...] = ()
+    groups: Cells | None = None
+    evidence: dict[str, Evidence] | None = None  # from text files
+    bad_rows: tuple[int, ...] = ()  # the lines that were skipped
 
 
 class Piece(NamedTuple):
@@ -42,7 +66,7 @@ class Piece(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """Work that gives some rows, as an Arrow table of every column."""
+    """Work that gives some rows, as an Arrow table of every column; from text, with a `Chunk`."""
 
     read: Callable[[], Any]
     progress: int = 0
@@ -51,16 +75,17 @@ class Rows(NamedTuple):
 class Table(NamedTuple):
     """An open table, which may be read once, in either of two ways.
 
-    `pieces(names, weights)` reads those columns. A file also has `rows(names)`, which yields at
-    least once. If the file `is_text`, it interprets only those columns, and the rest are strings.
+    `pieces(names, keys)` reads those columns. A file also has `rows(names)`, which yields at
+    least once. If the file `is_text`, those columns come in a chunk, and the rest as strings.
     """
 
     names: list[str]
-    pieces: Callable[[list[str], str | None], Iterator[Piece]]
+    pieces: Callable[[list[str], Keys], Iterator[Piece]]
     notes: tuple[str, ...] = ()
     rows: Callable[[list[str]], Iterator[Rows]] | None = None
     is_text: bool = False
     labels: tuple[str, ...] = ()  # columns that name the rows or periods, and measure nothing
+    leaves: tuple[str, ...] = ()  # columns inside nested ones, which only `pieces` reads
 
 
 def ready(chunk: Chunk, progress: int = 0) -> Piece:
@@ -70,11 +95,6 @@ def ready(chunk: Chunk, progress: int = 0) -> Piece:
 
 def rows_at_a_time(columns: int) -> int:
     return max(min(ROWS, _CELLS // max(columns, 1)), 1024)
-
-
-def with_weights(names: list[str], weights: str | None) -> list[str]:
-    """The columns to read, to describe `names` with these weights."""
-    return names if weights is None or weights in names else [*names, weights]
 
 
 def unique_names(names: Sequence[Any]) -> list[str]:

@@ -39,13 +39,23 @@ def plain_value(value: Any) -> Any:
     return float(value)
 
 
-def plain_column(column: Column, quantiles: Sequence[float]) -> dict[str, Any]:
+def plain_column(column: Column, quantiles: Sequence[float], most: int = 10) -> dict[str, Any]:
     plain: dict[str, Any] = {
         "name": column.name,
         "type": column.type,
         "count": column.count,
         "missing": column.missing,
     }
+    if column.strays:
+        plain["strays"] = column.strays
+    if column._frequent is not None:
+        from ogive.tables.frequent import whole
+
+        plain["frequent"] = {
+            "values": [{"value": text, "count": count} for text, count in column.frequent(most)],
+            "exact": not column.frequent_error,
+            "error": whole(column.frequent_error),
+        }
     numbers = column._numbers
     if numbers is None:
         return plain

@@ -14,7 +14,6 @@ BLOCK_BYTES = 1 << 22
 MAX_ROW_BYTES = 1 << 26
 _LONG_HEX = re.compile(rb"0[xX][0-9a-fA-F]{16}")
 _QUOTE = ord('"')
-_LINE_END = re.compile(rb"\r\n?|\n")
 
 
 def quoted_spans(data: Bytes, delimiter: bytes) -> np.ndarray:
@@ -40,9 +39,13 @@ def quoted_spans(data: Bytes, delimiter: bytes) -> np.ndarray:
 
 
 def count_lines(data: Bytes) -> int:
-    """How many line ends there are, of a file that uses one kind."""
-    end = ord("\n" if b"\n" in data else "\r")
-    return sum(int(np.count_nonzero(part == end)) for _, part in _parts(data))
+    """How many line ends there are, of any kind."""
+    text = np.frombuffer(data, np.uint8)
+    feeds = sum(int(np.count_nonzero(part == ord("\n"))) for _, part in _parts(data))
+    if b"\r" not in data:
+        return feeds
+    returns = np.flatnonzero(text == ord("\r"))
+    return feeds + int(np.count_nonzero(text.take(returns + 1, mode="clip") != ord("\n")))
 
 
 def has_long_hex(data: Bytes) -> bool:
@@ -62,13 +65,28 @@ def _parts(data: Bytes) -> Iterator[tuple[int, np.ndarray]]:
     return ((start, text[start : start + step]) for start in range(0, text.size, step))
 
 
-def first_row_end(data: Bytes, delimiter: bytes) -> int:
-    """Where the second row of a block starts."""
-    spans = quoted_spans(data, delimiter)
-    for line_end in _LINE_END.finditer(data):
-        if np.searchsorted(spans, line_end.start()) % 2 == 0:
-            return line_end.end()
-    return len(data)
+def row_lines(data: Bytes, delimiter: bytes, keeps_empty: bool) -> np.ndarray:
+    """For each row that Arrow finds, how many lines come before it."""
+    text = np.frombuffer(data, np.uint8)
+    is_feed, is_return = text == ord("\n"), text == ord("\r")
+    is_return[:-1] &= ~is_feed[1:]
+    starts = np.append(0, np.flatnonzero(is_feed[:-1] | is_return[:-1]) + 1)
+    is_row = np.searchsorted(quoted_spans(data, delimiter), starts) % 2 == 0
+    return np.flatnonzero(is_row & (keeps_empty | ~np.isin(text[starts], list(b"\r\n"))))
+
+
+def has_blank_row(data: Bytes, delimiter: bytes) -> bool:
+    """Whether a line may be nothing but separators."""
+    blank = rb'[ "]*+%s[ "%s]*+(?![^\r\n])' % ((re.escape(delimiter),) * 2)
+    ends = [end for end in (b"\n", b"\r") if end in data]
+    return bool(re.match(blank, data) or any(re.search(end + blank, data) for end in ends))
+
+
+def check_row_size(size: int) -> None:
+    if size > MAX_ROW_BYTES:
+        raise ValueError(
+            f"a row is longer than {MAX_ROW_BYTES >> 20} MiB, or a quote is never closed"
+        )
 
 
 def _last_row_end(data: Bytes, spans: np.ndarray) -> int:
@@ -100,10 +118,7 @@ def row_blocks(start: bytes, stream: Any, delimiter: bytes) -> Iterator[Bytes]:
         del block[end:]
         if block:
             yield block
-        if len(rest) > MAX_ROW_BYTES:
-            raise ValueError(
-                f"a row is longer than {MAX_ROW_BYTES >> 20} MiB, or a quote is never closed"
-            )
+        check_row_size(len(rest))
     spans = quoted_spans(rest, delimiter)
     if spans.size % 2:
         opened = rest[spans[-1] :][:40].decode(errors="replace")

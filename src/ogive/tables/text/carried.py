@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ogive.tables.csv_cells import MISSING
+from ogive.tables.text.cells import MISSING
 
 _INTEGER = r"^(0|-?[1-9]\d*)$"
 # 007, +1 and 12E3 are likely codes, and float64 keeps 15 whole digits or 17 in all.

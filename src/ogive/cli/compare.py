@@ -1,0 +1,92 @@
+"""`ogive compare`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from ogive.cli.console import errors_as_one_line, print_json, print_rich, progress_bar
+from ogive.cli.options import (
+    AsJson,
+    Columns,
+    Epsilon,
+    Html,
+    Threads,
+    Weights,
+    input_files,
+    load_description,
+    reads_tables,
+    split_names,
+)
+from ogive.formats.files import check_destination, replace_file
+from ogive.report.words import counted, printable
+from ogive.tables import files
+from ogive.tables.describe import scan_tables
+from ogive.tables.description import listed
+from ogive.tables.options import ReadOptions
+
+_SIDE = "A table, a folder, a glob or a saved result."
+
+
+@reads_tables
+def compare(
+    first: Annotated[str, typer.Argument(metavar="A", help=_SIDE)],
+    second: Annotated[str, typer.Argument(metavar="B", help=_SIDE)],
+    fail_above: Annotated[
+        float | None,
+        typer.Option(
+            metavar="DISTANCE",
+            help="Exit with 1 if a column's distance, or the change in its missing share, is "
+            "above this, or if it has gone or changed type.",
+        ),
+    ] = None,
+    columns: Columns = None,
+    weights: Weights = None,
+    epsilon: Epsilon = 0.001,
+    threads: Threads = None,
+    html: Html = None,
+    as_json: AsJson = False,
+    *,
+    options: ReadOptions,
+) -> None:
+    """Show how each column's distribution has changed from A to B, worst first."""
+    from ogive.report.comparison import render
+    from ogive.tables import comparison
+
+    with errors_as_one_line():
+        if fail_above is not None and not 0 <= fail_above < 1:
+            raise ValueError(f"--fail-above must be at least 0 and below 1, not {fail_above}")
+        if first == second == files.STANDARD_INPUT:
+            raise ValueError("standard input can be read only once")
+        both, names, sides = (
+            [input_files([path]) for path in (first, second)],
+            split_names(columns),
+            [],
+        )
+        if html is not None:
+            check_destination(html, [each.path for inputs in both for each in inputs], "--html")
+        for inputs in both:
+            if files.is_saved(inputs[0]):
+                sides.append(load_description(inputs, weights))
+                continue
+            with progress_bar() as progress:
+                sides.append(
+                    scan_tables(inputs, names, weights, None, epsilon, threads, options, progress)[
+                        0
+                    ]
+                )
+        compared = comparison.compare(sides, (first, second), names)
+        if html is not None:
+            from ogive.report.html import comparison_page
+
+            replace_file(html, comparison_page(compared))
+        if as_json:
+            print_json(compared.to_dict())
+        else:
+            print_rich(lambda out: render(compared, out.width))
+    if fail_above is not None and (
+        failed := [s.name for s in compared.shifts if s.worst > fail_above]
+    ):
+        moved = f"{counted(len(failed), 'column')} moved by more than {fail_above:g}"
+        print(f"ogive: {moved}: {printable(listed(failed, 5))}", file=sys.stderr)
+        raise typer.Exit(1)

@@ -1,0 +1,86 @@
+"""What a picture shows, whether it is drawn as SVG or by matplotlib."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ogive.arrays.dtypes import FLOAT64, Array
+from ogive.distributions.sketch import QuantileSketch
+from ogive.report.bars import Bars, chart_bars, shares_in
+from ogive.report.words import digits_to_tell_apart, percent, value_text
+
+
+class Chart(NamedTuple):
+    """For each series, the share of its weight below the edges, in each bin, and above them."""
+
+    edges: Array
+    series: list[Array]
+    ends: tuple[str, str]
+
+    @property
+    def places(self) -> Array:
+        """The edges, from 0 to 1."""
+        edges = (
+            self.edges
+            if self.edges.dtype.kind == "f"
+            else self.edges.astype(np.int64).astype(object)
+        )
+        offsets: Array = (
+            edges / 2 - edges[0] / 2 if edges.dtype.kind == "f" else edges - edges[0]
+        ).astype(FLOAT64)
+        return offsets / offsets[-1] if offsets[-1] > 0 else np.linspace(0, 1, offsets.size)
+
+    @property
+    def outside(self) -> str:
+        """Words for what the bins leave out, of the series that has most there."""
+        tails = (
+            (max(each[0] for each in self.series), "below"),
+            (max(each[-1] for each in self.series), "above"),
+        )
+        return ", ".join(f"{percent(share)} {side}" for share, side in tails if share > 0)
+
+
+def ends_as_text(first: Any, last: Any) -> tuple[str, str]:
+    is_float = isinstance(first, float | np.floating)
+    digits = digits_to_tell_apart(float(first), float(last)) if is_float else 4
+    return value_text(first, digits), value_text(last, digits)
+
+
+def _edges(bars: Bars) -> Array:
+    """The last cut is the last value inside, which for whole numbers is one short of an edge."""
+    edges = bars.cuts.astype(np.int64) if bars.cuts.dtype.kind == "b" else bars.cuts.copy()
+    if edges.dtype.kind in "iu":
+        edges = edges.astype(FLOAT64) if np.abs(edges.astype(FLOAT64)).max() < 2**52 else edges
+    if edges.size > 2 and edges.dtype.kind == "f" and edges[-1] == edges[-2]:
+        edges[-1] += edges[-2] - edges[-3]
+    return edges
+
+
+def of_sketches(whole: QuantileSketch, parts: list[QuantileSketch] | None = None) -> Chart | None:
+    """The bulk of `whole`, or of each of `parts` in its bins. None without a finite value."""
+    if (bars := chart_bars(whole)) is None:
+        return None
+    series = [shares_in(each, bars.cuts) for each in parts or [whole]]
+    return Chart(_edges(bars), series, ends_as_text(bars.first, bars.last))
+
+
+def of_distribution(distribution: Any) -> Chart | None:
+    if isinstance(distribution, QuantileSketch):
+        return of_sketches(distribution)
+    counts, edges = distribution.to_numpy()
+    if not distribution.total_weight or not counts.size:
+        return None
+    shares = distribution.values(flow=True) / distribution.total_weight
+    if edges.dtype.kind == "f":
+        # A bin that reaches an infinity cannot be drawn, and joins the tail.
+        finite = np.flatnonzero(np.isfinite(edges))
+        if finite.size < 2:
+            return None
+        start, stop = finite[0] + 1, finite[-1] + 1
+        edges, shares = (
+            edges[finite],
+            np.array([shares[:start].sum(), *shares[start:stop], shares[stop:].sum()]),
+        )
+    return Chart(edges, [shares], ends_as_text(edges[0], edges[-1]))

@@ -1,0 +1,1 @@
+"""Tables whose cells are text to be interpreted: CSV, JSON and workbooks."""

@@ -1,0 +1,253 @@
+"""One block of rows. Arrow parses it and infers its types, so no sample decides for the rest."""
+
+from __future__ import annotations
+
+import contextlib
+import csv
+import functools
+import io
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+
+from ogive.arrays import arrow, kernels
+from ogive.arrays.counting import read_block
+from ogive.arrays.dtypes import FLOAT64, INT64, Array
+from ogive.tables import strings
+from ogive.tables.options import DATE_ORDERS, SPACES, WIDE_SPACES, ReadOptions
+from ogive.tables.pieces import Cells, Chunk, Keys, Readings
+from ogive.tables.text import blocks, cells
+from ogive.tables.text.blocks import Bytes
+from ogive.tables.text.encoding import decoded
+from ogive.tables.text.evidence import Evidence, settle
+from ogive.tables.text.layout import Layout
+from ogive.tables.text.rows import Row, split_rows
+
+
+class Dialect(NamedTuple):
+    delimiter: str
+    layout: Layout
+    options: ReadOptions
+    has_padded_quotes: bool = False
+
+
+class Block:
+    """Whole rows, as bytes that start on some line, or already split."""
+
+    def __init__(
+        self, dialect: Dialect, data: Bytes, line: int, rows: list[Row] | None = None
+    ) -> None:
+        self._dialect, self._data, self._line, self._rows = dialect, data, line, rows
+        self._delimiter = dialect.delimiter
+        self._lines: list[int] | Array | None = None
+        self._is_tidied, self._size = False, 0
+        self.notes: list[str] = []
+        self.bad_rows: list[int] = []
+
+    def read(self, names: list[str], keys: Keys) -> Iterator[Chunk]:
+        columns = self._parsed(keys.added_to(names), {})
+        found = {
+            name: self._interpreted(name, columns[name])
+            for name in Keys(keys.weights).added_to(names)
+        }
+        weights = (
+            None if keys.weights is None else self._weights(keys.weights, *found[keys.weights])
+        )
+        groups = None
+        if keys.by is not None:
+            column = columns[keys.by]
+            as_text = (
+                column if strings.is_text(column.type) else self._reparse(keys.by, cells.AS_TEXT)
+            )
+            groups = cells.tidy_text(as_text, self._dialect.options)
+        read = {name: found[name][0] for name in names}
+        evidence = {name: found[name][1] for name in names}
+        yield Chunk(
+            self._size, read, weights, tuple(self.notes), groups, evidence, tuple(self.bad_rows)
+        )
+
+    def read_rows(self, names: list[str]) -> tuple[Any, Chunk]:
+        """The other columns as they were written, and the named ones as `read` gives them."""
+        held, wanted = self._dialect.layout.names, set(names)
+        others = [name for name in held if name not in wanted]
+        (chunk,) = self.read(names, Keys())
+        columns = (
+            self._parsed(others, dict.fromkeys(others, pa.string()), null_text=False)
+            if others
+            else {}
+        )
+        return pa.table([columns.get(name, pa.nulls(self._size)) for name in held], held), chunk
+
+    def _weights(self, name: str, read: Cells | Readings, evidence: Evidence) -> Cells:
+        """Weights are needed at once, so this block's own cells must settle what they mean."""
+        verdict = settle({name: evidence}, self._dialect.options)[name]
+        if evidence.cells and (stray := evidence.strays.get(verdict.reading or "point")):
+            raise ValueError(f"column {name!r}: weights must be numbers, not {stray}")
+        if evidence.taken.get("point") == evidence.taken.get("comma") and evidence.doubts:
+            doubt = next(iter(evidence.doubts.values()))
+            raise ValueError(f"column {name!r}: the weight {doubt} is ambiguous; pass --decimal")
+        return cells.under(read, verdict.reading)
+
+    def _interpreted(self, name: str, column: Any) -> tuple[Cells | Readings, Evidence]:
+        read, evidence = cells.interpret(
+            self._corrected(name, column), self._dialect.options, self._line_of
+        )
+        evidence.has_semicolons = self._dialect.delimiter == ";"
+        return read, evidence
+
+    def _corrected(self, name: str, column: Any) -> Any:
+        """The column in a better type, where Arrow's own guess would mislead."""
+        kind, options = column.type, self._dialect.options
+        if pa.types.is_timestamp(kind) and kind.unit == "ns":
+            # Arrow takes any fraction of a second for nanoseconds, which end in the year 2262.
+            with contextlib.suppress(pa.ArrowInvalid):
+                column = strings.cast(column, pa.timestamp("us", kind.tz))
+        needs_text = pa.types.is_time(kind)  # 12:30 may be a time of day, or minutes and seconds
+        if options.date_format not in (None, *DATE_ORDERS):
+            needs_text |= pa.types.is_temporal(kind)
+            needs_text |= pa.types.is_integer(kind) and bool(
+                re.fullmatch("(%[a-zA-Z]){2,}", options.date_format or "")
+            )
+        if pa.types.is_floating(kind):
+            values = _values(column, FLOAT64)
+            needs_text = options.decimal == "," or (
+                options.decimal is None
+                and self._dialect.delimiter == ";"
+                and _may_be_thousands(values)
+            )
+            # From 2**63 up, Arrow makes floats of decimal integers, and wraps hexadecimal ones.
+            may_be_unsigned = kernels.extremes(values)[1] >= 2.0**63
+        else:
+            is_integer = pa.types.is_integer(kind)
+            may_be_unsigned = (
+                is_integer and self._has_hex and kernels.extremes(_values(column, INT64))[0] < 0
+            )
+        if may_be_unsigned:
+            with contextlib.suppress(pa.ArrowInvalid):
+                return self._reparse(name, pa.uint64())
+        return self._reparse(name, cells.AS_TEXT) if needs_text else column
+
+    @functools.cached_property
+    def _has_hex(self) -> bool:
+        return blocks.has_long_hex(self._data)
+
+    def _line_of(self, row: int) -> int:
+        if self._lines is None:
+            if row == 0 and self._data[:1] not in b"\r\n":
+                return self._line
+            keeps_empty = self._dialect.layout.width == 1
+            self._lines = self._line + blocks.row_lines(
+                self._data, self._delimiter.encode(), keeps_empty
+            )
+        return int(self._lines[min(row, len(self._lines) - 1)])
+
+    def _reparse(self, name: str, kind: Any) -> Any:
+        return self._parse([name], {name: kind})[name]
+
+    def _parsed(
+        self, names: list[str], types: dict[str, Any], null_text: bool = True
+    ) -> dict[str, Any]:
+        """By Arrow alone if the block is tidy, and otherwise after Python has rewritten it."""
+        is_plain = self._rows is None and self._delimiter not in (SPACES, WIDE_SPACES)
+        if not self._is_tidied and is_plain and not self._dialect.has_padded_quotes:
+            with contextlib.suppress(pa.ArrowInvalid):
+                spare = self._spare_names()
+                columns = self._parse(names + spare, types, null_text)
+                if self._is_tidy(columns, spare, null_text):
+                    return columns
+        if not self._is_tidied:
+            self._tidy()
+        return self._parse(names, types, null_text)
+
+    def _is_tidy(self, columns: dict[str, Any], spare: list[str], null_text: bool) -> bool:
+        for column in columns.values():
+            if strings.is_text(column.type):
+                for part in column.chunks:
+                    getattr(part, "dictionary", part).validate(full=True)  # raises unless UTF-8
+        if null_text and any(columns[name].null_count < self._size for name in spare):
+            return False
+        # A row of bare separators leaves a null in every column.
+        may_have_blanks = self._dialect.layout.width > 1 and all(
+            c.null_count for c in columns.values()
+        )
+        return not (may_have_blanks and blocks.has_blank_row(self._data, self._delimiter.encode()))
+
+    def _spare_names(self) -> list[str]:
+        layout = self._dialect.layout
+        return [f" {place}" for place in range(layout.width - len(layout.names))]
+
+    def _parse(
+        self, names: list[str], types: dict[str, Any], null_text: bool = True
+    ) -> dict[str, Any]:
+        if not self._data:
+            return {name: pa.chunked_array([], types.get(name, pa.null())) for name in names}
+        layout, spare = self._dialect.layout, [] if self._is_tidied else self._spare_names()
+        fields = spare[: layout.first] + layout.names + spare[layout.first :]
+        reading = arrow_csv.ReadOptions(
+            use_threads=False, block_size=len(self._data) + 1, column_names=fields
+        )
+        parsing = arrow_csv.ParseOptions(
+            delimiter=self._delimiter,
+            newlines_in_values=True,
+            # In a file of one column, an empty line is that column's empty cell.
+            ignore_empty_lines=len(fields) > 1,
+        )
+        converting = arrow_csv.ConvertOptions(
+            check_utf8=False,
+            column_types=types,
+            null_values=[*cells.MISSING, *self._dialect.options.missing],
+            true_values=["true", "True", "TRUE"],
+            false_values=["false", "False", "FALSE"],
+            strings_can_be_null=null_text,
+            include_columns=names,
+            auto_dict_encode=True,
+            auto_dict_max_cardinality=2**30,
+        )
+        source = pa.BufferReader(pa.py_buffer(self._data))
+        table = arrow_csv.read_csv(source, reading, parsing, converting)
+        self._size = table.num_rows
+        return dict(zip(names, table.columns, strict=True))
+
+    def _tidy(self) -> None:
+        """Write the rows again as plain CSV, with just the columns, and keep their lines."""
+        rows: Iterable[Row] | None = self._rows
+        if rows is None:
+            text, notes = decoded(self._data, self._dialect.options.encoding)
+            self.notes += notes
+            rows = split_rows(text, self._delimiter, self._line)
+        kept, written = [row for row in map(self._fitted, rows) if row], io.StringIO()
+        csv.writer(written).writerows(row.fields for row in kept)
+        self._data, self._delimiter = written.getvalue().encode(errors="replace"), ","
+        self._lines, self._is_tidied, self._size = [row.line for row in kept], True, 0
+
+    def _fitted(self, row: Row) -> Row | None:
+        layout, fields = self._dialect.layout, row.fields
+        stop = layout.first + len(layout.names)
+        if layout.width > 1 and self._rows is None and row.is_blank:
+            return None
+        if len(fields) >= stop and Row(0, fields[: layout.first] + fields[stop:]).is_blank:
+            return Row(row.line, fields[layout.first : stop])
+        if not row.is_comment:
+            if not self._dialect.options.skip_bad_rows:
+                found = f"{len(fields)} field{'s' * (len(fields) != 1)}"
+                fault = f"has {found}, but the first has {stop}"
+                if len(fields) == stop:
+                    fault = "has a value in a field with no name"
+                raise ValueError(f"line {row.line} {fault}; see --delimiter and --skip-bad-rows")
+            self.bad_rows.append(row.line)
+        return None
+
+
+def _values(column: Any, dtype: Any) -> Array:
+    return read_block(arrow.ArrowSource(column, dtype), None, 0, len(column))[0]
+
+
+def _may_be_thousands(values: Array) -> bool:
+    """Whether these could all have been written as 1.200 is."""
+    if not (np.abs(values) < 1000).all():
+        return False
+    return bool((np.abs(values * 1000 - np.rint(values * 1000)) < 1e-6).all())

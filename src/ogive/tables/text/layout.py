@@ -1,0 +1,138 @@
+"""Finds the header among a table's first rows, and which fields are columns."""
+
+from __future__ import annotations
+
+import itertools
+from typing import NamedTuple
+
+from ogive.tables.options import check_width
+from ogive.tables.pieces import unique_names
+from ogive.tables.text.cells import is_missing, kind_of
+from ogive.tables.text.delimiters import typed_share, usual_width
+from ogive.tables.text.rows import Row
+
+_COLUMNS_TO_JUDGE, _ROWS_BELOW = 100, 20
+
+
+class Layout(NamedTuple):
+    """The columns are the fields from `first` on. Any others, up to `width`, must be empty."""
+
+    names: list[str]
+    first: int
+    width: int
+    body: int  # the place of the first row of data, among those that were judged
+    notes: list[str]
+
+
+def _filled(row: Row) -> list[int]:
+    return [place for place, field in enumerate(row.fields) if field.strip()]
+
+
+def _has_values(row: Row) -> bool:
+    return any(map(kind_of, row.fields[:_COLUMNS_TO_JUDGE]))
+
+
+def _is_title(row: Row) -> bool:
+    return row.is_comment or (_filled(row) == [0] and not _has_values(row))
+
+
+def _table_start(rows: list[Row], width: int) -> int:
+    """The place of the first row below any titles, comments and details of the export."""
+    if width == 1:
+        words = list(itertools.takewhile(lambda row: kind_of(row.fields[0]) is None, rows))
+        is_numeric = typed_share([row.fields[0] for row in rows[len(words) :]]) > 0.8
+        for place, (row, after) in enumerate(itertools.pairwise(rows)):
+            is_apart = after.line > row.line + 1 or " " in row.fields[0].strip()
+            is_above = is_numeric and is_apart and place + 1 < len(words)
+            if not (row.fields[0].startswith("# ") or is_above) or is_missing(after.fields[0]):
+                return place
+        return len(rows) - 1
+    used = len({place for row in rows if len(row.fields) == width for place in _filled(row)})
+
+    def is_minor(row: Row) -> bool:
+        if row.is_comment and (row.fields[0].lstrip()[1:2] == " " or len(row.fields) != width):
+            return True
+        filled = _filled(row)
+        is_sparse = len(filled) <= used // 2 and (used > 2 or filled == [0])
+        return is_sparse or len(row.fields) < used or filled[-1] >= width
+
+    full = next((place for place, row in enumerate(rows) if not is_minor(row)), 0)
+    if not full or not _has_values(rows[full]):
+        return full
+    return next(place for place, row in enumerate(rows) if place == full or not _is_title(row))
+
+
+def _guess_header(row: Row, below: list[Row]) -> tuple[bool, str | None]:
+    """Whether the row is a header, and why that is in doubt, if it is."""
+    names = [field.strip() for field in row.fields]
+    kinds = {
+        p: kind_of(name) for p, name in enumerate(names[:_COLUMNS_TO_JUDGE]) if not is_missing(name)
+    }
+    if not any(kinds.values()):
+        return True, None
+    if all(kinds.values()):
+        # pandas leaves its index unnamed, and numbers the columns of a plain matrix.
+        is_header = len(names) > 1 and (not names[0] or names == [*map(str, range(len(names)))])
+        return is_header, "is all numbers" if set(kinds.values()) == {"number"} else "has no words"
+    under = {p: [r.fields[p] for r in below[:_ROWS_BELOW] if p < len(r.fields)] for p in kinds}
+    if not below or any(not kind and typed_share(under[p]) > 0.5 for p, kind in kinds.items()):
+        return True, None
+
+    def is_period(text: str) -> bool:
+        return kind_of(text) == "date" or (
+            len(text) == 4 and "1800" <= text < "2200" and text.isdigit()
+        )
+
+    typed = [place for place, kind in kinds.items() if kind]
+    steps = (
+        [str(int(names[typed[0]]) + n) for n in range(len(typed))]
+        if names[typed[0]] in "01"
+        else []
+    )
+    is_header = (len(typed) > 1 and [names[p] for p in typed] == steps) or all(
+        is_period(names[p]) and not any(is_period(cell.strip()) for cell in under[p]) for p in typed
+    )
+    return is_header, "has numbers or dates"
+
+
+def find_layout(rows: list[Row], header: int | bool | None, is_spaced: bool = False) -> Layout:
+    """`rows` are the first that are not blank, or those from the header's line on."""
+    if not rows:
+        raise ValueError(
+            "the file is empty" if not header else f"there is no header on line {header:d}"
+        )
+    width, notes = usual_width([row for row in rows if not row.is_comment] or rows), []
+    start = 0 if header and header is not True else _table_start(rows, width)
+    if skipped := [row for row in rows[:start] if not row.is_comment]:
+        lines = f"Line {skipped[0].line} was" if len(skipped) == 1 else f"{len(skipped)} lines were"
+        notes.append(f"{lines} skipped, as a title above the table; --header can name a line.")
+    is_header, doubt = _guess_header(rows[start], rows[start + 1 :])
+    if header is not None:
+        is_header, doubt = bool(header), None
+    given = [field.strip() for field in rows[start].fields] if is_header else []
+    if header is None and not is_header and start:
+        names = _commented(rows[start - 1], is_spaced)
+        if len(names) == len(rows[start].fields) and not any(map(kind_of, names)):
+            given, doubt = names, None
+    if doubt:
+        how = "a header; --header none" if is_header else f"data; --header {rows[start].line}"
+        notes.append(f"The first row {doubt}, and was read as {how} says otherwise.")
+    body = rows[start + is_header :]
+    own = len(given or rows[start].fields)
+    width = max(usual_width(body), 1) if body else own
+    # Spreadsheets leave fields at either end that have no name and no values.
+    used = [p for p, name in enumerate(given) if name] + [
+        p for r in body for p in _filled(r) if p < own
+    ]
+    first, stop = (min(used), max(used) + 1) if used else (0, own)
+    check_width(stop - first)
+    names = unique_names((given or [""] * own)[first:stop])
+    return Layout(names, first, max(width, stop), start + is_header, notes)
+
+
+def _commented(row: Row, is_spaced: bool) -> list[str]:
+    """The names in a comment, as `np.savetxt` writes its header."""
+    if not row.is_comment:
+        return []
+    first, *others = (field.strip() for field in row.fields)
+    return others if is_spaced and first == "#" else [first.lstrip("#/ "), *others]

@@ -1,0 +1,82 @@
+"""Numbers as people write them. Patterns suit both RE2 and Python."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ogive.arrays.dtypes import Array
+from ogive.tables import strings
+
+MARKS = {"point": ".", "comma": ","}
+_SPACE = "[ \u00a0\u2009\u202f]"
+_MINUS = "[\u2212\u2013]"
+_CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|BRL|MXN|kr\\.?|zł|Kč"
+_UNIT = f"(?:[A-Z]{{0,2}}[$¢£¥\u20a0-\u20c0]|%|{_CODES})"
+_SIGN = f"(?:[-+]|{_MINUS})"
+_GROUPER = f"(?:{_SPACE}|['\u2019])"
+_EXPONENT = f"[eE]{_SIGN}?[0-9]+"
+# Anything that either reading could take, and a little more.
+MAYBE = (
+    f"\\(?{_SIGN}?(?:{_UNIT}{_SPACE}*)?\\(?{_SIGN}?"
+    f"(?:[.,]?[0-9](?:[0-9.,]|{_GROUPER}[0-9]{{3}})*(?:{_EXPONENT})?|(?i:inf|infinity))"
+    f"\\)?(?:{_SPACE}*{_UNIT})?[-)]?"
+)
+
+
+def _pattern(mark: str, other: str) -> str:
+    whole = (
+        f"[0-9]+|[1-9][0-9]{{0,2}}(?:(?:[{other}][0-9]{{3}})+|(?:{_GROUPER}[0-9]{{3}})+)"
+        f"|[1-9][0-9]?(?:[{other}][0-9]{{2}})+[{other}][0-9]{{3}}"
+    )
+    body = f"(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+    return f"^[-+]?(?:{body}|[0-9]+\\.[0-9]+[eE][-+]?[0-9]+|(?i:inf|infinity))$"
+
+
+_PATTERNS = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
+
+
+class Reading(NamedTuple):
+    """What some texts mean, where they are `valid`, with remarks on what may surprise."""
+
+    values: Array
+    valid: Array
+    remarks: tuple[str, ...] = ()
+
+
+def read_numbers(texts: Any, readings: list[str]) -> tuple[dict[str, Reading], frozenset[str]]:
+    """The texts with each decimal mark, and the currencies and percent signs that were dropped."""
+    has_unit, units = strings.matches(texts, _UNIT), frozenset[str]()
+    if has_unit.any():
+        found = strings.extracted(strings.take(texts, np.flatnonzero(has_unit)), f"(?P<u>{_UNIT})")
+        units = frozenset(strings.call("unique", found["u"]).to_pylist())
+        texts = strings.replaced(texts, f"{_SPACE}*{_UNIT}{_SPACE}*", "")
+    texts = strings.replaced(texts, _MINUS, "-")
+    # Accountants write a negative number in brackets, and some ledgers put the sign last.
+    texts = strings.replaced(strings.replaced(texts, r"^\((.*)\)$", r"-\1"), "^(.*)-$", r"-\1")
+    return {name: _read(texts, name) for name in readings}, units
+
+
+def _read(texts: Any, name: str) -> Reading:
+    valid = strings.matches(texts, _PATTERNS[name])
+    plain = strings.replaced(strings.take(texts, np.flatnonzero(valid)), f"^\\+|{_GROUPER}", "")
+    if name == "point":
+        plain = strings.swapped(plain, ",", "")
+    else:
+        plain = strings.replaced(plain, r"^(-?[0-9]+)\.([0-9]+[eE])", r"\1,\2")
+        plain = strings.swapped(strings.swapped(plain, ".", ""), ",", ".")
+    found = _as_numbers(plain)
+    values = np.zeros(valid.size, found.dtype)
+    values[valid] = found
+    return Reading(values, valid)
+
+
+def _as_numbers(plain: Any) -> Array:
+    if not strings.matches(plain, "[^-0-9]").any():
+        for kind in (pa.int64(), pa.uint64()):
+            with contextlib.suppress(pa.ArrowInvalid):
+                return strings.numbers_of(strings.cast(plain, kind))
+    return strings.numbers_of(strings.cast(plain, pa.float64()))
