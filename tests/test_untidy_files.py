@@ -409,7 +409,7 @@ def far_apart():
     [
         (" \n\n", "the file is empty"),
         (",,\n,,\n", "the file is empty"),
-        (bytes(range(1, 256)) * 9, "this is not text"),
+        (bytes(range(1, 256)) * 9, "not a CSV file"),
         (CLEAN.encode("utf-16")[:-1], "cut short"),
         (LINES[:-9], "the JSON is .* on line 5"),
         (json.dumps(RECORDS, default=str)[:-1], "cut short"),

@@ -38,8 +38,8 @@ class Frequent(NamedTuple):
         if used.size != len(texts) or not sums.all():
             texts, sums = strings.take(texts, used[sums > 0]), sums[sums > 0]
         summary = _reduced(texts, sums, 0.0, float(sums.sum()))
-        long = strings.numbers_of(strings.call("binary_length", summary.values)) > _LONGEST
-        if not long.any():
+        starts, letters = strings.bytes_of(summary.values)
+        if np.diff(starts, append=letters.size).max(initial=0) <= _LONGEST:
             return summary
         return summary._replace(values=strings.from_strings([*map(_short, _texts(summary.values))]))
 

@@ -30,6 +30,13 @@ def numbers_of(array: Any) -> Array:
     return data[start * size : stop * size].view(f"{letter}{size}")
 
 
+def bytes_of(texts: Any) -> tuple[Array, Array]:
+    """Where each of some large strings starts, and the bytes of them all."""
+    _, offsets, data = texts.buffers()
+    places = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset)
+    return places[:-1] - places[0], np.frombuffer(data or b"", np.uint8)[places[0] : places[-1]]
+
+
 def from_numbers(values: Array) -> Any:
     buffer = pa.py_buffer(np.ascontiguousarray(values))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), values.size, [None, buffer])

@@ -16,7 +16,7 @@ import pyarrow.csv as arrow_csv
 
 from ogive.arrays import arrow, kernels
 from ogive.arrays.counting import read_block
-from ogive.arrays.dtypes import FLOAT64, INT64, Array
+from ogive.arrays.dtypes import FLOAT64, Array
 from ogive.tables import strings
 from ogive.tables.options import DATE_ORDERS, SPACES, WIDE_SPACES, ReadOptions
 from ogive.tables.pieces import Cells, Chunk, Keys, Readings
@@ -45,6 +45,7 @@ class Block:
         self._delimiter = dialect.delimiter
         self._lines: list[int] | Array | None = None
         self._is_tidied, self._size = False, 0
+        self.line_count = blocks.count_lines(data)
         self.notes: list[str] = []
         self.bad_rows: list[int] = []
 
@@ -121,24 +122,26 @@ class Block:
             )
             # From 2**63 up, Arrow makes floats of decimal integers, and wraps hexadecimal ones.
             may_be_unsigned = kernels.extremes(values)[1] >= 2.0**63
+        elif pa.types.is_integer(kind):
+            least = _least_stored(column)
+            may_be_unsigned = least < -(2**32) or (least < 0 and self._has_hex_ones)
+            may_be_unsigned = may_be_unsigned and (b"x" in self._data or b"X" in self._data)
         else:
-            is_integer = pa.types.is_integer(kind)
-            may_be_unsigned = (
-                is_integer and self._has_hex and kernels.extremes(_values(column, INT64))[0] < 0
-            )
+            may_be_unsigned = False
         if may_be_unsigned:
             with contextlib.suppress(pa.ArrowInvalid):
                 return self._reparse(name, pa.uint64())
         return self._reparse(name, cells.AS_TEXT) if needs_text else column
 
     @functools.cached_property
-    def _has_hex(self) -> bool:
-        return blocks.has_long_hex(self._data)
+    def _has_hex_ones(self) -> bool:
+        return blocks.has_hex_ones(self._data)
 
     def _line_of(self, row: int) -> int:
         if self._lines is None:
-            if row == 0 and self._data[:1] not in b"\r\n":
-                return self._line
+            is_first = row == 0 and self._data[:1] not in b"\r\n"
+            if is_first or (self._size == self.line_count and self._data[-1:] in b"\r\n"):
+                return self._line + row
             keeps_empty = self._dialect.layout.width == 1
             self._lines = self._line + blocks.row_lines(
                 self._data, self._delimiter.encode(), keeps_empty
@@ -244,6 +247,14 @@ class Block:
 
 def _values(column: Any, dtype: Any) -> Array:
     return read_block(arrow.ArrowSource(column, dtype), None, 0, len(column))[0]
+
+
+def _least_stored(column: Any) -> float:
+    """Whatever stands in the place of nulls is included, which costs at most a second parse."""
+    return min(
+        (kernels.extremes(strings.numbers_of(part))[0] for part in column.chunks if len(part)),
+        default=0,
+    )
 
 
 def _may_be_thousands(values: Array) -> bool:

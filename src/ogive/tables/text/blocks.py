@@ -10,9 +10,8 @@ import numpy as np
 
 Bytes: TypeAlias = bytes | bytearray
 
-BLOCK_BYTES = 1 << 22
+BLOCK_BYTES = 1 << 23
 MAX_ROW_BYTES = 1 << 26
-_LONG_HEX = re.compile(rb"0[xX][0-9a-fA-F]{16}")
 _QUOTE = ord('"')
 
 
@@ -48,15 +47,11 @@ def count_lines(data: Bytes) -> int:
     return feeds + int(np.count_nonzero(text.take(returns + 1, mode="clip") != ord("\n")))
 
 
-def has_long_hex(data: Bytes) -> bool:
-    """Whether there is a 64-bit hexadecimal number. A plain search takes as long as parsing."""
-    text = np.frombuffer(data, np.uint8)
-    for mark in filter(data.__contains__, b"xX"):
-        for start, part in _parts(data):
-            before = np.flatnonzero(part == mark) + (start - 1)
-            if any(_LONG_HEX.match(data, at) for at in before[text[before] == ord("0")].tolist()):
-                return True
-    return False
+def has_hex_ones(data: Bytes) -> bool:
+    """Whether there may be eight Fs in a row, as in any hexadecimal that wraps to above -2**32."""
+    words = np.frombuffer(data, np.uint32, len(data) // 4)
+    parts = (words[start : start + (1 << 16)] for start in range(0, words.size, 1 << 16))
+    return any(((part | 0x20202020) == 0x66666666).any() for part in parts)
 
 
 def _parts(data: Bytes) -> Iterator[tuple[int, np.ndarray]]:

@@ -33,6 +33,7 @@ _BOOLEAN = "(?i:true|false)"
 _TYPED = f"^(?:{numbers.MAYBE}|{dates.MAYBE}|{_BOOLEAN})$"
 _PADDING = "^[\\s\\x00\u00a0]+|[\\s\\x00\u00a0]+$"
 _ACCENT = "[\u0300-\u036f]"
+_IS_ALPHANUMERIC = np.array([chr(code).isalnum() and code < 128 for code in range(256)])
 _LONGEST_TYPED = 80
 
 
@@ -75,7 +76,10 @@ def interpret(
         cells = arrow_cells(column)
         assert isinstance(cells, Source)
         return cells, _of_typed(column, cells, line_of)
-    text = tidy_text(column, options)
+    text = arrow_cells(column)
+    assert isinstance(text, Text)
+    is_plain = not (options.missing or options.date_format) and _are_plain_words(text.texts)
+    text = text if is_plain else tidy_text(column, options)
     codes, texts = text.codes, text.texts
     assert codes is not None
 
@@ -87,7 +91,7 @@ def interpret(
     if not evidence.cells:
         return ArraySource(np.full(text.size, np.nan)), evidence
     evidence.strays = dict.fromkeys(READINGS, first(text.present))
-    readings = _readings(texts, options, evidence)
+    readings = {} if is_plain else _readings(texts, options, evidence)
     present = np.ones(text.size, bool) if text.present is None else text.present
     sources: dict[str, Source] = {}
     for name, reading in readings.items():
@@ -110,6 +114,16 @@ def interpret(
     return Readings(text, sources) if sources else text, evidence
 
 
+def _are_plain_words(texts: Any) -> bool:
+    """A quick way to clear columns of codes, since the patterns take time even to compile."""
+    starts, letters = strings.bytes_of(texts)
+    if not letters.size or not _IS_ALPHANUMERIC[letters].all():
+        return False
+    first, second = (letters.take(starts + step, mode="clip") for step in (0, 1))
+    some = strings.take(texts, np.flatnonzero((first <= ord("9")) | (second > ord("9"))))
+    return not strings.matches(some, "^([0-9]|[A-Z]{3}[0-9]|kr|(?i:true|false|inf))").any()
+
+
 def _of_typed(column: Any, cells: Source, line_of: Callable[[int], int]) -> Evidence:
     count, kind = len(column) - column.null_count, TYPE_OF_KIND[cells.dtype.kind]
     if not count:
@@ -118,7 +132,8 @@ def _of_typed(column: Any, cells: Source, line_of: Callable[[int], int]) -> Evid
     if not column[0].is_valid:
         present = cells.read(0, cells.size)[1]
         row = 0 if present is None else int(present.argmax())
-    spot = Spot(line_of(row), str(cells.read(row, row + 1)[0][0]))
+    value = cells.read(row, row + 1)[0][0] if kind == "datetime" else column[row].as_py()
+    spot = Spot(line_of(row), str(value))
     remarks = [(order, dates.IN_UTC) for order in DATE_ORDERS if getattr(column.type, "tz", None)]
     return Evidence(
         count,

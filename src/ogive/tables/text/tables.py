@@ -93,7 +93,8 @@ def open_csv(stream: Any, position: Callable[[], int], options: ReadOptions) -> 
             0,
         )
         for data in itertools.chain([next(every, b"")], every):
-            block, now, lines = Block(dialect, data, line), position(), blocks.count_lines(data)
+            block, now = Block(dialect, data, line), position()
+            lines = block.line_count
             tail = bytes(data[-4096:])
             final = tail.rstrip(b"\r\n" + opens_quotes).splitlines()[-1:]
             after = blocks.count_lines(tail[len(tail.rstrip(b"\r\n" + opens_quotes)) :])
