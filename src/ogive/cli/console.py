@@ -101,7 +101,7 @@ def print_rich(render: Callable[[Any], Any]) -> None:
     if isinstance(made, Text) and console.color_system is None:
         # Rich's own layout takes a millisecond for every few lines.
         lines = made.plain.encode(console.encoding, "backslashreplace").decode(console.encoding)
-        print("\n".join(_folded(lines, console.width)), flush=True)
+        print("\n".join(_folded(lines, console)), flush=True)
         return
     with console.capture() as capture:
         console.print(made, overflow="fold")
@@ -109,13 +109,16 @@ def print_rich(render: Callable[[Any], Any]) -> None:
     print(shown, end="", flush=True)
 
 
-def _folded(text: str, width: int) -> Iterator[str]:
-    from rich.cells import cell_len, chop_cells
+def _folded(text: str, console: Any) -> Iterator[str]:
+    from rich.cells import cell_len
+    from rich.text import Text
 
     for line in text.split("\n"):
-        yield from (
-            [line] if 2 * len(line) <= width or cell_len(line) <= width else chop_cells(line, width)
-        )
+        if cell_len(line) <= console.width:
+            yield line
+        else:
+            parts = Text(line).wrap(console, console.width, overflow="fold")
+            yield from (part.plain.rstrip() for part in parts)
 
 
 def print_notes(notes: Iterable[str]) -> None:

@@ -88,7 +88,7 @@ def render_quantization(result: Quantization, path: str) -> Text:
 
 
 def summary(result: Quantization, path: str) -> list[str]:
-    nodes = counted(len(result.quantized) + len(result.left_out), "MatMul, Gemm and Conv node")
+    nodes = counted(len(result.quantized) + len(result.left_out), "MatMul and Conv node")
     shares = (result.work_share, "work"), (result.weight_share, "weights")
     parts = [f"{_percent(share)} of the {what}" for share, what in shares if share is not None]
     lines = [

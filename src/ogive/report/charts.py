@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from ogive.arrays.dtypes import FLOAT64, Array
 from ogive.distributions.sketch import QuantileSketch
 from ogive.report.bars import Bars, chart_bars, shares_in
 from ogive.report.words import digits_to_tell_apart, percent, value_text
+
+_LONGEST_END, _FEWEST_EDGES = 7, 16
 
 
 class Chart(NamedTuple):
@@ -31,6 +34,20 @@ class Chart(NamedTuple):
             edges / 2 - edges[0] / 2 if edges.dtype.kind == "f" else edges - edges[0]
         ).astype(FLOAT64)
         return offsets / offsets[-1] if offsets[-1] > 0 else np.linspace(0, 1, offsets.size)
+
+    @property
+    def ticks(self) -> list[tuple[float, str]]:
+        """Round values inside the edges, with their places. Long labels leave no room for any."""
+        if self.edges.dtype.kind not in "fiu" or max(map(len, self.ends)) > _LONGEST_END:
+            return []
+        low, high = float(self.edges[0]), float(self.edges[-1])
+        if not 1e-300 < high - low < math.inf or self.edges.size < _FEWEST_EDGES:
+            return []
+        power = 10.0 ** math.floor(math.log10((high - low) / 5))
+        step = next(power * size for size in (1, 2, 5, 10) if power * size >= (high - low) / 5)
+        values = [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
+        placed = [((value - low) / (high - low), value_text(value, 8)) for value in values]
+        return [(place, label) for place, label in placed if 0.17 < place < 0.83]
 
     @property
     def outside(self) -> str:
@@ -70,7 +87,7 @@ def of_distribution(distribution: Any) -> Chart | None:
     if isinstance(distribution, QuantileSketch):
         return of_sketches(distribution)
     counts, edges = distribution.to_numpy()
-    if not distribution.total_weight or not counts.size:
+    if not distribution._state.totals.has_finite or not counts.size:
         return None
     shares = distribution.values(flow=True) / distribution.total_weight
     if edges.dtype.kind == "f":

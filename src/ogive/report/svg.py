@@ -36,6 +36,9 @@ def _path(xs: Array, ys: Array) -> str:
 def _framed(chart: Chart, title: str, top: str, body: str) -> str:
     rules = "".join(_path(np.array([0, 1]), np.full(2, y)) for y in (0, 0.5, 1))
     first, last = chart.ends
+    for place, words in chart.ticks:
+        rules += _path(np.full(2, place), np.array([-0.03, 0]))
+        body += _label(round(_LEFT + place * (_RIGHT - _LEFT), 1), _BASE + 15, words, "middle")
     return (
         f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" '
         f'aria-label="{title}" font-size="11" font-family="sans-serif">'

@@ -136,7 +136,7 @@ def _of_numbers(
     steps = [column._numbers.entries()[0] for column in columns if column._numbers]
     distance = max(float(np.abs(one.cdf(places) - other.cdf(places)).max()) for places in steps)
     slack = one.rank_error + other.rank_error
-    # Bins end at the first side's deciles. The one above its maximum is joined to the last.
+    # Bins end at the first side's deciles.
     ends = np.unique(one.quantile(np.arange(1, _PSI_BINS) / _PSI_BINS))
     shares = [np.diff([0, *sketch.cdf(ends), 1]) for sketch in (one, other)]
     bounds = max(distance - slack, 0), min(distance + slack, 1)
