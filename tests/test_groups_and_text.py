@@ -94,3 +94,10 @@ def test_many_values_take_bounded_memory_and_keep_their_bound():
 def test_long_values_are_cut_short_but_stay_apart():
     found = ogive.describe({"x": ["a" * 100_000 + end for end in "bbc"]})
     assert [count for _, count in found["x"].frequent()] == [2, 1] and len(found.to_bytes()) < 2000
+
+
+def test_shards_that_spell_a_key_differently_share_its_group(tmp_path):
+    pd.DataFrame({"g": [1, 2]}).assign(x=1).to_csv(tmp_path / "a", index=False)
+    pd.DataFrame({"g": [1, None]}).assign(x=1).to_csv(tmp_path / "b", index=False)
+    found = ogive.describe(tmp_path, by="g").groups
+    assert {label: group.rows for label, group in found.items()} == {"1": 2, "2": 1, None: 1}

@@ -55,6 +55,10 @@ class TestHist:
         piped = found("hist", "-", stdin="3\n5\noops\n5\n")
         assert (piped["counts"], piped["strays"]) == ([1, 0, 2], 1)
 
+    @pytest.mark.parametrize("cells", ["0.3\n0.30000000000000004", "-1e20\n-1e20"])
+    def test_a_range_too_narrow_to_cut(self, cells):
+        assert found("hist", "-", stdin=f"x\n{cells}\n")["counts"] == [2]
+
     def test_the_picture(self):
         lines = run(
             "hist", "-", "--bins=2", "--range=0,2", stdin="x\n0\n1\n2\n9\n"
@@ -140,3 +144,16 @@ class TestCompare:
             "t": 0.5,
             "n": 0.5,
         }
+
+    def test_a_reversal_has_one_index_either_way(self, tmp_path):
+        for name, ones in (("a", 95), ("b", 5)):
+            (tmp_path / name).write_text("x\n" + "1\n" * ones + "0\n" * (100 - ones))
+        for pair in ("ab", "ba"):
+            assert found("compare", *pair)["columns"][0]["psi"] == pytest.approx(1.8 * np.log(19))
+
+    def test_values_too_many_to_compare_are_pointed_out(self):
+        for name in "ab":
+            pd.DataFrame({"id": [f"{name}{n}" for n in range(5000)]}).to_parquet(name)
+        plain = found("compare", "a", "b")
+        assert plain["columns"][0]["total_variation_bounds"] == [0, 1]
+        assert "too many" in plain["notes"][0]

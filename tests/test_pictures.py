@@ -17,9 +17,10 @@ from test_cli import COMMAND, run
 import ogive
 
 HOSTILE = ["<script>", '"><img src=//x onerror=alert(1)>', "\x1b]0;title\x07[red]"]
-SAFE_TAGS = "html head meta title style body div h1 h2 h3 p b i small section dl dt dd table tr td svg path text"
-SAFE_ATTRIBUTES = "lang charset http-equiv content name class style viewbox role aria-label font-size font-family d x y"
-SAFE_ATTRIBUTES += " fill fill-opacity stroke stroke-width text-anchor"
+SAFE_TAGS = """html head meta title style body div h1 h2 h3 p b i small section dl dt dd table tr td
+svg path text"""
+SAFE_ATTRIBUTES = """lang charset http-equiv content name class style viewbox role aria-label d x y
+font-size font-family fill fill-opacity stroke stroke-width text-anchor"""
 EVERY = [lambda: ogive.Histogram(10, (0, 10)), ogive.DynamicHistogram, ogive.QuantileSketch]
 
 

@@ -130,7 +130,7 @@ FORMS = {
     "JSON Lines without nulls": LINES.replace('"price": null, ', "").encode("utf-16"),
     "compressed JSON Lines": gzip.compress(LINES.encode()),
     "JSON array": json.dumps(RECORDS, default=str, indent=1),
-    "JSON in an envelope": json.dumps({"page": 1, "data": RECORDS}, default=str),
+    "JSON in an envelope": json.dumps({"data": RECORDS}, default=str),
     "JSON columns": FRAME.astype({"day": str}).to_json(),
     "xlsx": workbook(sales=[NAMES, *ROWS]),
     "offset xlsx": workbook(sales=[[], *([None, *row] for row in [NAMES, *ROWS])]),
@@ -152,6 +152,7 @@ FORMS = {
 NOTED = {
     "percent": (text(number=lambda x: f"{x}%"), "is in percent"),
     "Windows-1252": (CLEAN.encode("cp1252"), "--encoding"),
+    "envelope": (json.dumps({"page": 1, "data": RECORDS}, default=str), "under 'data'"),
     "title": ("Sales report\n\n" + CLEAN, "Line 1 was skipped"),
     "padded titles": ("Sales,,,\nExported:,2024-05-01,,\n,,,\n" + CLEAN, "2 lines were skipped"),
     "title with commas": ("Sales, by city, in francs\n" + text(";"), "--header"),
@@ -230,6 +231,17 @@ def test_every_command_has_the_one_reader(tmp_path, monkeypatch, form):
         ("x\n03.04.2024\n", "--date-format", "2024-04-03", {"date_format": "mdy"}, "2024-03-04"),
         ("x\n24/03/04\n", "--date-format", "2004-03-24", {"date_format": "%y/%m/%d"}, "2024-03-04"),
         ("x\n1,5\n2,25\n", "--delimiter", 2.25, {"delimiter": ",", "header": False}, 2),
+        ("1,5\n2,25\n", "--delimiter", 2, {"decimal": ","}, 2.25),
+        ("net sum\n1 234\n2 345\n", "--delimiter", 2, {"delimiter": "none"}, 2345),
+        ("x\ty\n1.200\t0,5\n", "--decimal", 1200, {"decimal": "."}, 1.2),
+        (
+            "x\n01/02/2024 09:00\n",
+            "--date-format",
+            None,
+            {"date_format": "%m/%d/%Y"},
+            "2024-01-02T09:00:00",
+        ),
+        ("nan,a\n1,b\n", "--header 1", 1, {"header": True}, 1),
         ("2019,2020\n1,2\n", "--header 1", 2019, {"header": 1}, 1),
         ("3,ann\n1,bob\n", "--header 1", 3, {"header": True}, 1),
         ("2019,name\n1,bob\n", "--header none", 1, {"header": False}, 2019),
@@ -275,7 +287,7 @@ def test_a_stray_is_counted_and_reported_with_its_line(read, end):
     assert not read(end.join(lines), missing=["N.A.", "#DIV/0!"]).notes
 
 
-@pytest.mark.parametrize("bad", ["3", "3,4,5"])
+@pytest.mark.parametrize("bad", ["3", "3,4,5", "#tag,4,5"])
 def test_a_short_or_long_row_is_reported_with_its_line(read, bad):
     content = "a,b\n" + '1,"x\ny"\n' * 40 + f"{bad}\n1,z\n"
     with pytest.raises(
@@ -305,6 +317,26 @@ def test_a_late_byte_that_is_not_utf8(read):
         ("start time\n2020-01-01 10:00\n2020-01-02 11:00\n", {}, ["start time"], 2),
         ("unit price  sold\n1.5         3\n2.5         4\n", {}, ["unit price", "sold"], 2),
         ("weight, kg;height, m\n1,5;2,5\n", {}, ["weight, kg", "height, m"], 1),
+        (
+            "Name;Ort;Preis, EUR\nApfel;Ulm;2,5\nBirne;Ulm;4,5\n",
+            {},
+            ["Name", "Ort", "Preis, EUR"],
+            2,
+        ),
+        ("Unit price\n0,50 €\n1,50 €\n", {}, ["Unit price"], 2),
+        ("first name  age\nJohn Smith  1\nAl Gore     2\n", {}, ["first name", "age"], 2),
+        ("# of rooms,city\nNA,Paris\n3,Rome\n", {}, ["# of rooms", "city"], 2),
+        ("# name,city\nbob,Paris\nal,Rome\n", {}, ["name", "city"], 2),
+        ("# a b\n" * 300 + "a,b\n1,2\n", {}, ["a", "b"], 1),
+        ('"a" "b"\n"1" 1.5 2\n"2" 2.5 3\n"3" 3.5 4\n', {}, ["column_1", "a", "b"], 3),
+        ("country,2019,2020\nx,2000,6\n", {}, ["country", "2019", "2020"], 1),
+        ("name,10%,50%\nx,1,2\n", {}, ["name", "10%", "50%"], 1),
+        ("true\nfalse\n", {}, ["column_1"], 2),
+        ("bob,\nal,3\nkim,4\n", {"header": False}, ["column_1", "column_2"], 3),
+        ("sep=:\nTitle\na:b\n1:2\n", {"header": 3}, ["a", "b"], 1),
+        (FRAME.to_json(orient="index", date_format="iso"), {}, NAMES, 5),
+        (FRAME.to_json(orient="split", date_format="iso"), {}, NAMES, 5),
+        (workbook(s=[["x"], [1], [], [3]]), {}, ["x"], 3),
         ("#,name\n1,a\n", {}, ["#", "name"], 1),
         ("a:b\nx:y\na:b\n1:2\n", {"header": 3, "delimiter": ":"}, ["a", "b"], 1),
         ("[1, 2.5, null]", {}, ["values"], 3),
@@ -313,7 +345,7 @@ def test_a_late_byte_that_is_not_utf8(read):
         (NOTED["sheets"][0], {"sheet": "b"}, ["x"], 0),
         (NOTED["sheets"][0], {"sheet": 1, "header": 3}, NAMES, 5),
     ],
-    ids=range(15),
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
 def test_layouts(read, content, options, names, rows):
     found = read(content, **options)
@@ -333,6 +365,7 @@ def test_layouts(read, content, options, names, rows):
         ("1.2.10", None),
         ("12,34,567.5", 1234567.5),
         ("1,2,3", None),
+        ("192.168.100.200", None),
         ("18 446 744 073 709 551 615", 2**64 - 1),
         (" True ", 1),
     ],
@@ -344,6 +377,14 @@ def test_spellings(read, cell, expected):
 def test_a_date_format_of_digits_and_a_row_of_totals(read):
     assert str(read("x,y\n20240131,5\n", date_format="%Y%m%d")["x"].max) == "2024-01-31"
     assert read("x,y\na,5\nb,6\nTotal,11\n").notes[0].startswith("Line 4 starts with 'Total'")
+
+
+def test_cells_that_could_be_misread_in_silence(read):
+    assert read("x,y\n-999.0,a\n1.5,b\n", missing=-999)["x"].min == 1.5
+    assert read("d,n\n20240101,199911\n", date_format="%Y%m%d")["n"].type == "integer"
+    assert "line 302" in read("x\n" + "1\n" * 300 + "1,2\n").notes[0]
+    assert not read("a;b\n" + "1,5;x\n" * 50 + "2;x\ninf;x\n2;x\n")["a"].strays
+    assert read('{"x": 1.234}\n{"x": "1,5"}\n{"x": "2,5"}\n')["x"].max == 2.5
 
 
 def test_numbers_that_a_file_typed_ignore_the_decimal_option(read):

@@ -98,7 +98,9 @@ def print_rich(render: Callable[[Any], Any]) -> None:
 
     console = Console(color_system=None if os.environ.get("NO_COLOR") else "auto")
     made = render(console)
-    if isinstance(made, Text) and console.color_system is None:
+    # Escapes for what the encoding lacks are wider, so must come before the layout.
+    is_plain = console.color_system is None or not console.encoding.startswith("utf")
+    if isinstance(made, Text) and is_plain:
         # Rich's own layout takes a millisecond for every few lines.
         lines = made.plain.encode(console.encoding, "backslashreplace").decode(console.encoding)
         print("\n".join(_folded(lines, console)), flush=True)

@@ -38,7 +38,7 @@ Html = Annotated[
 Threads = Annotated[int | None, typer.Option(help="By default, every core.")]
 
 _READ_OPTIONS = {
-    "delimiter": ("MARK", "One character, or tab, space (runs of them) or spaces (two or more)."),
+    "delimiter": ("MARK", "A character, tab, space (runs of them), spaces (two or more) or none."),
     "decimal": ("MARK", "The decimal mark: . or ,"),
     "encoding": ("NAME", "Such as utf-16, cp1251 or shift-jis."),
     "date_format": ("FORMAT", "dmy, mdy, or a pattern such as %d/%m/%Y."),

@@ -70,7 +70,7 @@ def _edges(bars: Bars) -> Array:
     edges = bars.cuts.astype(np.int64) if bars.cuts.dtype.kind == "b" else bars.cuts.copy()
     if edges.dtype.kind in "iu":
         edges = edges.astype(FLOAT64) if np.abs(edges.astype(FLOAT64)).max() < 2**52 else edges
-    if edges.size > 2 and edges.dtype.kind == "f" and edges[-1] == edges[-2]:
+    if edges.size > 2 and edges.dtype.kind in "fmM" and edges[-1] == edges[-2]:
         edges[-1] += edges[-2] - edges[-3]
     return edges
 

@@ -49,7 +49,7 @@ def render(closeup: Closeup, most: int, width: int, glyphs: Glyphs) -> Text:
     notes = list(closeup.notes)
     if closeup.column.frequent_error > 0:
         notes.append(
-            f"The counts are approximate: low by up to {closeup.column.frequent_error:,.0f}."
+            f"The counts are approximate: low by up to {closeup.column.frequent_error:.3g}."
         )
     counts = [f"{count:,.0f}" if count == int(count) else value_text(count) for _, count in rows]
     label_size = min(max((cell_len(label) for label, _ in rows), default=0), width * 2 // 3)
@@ -61,6 +61,8 @@ def render(closeup: Closeup, most: int, width: int, glyphs: Glyphs) -> Text:
         )
         bar = glyphs.lengths[-1] * full + glyphs.lengths[rest - 1] * bool(rest)
         is_tail = bool(closeup.edges.size) and label in ("below", "above")
+        if cell_len(label) > label_size:
+            label = set_cell_size(label, label_size - 3) + "..."
         start = f"  {set_cell_size(label, label_size)}  {shown:>{count_size}}" + " " * bool(bar)
         lines.append(Text.assemble(start, (bar, "yellow" if is_tail else "green")))
     return Text("\n").join(lines + note_lines(notes, width))

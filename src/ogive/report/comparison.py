@@ -22,7 +22,7 @@ def figures(shift: Shift) -> list[tuple[str, str]]:
         span = f"{math.floor(low * 1e4) / 1e4:.4f} to {math.ceil(high * 1e4) / 1e4:.4f}"
         name = "variation" if shift.is_text else "KS"
         found += [(name, f"{shift.distance:.4f} ({span if high > low else 'exact'})")]
-        found += [("PSI", f"{shift.psi:.3f}")]
+        found += [] if shift.psi is None else [("PSI", f"{shift.psi:.3f}")]
     before, after = (
         share if share is None else percent(share) if share else "0%" for share in shift.missing
     )

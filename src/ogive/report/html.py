@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -90,7 +91,9 @@ def _frequent(columns: Sequence[Column]) -> str:
         counts = mark + " / ".join(value_text(each.get(value, 0)) for each in found)
         rows += f'<tr><td>{text(value)}</td><td class="count">{counts}</td>'
         rows += f'<td class="bar">{bars}</td></tr>'
-    return f"<table>{rows}</table>"
+    return f"<table>{rows}</table>" + _paragraphs(
+        ["Approximate: there are many values."] * bool(mark)
+    )
 
 
 def _column(column: Column, quantiles: Sequence[float]) -> str:
@@ -137,8 +140,10 @@ def comparison_page(compared: Comparison) -> bytes:
         sides, picture = [side for side in (shift.first, shift.second) if side], ""
         numbers = [side._numbers for side in sides if side._numbers]
         if shift.distance is not None and numbers:
-            merged = numbers[0].merged(numbers[1]).sketch
-            picture = svg.both(charts.of_sketches(merged, [each.sketch for each in numbers]))
+            # No one unit of time may hold both sides, and then they share no picture.
+            with contextlib.suppress(TypeError, OverflowError):
+                merged = numbers[0].merged(numbers[1]).sketch
+                picture = svg.both(charts.of_sketches(merged, [each.sketch for each in numbers]))
         elif shift.distance is not None:
             picture = _frequent(sides)
         cards.append(

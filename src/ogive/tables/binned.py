@@ -43,10 +43,12 @@ def fit_files(
     max_bins = check_max_bins(max_bins)
     epsilon = default_epsilon(max_bins)
     described, scan = scan_tables(inputs, names, weights, None, epsilon, threads, options, progress)
-    unmeasured = {weights, *scan.unmeasured}
+    unmeasured = {weights, *scan.labels, *scan.leaves}
     chosen = []
     for name in described:
         column = described[name]
+        if names is not None and name in scan.leaves:
+            raise ValueError(f"column {name!r} lies inside another, and cannot be binned")
         if names is not None and column.type == TEXT:
             cause = f": it has {column._stray}" if column._stray else ""
             raise ValueError(f"column {name!r} is text, and cannot be binned{cause}")

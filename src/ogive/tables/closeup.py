@@ -121,7 +121,17 @@ def _edges(column: Column, binning: Binning) -> Array:
         steps = range(int(totals.low), int(totals.high) + width + 1, width)
         with contextlib.suppress(OverflowError):
             return np.array(steps, np.int64)
-    return np.asarray(histogram_bin_edges(extremes, bins, (low, high) if binning.range else None))
+    if binning.bins is None and binning.range is None and totals.dtype.kind in "mM":
+        bins = min(bins, int(totals.high - totals.low) + 1)
+    try:
+        return np.asarray(
+            histogram_bin_edges(extremes, bins, (low, high) if binning.range else None)
+        )
+    except ValueError:
+        if binning.bins or binning.range or totals.dtype.kind != "f":
+            raise
+        # Too narrow a range to cut. A single value gets the next one towards zero.
+        return np.sort([low, high if high > low else np.nextafter(high, 0 * high)])
 
 
 def _chosen(described: Description, wanted: str | None) -> str:
@@ -189,7 +199,7 @@ def from_description(described: Description, wanted: str | None, binning: Binnin
         return Closeup(column, edges, edges, 0, 0, [])
     total = Histogram(edges).update(*column._numbers.entries())  # type: ignore[union-attr]
     error = 2 * column.rank_error * column.sketch.total_weight
-    notes = [f"The counts come from a saved sketch, and may each be off by {error:,.0f}."] * (
+    notes = [f"The counts come from a saved sketch, and may each be off by {error:.3g}."] * (
         error > 0
     )
     return Closeup(

@@ -97,6 +97,10 @@ def compare(
     notes = [
         f"{label}: {note}" for label, side in zip(labels, sides, strict=True) for note in side.notes
     ]
+    for shift in shifts:
+        if shift.is_text and not shift.problem and shift.psi is None:
+            how = "are of a kind that was not kept" if shift.distance is None else "are too many"
+            notes.append(f"The values of column {shift.name!r} {how}, so a change may not show.")
     if sides[0]._contents.weights != sides[1]._contents.weights:
         notes.append("The two are not weighted alike.")
     return Comparison(labels, (sides[0].rows, sides[1].rows), shifts, notes)
@@ -133,12 +137,17 @@ def _of_numbers(
     shift: Shift, one: QuantileSketch, other: QuantileSketch, *columns: Column
 ) -> Shift:
     """Each curve is within its rank error everywhere, and steps only at its sketch's values."""
-    steps = [column._numbers.entries()[0] for column in columns if column._numbers]
-    distance = max(float(np.abs(one.cdf(places) - other.cdf(places)).max()) for places in steps)
+    entries = [column._numbers.entries() for column in columns if column._numbers]
+    distance = max(
+        float(np.abs(one.cdf(places) - other.cdf(places)).max()) for places, _ in entries
+    )
     slack = one.rank_error + other.rank_error
-    # Bins end at the first side's deciles.
-    ends = np.unique(one.quantile(np.arange(1, _PSI_BINS) / _PSI_BINS))
-    shares = [np.diff([0, *sketch.cdf(ends), 1]) for sketch in (one, other)]
+    # Bins end at the first side's deciles. A value that fills one, or ends them, has its own bin.
+    ends, repeats = np.unique(one.quantile(np.arange(1, _PSI_BINS) / _PSI_BINS), return_counts=True)
+    heavy, shares = ends[(repeats > 1) | (ends == one.max)], []
+    for (values, weights), sketch in zip(entries, (one, other), strict=True):
+        below = np.append(0, np.cumsum(weights))[np.searchsorted(values, heavy)] / weights.sum()
+        shares.append(np.diff(np.sort([0, *below, *sketch.cdf(ends), 1])))
     bounds = max(distance - slack, 0), min(distance + slack, 1)
     return shift._replace(distance=distance, bounds=bounds, psi=_psi(*shares))
 
@@ -174,5 +183,7 @@ def _of_text(shift: Shift, *columns: Column) -> Shift:
         for side in (before, after)
     ]
     return shift._replace(
-        distance=least, bounds=(least, most if any(unknown) else least), psi=_psi(*common)
+        distance=least,
+        bounds=(least, most if any(unknown) else least),
+        psi=_psi(*common) if max(unknown) < 0.5 else None,
     )

@@ -57,9 +57,9 @@ class Description(Saved):
         return self._contents.rows
 
     @property
-    def groups(self) -> dict[str | None, Description]:
+    def groups(self) -> Mapping[str | None, Description]:
         """With `by`, the other columns for each of its values as text, or None if missing."""
-        return {label: Description(each) for label, each in self._contents.groups.items()}
+        return _Groups(self._contents.groups)
 
     @property
     def notes(self) -> list[str]:
@@ -153,6 +153,25 @@ class Description(Saved):
             "the groups are wrong",
         )
         self._contents = whole._replace(notes=tuple(notes), by=by, groups=groups)
+
+
+class _Groups(Mapping[str | None, Description]):
+    """Makes each description when it is asked for, so that a change to one reaches no other."""
+
+    def __init__(self, groups: Mapping[str | None, Contents]) -> None:
+        self._groups = groups
+
+    def __getitem__(self, label: str | None) -> Description:
+        return Description(self._groups[label])
+
+    def __iter__(self) -> Iterator[str | None]:
+        return iter(self._groups)
+
+    def __len__(self) -> int:
+        return len(self._groups)
+
+    def __repr__(self) -> str:
+        return f"<groups {listed(map(str, self))}>"
 
 
 def _merge_contents(mine: Contents, theirs: Contents) -> Contents:

@@ -93,7 +93,7 @@ def _in_folder(folder: str) -> list[Input]:
     if not found:
         raise IsADirectoryError(errno.EISDIR, "Is a directory, with no files in it", folder)
     pairs = {pair for keys in found.values() for pair in keys.items() if pair[1] != _NULL_PARTITION}
-    words = {key for key, value in pairs if not re.fullmatch(r"-?[0-9]{1,18}", value)}
+    words = {key for key, value in pairs if not re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value)}
 
     def typed(key: str, value: str) -> tuple[str, int | str | None]:
         return key, None if value == _NULL_PARTITION else value if key in words else int(value)

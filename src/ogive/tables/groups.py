@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -40,11 +41,20 @@ def labelled(cells: Cells, name: str) -> Labelled:
     if isinstance(cells, Text):
         from ogive.tables import strings
 
-        return codes, [*strings.take(cells.texts, distinct).to_pylist(), None]
+        return codes, [*map(_text_label, strings.take(cells.texts, distinct).to_pylist()), None]
     return codes, [*map(_label, distinct), None]
 
 
+def _text_label(text: str) -> str:
+    """One spelling for whole numbers and booleans, which exports of one table write differently."""
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    return re.sub(r"^(-?\d+)\.0$", r"\1", text)
+
+
 def _label(value: Any) -> str:
+    if isinstance(value, np.datetime64):
+        return str(np.datetime_as_string(value, unit="auto")).removesuffix("T00:00")
     if isinstance(value, np.bool_):
         return "true" if value else "false"
     return (

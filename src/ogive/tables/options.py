@@ -10,9 +10,15 @@ from typing import Any
 
 MAX_COLUMNS = 100_000
 MAX_NESTING = 64
-# Runs of spaces, and runs of two or more.
-SPACES, WIDE_SPACES = " ", "  "
-_NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": SPACES, "spaces": WIDE_SPACES}
+# Runs of spaces, runs of two or more, and the delimiter of a file of one column.
+SPACES, WIDE_SPACES, NO_DELIMITER = " ", "  ", "\x1f"
+_NAMED_DELIMITERS = {
+    "tab": "\t",
+    "\\t": "\t",
+    "space": SPACES,
+    "spaces": WIDE_SPACES,
+    "none": NO_DELIMITER,
+}
 DATE_ORDERS = ("dmy", "mdy")
 
 
@@ -40,7 +46,11 @@ class ReadOptions:
         )
         delimiter = given.pop("delimiter", None)
         delimiter = _NAMED_DELIMITERS.get(delimiter, delimiter)
-        options = cls(delimiter, missing=tuple(str(word).strip() for word in words), **given)
+        texts = [str(word).strip() for word in words]
+        # A column of floats spells the code -999 as -999.0.
+        codes = [text for text in texts if text.lstrip("-").isdecimal()]
+        texts += [code + end for code in codes for end in (".0", ".00", ",0", ",00")]
+        options = cls(delimiter, missing=tuple(texts), **given)
         options._check()
         return options
 

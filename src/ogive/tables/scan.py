@@ -78,14 +78,15 @@ class Scan:
         self.findings = Findings()
         self.verdicts: dict[str, Verdict] = {}
         # Columns that name the rows or lie inside others, and so are not for binning.
-        self.unmeasured: set[str] = set()
+        self.labels, self.leaves = set[str](), set[str]()
 
     def jobs(
         self, tables: Iterable[tuple[str | None, contextlib.AbstractContextManager[Table]]]
     ) -> Generator[Job, None, None]:
         for label, opening in tables:
             with files.naming(label), opening as table:
-                self.unmeasured.update(table.labels, table.leaves)
+                self.labels.update(table.labels)
+                self.leaves.update(table.leaves)
                 self._choose([*table.names, *table.leaves])
                 for piece in table.pieces(self._names, self._keys):
                     yield Job(label, piece, table.notes)

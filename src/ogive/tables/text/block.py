@@ -51,10 +51,10 @@ class Block:
 
     def read(self, names: list[str], keys: Keys) -> Iterator[Chunk]:
         columns = self._parsed(keys.added_to(names), {})
-        found = {
-            name: self._interpreted(name, columns[name])
-            for name in Keys(keys.weights).added_to(names)
-        }
+        wanted = self._corrected(
+            {name: columns[name] for name in Keys(keys.weights).added_to(names)}
+        )
+        found = {name: self._interpreted(column) for name, column in wanted.items()}
         weights = (
             None if keys.weights is None else self._weights(keys.weights, *found[keys.weights])
         )
@@ -93,49 +93,56 @@ class Block:
             raise ValueError(f"column {name!r}: the weight {doubt} is ambiguous; pass --decimal")
         return cells.under(read, verdict.reading)
 
-    def _interpreted(self, name: str, column: Any) -> tuple[Cells | Readings, Evidence]:
-        read, evidence = cells.interpret(
-            self._corrected(name, column), self._dialect.options, self._line_of
-        )
+    def _interpreted(self, column: Any) -> tuple[Cells | Readings, Evidence]:
+        read, evidence = cells.interpret(column, self._dialect.options, self._line_of)
         evidence.has_semicolons = self._dialect.delimiter == ";"
         return read, evidence
 
-    def _corrected(self, name: str, column: Any) -> Any:
-        """The column in a better type, where Arrow's own guess would mislead."""
+    def _corrected(self, columns: dict[str, Any]) -> dict[str, Any]:
+        """The columns in better types, where Arrow's own guesses would mislead."""
+        misread = [name for name, column in columns.items() if self._needs_text(column)]
+        if misread:
+            columns = columns | self._parse(misread, dict.fromkeys(misread, cells.AS_TEXT))
+        for name, column in columns.items():
+            with contextlib.suppress(pa.ArrowInvalid):
+                # Arrow takes any fraction of a second for nanoseconds, which end in the year 2262.
+                if pa.types.is_timestamp(column.type) and column.type.unit == "ns":
+                    columns[name] = strings.cast(column, pa.timestamp("us", column.type.tz))
+        return columns
+
+    def _needs_text(self, column: Any) -> bool:
         kind, options = column.type, self._dialect.options
-        if pa.types.is_timestamp(kind) and kind.unit == "ns":
-            # Arrow takes any fraction of a second for nanoseconds, which end in the year 2262.
-            with contextlib.suppress(pa.ArrowInvalid):
-                column = strings.cast(column, pa.timestamp("us", kind.tz))
-        needs_text = pa.types.is_time(kind)  # 12:30 may be a time of day, or minutes and seconds
-        if options.date_format not in (None, *DATE_ORDERS):
-            needs_text |= pa.types.is_temporal(kind)
-            needs_text |= pa.types.is_integer(kind) and bool(
-                re.fullmatch("(%[a-zA-Z]){2,}", options.date_format or "")
-            )
-        if pa.types.is_floating(kind):
-            values = _values(column, FLOAT64)
-            needs_text = options.decimal == "," or (
-                options.decimal is None
-                and self._dialect.delimiter == ";"
-                and _may_be_thousands(values)
-            )
-            # From 2**63 up, Arrow makes floats of decimal integers, and wraps hexadecimal ones.
-            may_be_unsigned = kernels.extremes(values)[1] >= 2.0**63
-        elif pa.types.is_integer(kind):
-            least = _least_stored(column)
-            may_be_unsigned = least < -(2**32) or (least < 0 and self._has_hex_ones)
-            may_be_unsigned = may_be_unsigned and (b"x" in self._data or b"X" in self._data)
-        else:
-            may_be_unsigned = False
-        if may_be_unsigned:
-            with contextlib.suppress(pa.ArrowInvalid):
-                return self._reparse(name, pa.uint64())
-        return self._reparse(name, cells.AS_TEXT) if needs_text else column
+        pattern = "" if options.date_format in DATE_ORDERS else options.date_format or ""
+        if pa.types.is_integer(kind):
+            return bool(re.fullmatch("(%[a-zA-Z]){2,}", pattern)) or self._may_have_wrapped(column)
+        if not pa.types.is_floating(kind):
+            # 12:30 may be a time of day, or minutes and seconds.
+            return bool(pa.types.is_time(kind) or (pattern and pa.types.is_temporal(kind)))
+        values = _values(column)
+        # From 2**63 up, Arrow makes floats of integers.
+        if options.decimal == "," or 2.0**63 <= kernels.extremes(values)[1] <= 2.0**64:
+            return True
+        is_unsure = options.decimal is None and self._dialect.delimiter != ","
+        return is_unsure and _may_be_thousands(values) and self._has_three_decimals
+
+    def _may_have_wrapped(self, column: Any) -> bool:
+        """Arrow reads a hexadecimal number from 2**63 up as a negative one."""
+        least = _least_stored(column)
+        is_suspect = least < -(2**32) or (least < 0 and self._has_hex_ones)
+        return is_suspect and self._has_long_hex
 
     @functools.cached_property
     def _has_hex_ones(self) -> bool:
         return blocks.has_hex_ones(self._data)
+
+    @functools.cached_property
+    def _has_long_hex(self) -> bool:
+        marks = filter(self._data.__contains__, (b"x", b"X"))
+        return any(re.search(mark + rb"[0-9a-fA-F]{16}", self._data) for mark in marks)
+
+    @functools.cached_property
+    def _has_three_decimals(self) -> bool:
+        return bool(re.search(rb"\.\d{3}(?!\d)", self._data)) or b"inf" in self._data.lower()
 
     def _line_of(self, row: int) -> int:
         if self._lines is None:
@@ -234,19 +241,19 @@ class Block:
             return None
         if len(fields) >= stop and Row(0, fields[: layout.first] + fields[stop:]).is_blank:
             return Row(row.line, fields[layout.first : stop])
-        if not row.is_comment:
+        if not (row.is_comment and (len(fields) == 1 or fields[0].lstrip()[1:2] == " ")):
             if not self._dialect.options.skip_bad_rows:
                 found = f"{len(fields)} field{'s' * (len(fields) != 1)}"
                 fault = f"has {found}, but the first has {stop}"
-                if len(fields) == stop:
-                    fault = "has a value in a field with no name"
+                if stop <= len(fields) <= layout.named_width:
+                    fault = "has a value in a field that has no name, and was empty at first"
                 raise ValueError(f"line {row.line} {fault}; see --delimiter and --skip-bad-rows")
             self.bad_rows.append(row.line)
         return None
 
 
-def _values(column: Any, dtype: Any) -> Array:
-    return read_block(arrow.ArrowSource(column, dtype), None, 0, len(column))[0]
+def _values(column: Any) -> Array:
+    return read_block(arrow.ArrowSource(column, FLOAT64), None, 0, len(column))[0]
 
 
 def _least_stored(column: Any) -> float:
@@ -259,6 +266,7 @@ def _least_stored(column: Any) -> float:
 
 def _may_be_thousands(values: Array) -> bool:
     """Whether these could all have been written as 1.200 is."""
-    if not (np.abs(values) < 1000).all():
+    sizes = np.abs(values[np.isfinite(values)])
+    if not ((sizes < 1000) & ((sizes >= 1) | (sizes == 0))).all():
         return False
-    return bool((np.abs(values * 1000 - np.rint(values * 1000)) < 1e-6).all())
+    return bool((np.abs(sizes * 1000 - np.rint(sizes * 1000)) < 1e-6).all())

@@ -42,12 +42,14 @@ def is_missing(text: str) -> bool:
 
 
 def kind_of(text: str) -> str | None:
-    """Roughly whether one text is a "number" or a "date", for guesses about a file's layout."""
+    """Roughly whether one text is a "number", a "date" or some "other" value, and not a name."""
     text = text.strip()
     if len(text) > _LONGEST_TYPED:
         return None
     if re.fullmatch(dates.MAYBE, text):
         return "date"
+    if re.fullmatch(f"{_BOOLEAN}|[0-9]+(:[0-9]{{2}})+", text):
+        return "other"
     return "number" if re.fullmatch(numbers.MAYBE, text) else None
 
 
@@ -156,7 +158,9 @@ def _readings(texts: Any, options: ReadOptions, evidence: Evidence) -> dict[str,
         truths = strings.matches(some, "(?i)^true$"), strings.matches(some, f"^{_BOOLEAN}$")
         found["boolean"] = Reading(*truths)
     if pattern:
-        found["dmy"] = dates.read_formatted(some, pattern, found["dmy"])
+        # A date that misses the pattern, as by having a time, still has the pattern's order.
+        order = "mdy" if re.match(r"[^%]*%[mbB]", pattern) else "dmy"
+        found["dmy"] = dates.read_formatted(some, pattern, dates.read_dates(some, [order])[order])
         if found["dmy"].valid.all():
             found = {"dmy": found["dmy"]}  # 20240131 is a number too, but this was asked for
 

@@ -118,7 +118,11 @@ def read_dates(texts: Any, orders: list[str]) -> dict[str, Reading]:
 def read_formatted(texts: Any, pattern: str, otherwise: Reading) -> Reading:
     """The texts that fit a `strptime` pattern, and the others as they were read without it."""
     times, valid = np.zeros(len(texts), "M8[us]"), np.zeros(len(texts), bool)
+    # Without separators, `strptime` would take 199911 for the first of January.
+    example = datetime.date(2001, 1, 1).strftime(pattern)
     for place, text in enumerate(texts.to_pylist()):
+        if example.isdecimal() and len(text) != len(example):
+            continue
         with contextlib.suppress(ValueError, OverflowError):
             found = datetime.datetime.strptime(text, pattern)
             times[place] = found.replace(tzinfo=None) - (found.utcoffset() or datetime.timedelta())

@@ -5,23 +5,32 @@ from __future__ import annotations
 import collections
 import itertools
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from ogive.tables.options import SPACES, WIDE_SPACES
+from ogive.tables.options import NO_DELIMITER, SPACES, WIDE_SPACES
 from ogive.tables.text.cells import is_missing, kind_of
-from ogive.tables.text.rows import NO_DELIMITER, Row, split_rows
+from ogive.tables.text.rows import Row, split_rows
 
 # In order of preference.
 _MARKS = ("\t", ",", ";", "|")
 ROWS_TO_JUDGE = 200
-_CELLS_TO_JUDGE = 400
+_CELLS_TO_JUDGE, _COMMENTS = 400, 20
+_LONE_COMMA = re.compile(r"(?<!\d),|,(?!\d)")
 _HINT = re.compile(r'\A\s*"?sep=([^\r\n"])"?[,;]*(?=[\r\n])', re.IGNORECASE)
+
+
+def _shortened(comments: Iterator[Row]) -> list[Row]:
+    return [*itertools.islice(comments, _COMMENTS), *collections.deque(comments, 1)]
 
 
 def first_rows(text: str, delimiter: str, is_whole: bool) -> list[Row]:
     """Without blank rows, nor a last one that may be cut short."""
     every = (row for row in split_rows(text, delimiter) if not row.is_blank)
-    rows = list(itertools.islice(every, ROWS_TO_JUDGE))
+    # Of a long run of comments only the last, which may hold the names, is of use.
+    runs = itertools.groupby(every, lambda row: row.is_comment)
+    kept = (_shortened(run) if is_comment else run for is_comment, run in runs)
+    rows = list(itertools.islice(itertools.chain.from_iterable(kept), ROWS_TO_JUDGE))
     return rows if is_whole or len(rows) < 2 else rows[:-1]
 
 
@@ -64,34 +73,37 @@ def _fit(text: str, delimiter: str, is_whole: bool) -> _Fit:
     return _Fit(len(places), typed, delimiter, is_plausible, len(rows[0].fields) > 1)
 
 
-def find_delimiter(text: str, is_whole: bool) -> tuple[str, list[str]]:
-    """The delimiter that gives most rows one width, and a note if another reading is likely."""
+def find_delimiter(text: str, is_whole: bool, decimal: str | None) -> tuple[str, bool]:
+    """The delimiter that gives most rows one width, and whether another is about as likely."""
+    lines = first_rows(text, NO_DELIMITER, is_whole)
+    bare = [row.fields[0] for row in [row for row in lines if not row.is_comment] or lines] or [""]
     fits = [_fit(text, mark, is_whole) for mark in _MARKS]
     best = max(fits, key=lambda fit: (fit.is_plausible, fit.rows, fit.typed))
-    lines = first_rows(text, NO_DELIMITER, is_whole)
-    lines = [row for row in lines if not row.is_comment] or lines
-    bare = [row.fields[0] for row in lines]
+    equals = [fit for fit in fits if fit.is_plausible and fit.rows == best.rows]
+    if equals[1:] and best.delimiter == "," and not any(map(_LONE_COMMA.search, bare[1:])):
+        best = next(fit for fit in equals if fit is not best)  # each comma may be a decimal one
+    splits_alike = best.is_plausible and best.rows == len(bare)
     # One column of such values as 1,5 or "Jan 5, 2024", unless every line splits alike.
-    if typed_share(bare[1:] or bare) > 0.8 and not (best.rows == len(lines) and best.is_plausible):
-        is_header = best.fits_first and kind_of(bare[0]) is None
-        if not is_header and not _splits_at_spaces(bare):
-            note = "The file was read as one column; if it has more, name the --delimiter."
-            return NO_DELIMITER, [note] * (best.rows >= len(lines) - 1 > 0)
-    spaced = max(
-        (_fit(text, gap, is_whole) for gap in (SPACES, WIDE_SPACES)), key=lambda fit: fit.rows
-    )
+    is_one_value = typed_share(bare[1:] or bare) > 0.8
+    has_names = best.fits_first and kind_of(bare[0]) is None
+    if is_one_value and not has_names and not _splits_at_spaces(bare):
+        is_unsure = decimal is None and best.rows >= max(len(bare) - 1, 1)
+        return best.delimiter if splits_alike and decimal != "," else NO_DELIMITER, is_unsure
+    gaps = (_fit(text, gap, is_whole) for gap in (SPACES, WIDE_SPACES))
+    spaced, words = max(gaps, key=lambda fit: (fit.rows, fit.typed)), bare[-1].split() or [""]
     has_values = spaced.typed > 0.2 or (spaced.rows > 2 and re.search(r"\S  +\S", bare[-1]))
-    if spaced.is_plausible and has_values:
-        is_better = (spaced.rows, spaced.typed == 1) > (best.rows, best.typed == 1)
-        if not best.is_plausible or is_better:
-            return spaced.delimiter, []
+    is_better = (spaced.rows, spaced.typed == 1) > (best.rows, best.typed == 1)
+    if spaced.is_plausible and has_values and (is_better or not best.is_plausible):
+        # With single spaces, "Pixel 7" and "1 234" may each be one value.
+        is_phrase = len(words) <= 3 and "  " not in bare[-1] and not all(map(kind_of, words))
+        return spaced.delimiter, is_one_value or is_phrase
     if best.is_plausible:
-        return best.delimiter, []
+        return best.delimiter, sum(fit.typed >= best.typed - 0.1 for fit in equals) > 1
     # Rows that disagree with a header are reported, rather than read as one column.
-    return next((fit.delimiter for fit in fits[:3] if fit.fits_first), NO_DELIMITER), []
+    return next((fit.delimiter for fit in fits[:3] if fit.fits_first), NO_DELIMITER), False
 
 
 def _splits_at_spaces(lines: list[str]) -> bool:
     """Whether lines such as 100 200 are columns, as they are if the first has as many words."""
-    widths = {len(line.split()) for line in lines}
-    return len(widths) == 1 and widths != {1} and kind_of(lines[-1]) != "date"
+    widths, last = {len(line.split()) for line in lines}, lines[-1].split()
+    return len(widths) == 1 and widths != {1} and all(kind_of(word) == "number" for word in last)

@@ -109,8 +109,13 @@ def _verdict(name: str, evidence: Evidence, best: list[str], habits: set[str]) -
             either = "may have the day or the month first; --date-format dmy or mdy says which"
             return Verdict(None, (), f"dates such as {doubt}, which {either}")
         reading = guess
-        if reading != "point" or "," in doubt.text or evidence.has_semicolons:
+        if reading != "point" or "," in doubt.text or evidence.has_semicolons or "€" in doubt.text:
             notes.append(_guess_note(name, reading, doubt, len(habit) == 1))
+    # Among integers, one such cell may as well be a row with a field too many.
+    is_rare = count > evidence.taken.get("point", 0) > 0.99 * count
+    if reading == "comma" and is_rare and not (evidence.doubts or evidence.has_semicolons):
+        spot = evidence.strays["point"]
+        notes.append(f"In column {name!r}, {spot} was read with a decimal comma; see --decimal.")
     if strays := evidence.cells - count:
         cells = f"{strays:,} cells that are not {noun}s, and are left out; the first is"
         if strays == 1:

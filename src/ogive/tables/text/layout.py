@@ -22,6 +22,7 @@ class Layout(NamedTuple):
     width: int
     body: int  # the place of the first row of data, among those that were judged
     notes: list[str]
+    named_width: int = 0  # the fields of the header, named or not
 
 
 def _filled(row: Row) -> list[int]:
@@ -34,6 +35,10 @@ def _has_values(row: Row) -> bool:
 
 def _is_title(row: Row) -> bool:
     return row.is_comment or (_filled(row) == [0] and not _has_values(row))
+
+
+def _is_data(row: Row, width: int) -> bool:
+    return len(row.fields) == width > 1 and not row.is_comment
 
 
 def _table_start(rows: list[Row], width: int) -> int:
@@ -68,31 +73,49 @@ def _guess_header(row: Row, below: list[Row]) -> tuple[bool, str | None]:
     kinds = {
         p: kind_of(name) for p, name in enumerate(names[:_COLUMNS_TO_JUDGE]) if not is_missing(name)
     }
-    if not any(kinds.values()):
-        return True, None
-    if all(kinds.values()):
+    under = {p: _cells_under(p, below) for p in range(min(len(names), _COLUMNS_TO_JUDGE))}
+    typed = [place for place, kind in kinds.items() if kind]
+    if not typed:
+        # NA above numbers is more likely a missing number than a name.
+        holes = any(names[p] and p not in kinds and typed_share(under[p]) > 0.5 for p in under)
+        return (
+            (False, "has missing values")
+            if holes and not _tops_values(row, below)
+            else (True, None)
+        )
+    if len(typed) == len(kinds):
         # pandas leaves its index unnamed, and numbers the columns of a plain matrix.
         is_header = len(names) > 1 and (not names[0] or names == [*map(str, range(len(names)))])
         return is_header, "is all numbers" if set(kinds.values()) == {"number"} else "has no words"
-    under = {p: [r.fields[p] for r in below[:_ROWS_BELOW] if p < len(r.fields)] for p in kinds}
-    if not below or any(not kind and typed_share(under[p]) > 0.5 for p, kind in kinds.items()):
+    if not below or _tops_values(row, below):
         return True, None
-
-    def is_period(text: str) -> bool:
-        return kind_of(text) == "date" or (
-            len(text) == 4 and "1800" <= text < "2200" and text.isdigit()
-        )
-
-    typed = [place for place, kind in kinds.items() if kind]
-    steps = (
-        [str(int(names[typed[0]]) + n) for n in range(len(typed))]
-        if names[typed[0]] in "01"
-        else []
+    labels = [names[place] for place in typed]
+    start = int(labels[0]) if labels[0] in ("0", "1") or _style(labels[0]) == "year" else -1
+    is_count = len(labels) > 1 and labels == [str(start + step) for step in range(len(labels))]
+    stands_out = all(
+        _style(names[p]) and _style(names[p]) not in map(_style, under[p]) for p in typed
     )
-    is_header = (len(typed) > 1 and [names[p] for p in typed] == steps) or all(
-        is_period(names[p]) and not any(is_period(cell.strip()) for cell in under[p]) for p in typed
+    return is_count or stands_out, "has numbers or dates"
+
+
+def _cells_under(place: int, below: list[Row]) -> list[str]:
+    return [row.fields[place] for row in below[:_ROWS_BELOW] if place < len(row.fields)]
+
+
+def _style(text: str) -> str | None:
+    """The kinds of value that also name columns."""
+    text = text.strip()
+    if len(text) == 4 and text.isdecimal() and "1800" <= text < "2200":
+        return "year"
+    return "percent" if text.endswith("%") else "date" if kind_of(text) == "date" else None
+
+
+def _tops_values(row: Row, below: list[Row]) -> bool:
+    """Whether the row has a word above a column of numbers or dates."""
+    return any(
+        not (is_missing(name) or kind_of(name)) and typed_share(_cells_under(place, below)) > 0.5
+        for place, name in enumerate(row.fields[:_COLUMNS_TO_JUDGE])
     )
-    return is_header, "has numbers or dates"
 
 
 def find_layout(rows: list[Row], header: int | bool | None, is_spaced: bool = False) -> Layout:
@@ -103,6 +126,8 @@ def find_layout(rows: list[Row], header: int | bool | None, is_spaced: bool = Fa
         )
     width, notes = usual_width([row for row in rows if not row.is_comment] or rows), []
     start = 0 if header and header is not True else _table_start(rows, width)
+    while header is not None and not header and start and _is_data(rows[start - 1], width):
+        start -= 1
     if skipped := [row for row in rows[:start] if not row.is_comment]:
         lines = f"Line {skipped[0].line} was" if len(skipped) == 1 else f"{len(skipped)} lines were"
         notes.append(f"{lines} skipped, as a title above the table; --header can name a line.")
@@ -110,16 +135,25 @@ def find_layout(rows: list[Row], header: int | bool | None, is_spaced: bool = Fa
     if header is not None:
         is_header, doubt = bool(header), None
     given = [field.strip() for field in rows[start].fields] if is_header else []
-    if header is None and not is_header and start:
-        names = _commented(rows[start - 1], is_spaced)
-        if len(names) == len(rows[start].fields) and not any(map(kind_of, names)):
-            given, doubt = names, None
+    names = _commented(rows[start - 1], is_spaced) if start and header in (None, True) else []
+    is_named = len(names) == len(rows[start].fields) and not any(map(kind_of, names))
+    if (
+        is_named
+        and not _tops_values(rows[start], rows[start + 1 :])
+        and (names[1:] or not is_header)
+    ):
+        if is_header and header is None:
+            notes.append(f"The comment on line {rows[start - 1].line} was read as the --header.")
+        given, doubt, is_header = names, None, False
     if doubt:
         how = "a header; --header none" if is_header else f"data; --header {rows[start].line}"
         notes.append(f"The first row {doubt}, and was read as {how} says otherwise.")
     body = rows[start + is_header :]
     own = len(given or rows[start].fields)
     width = max(usual_width(body), 1) if body else own
+    if len(given) > 1 and _has_row_names(body, own):
+        given, own = ["", *given], own + 1
+        notes.append("Every row has one more field than the header, so the first has no name.")
     # Spreadsheets leave fields at either end that have no name and no values.
     used = [p for p, name in enumerate(given) if name] + [
         p for r in body for p in _filled(r) if p < own
@@ -127,7 +161,13 @@ def find_layout(rows: list[Row], header: int | bool | None, is_spaced: bool = Fa
     first, stop = (min(used), max(used) + 1) if used else (0, own)
     check_width(stop - first)
     names = unique_names((given or [""] * own)[first:stop])
-    return Layout(names, first, max(width, stop), start + is_header, notes)
+    return Layout(names, first, max(width, stop), start + is_header, notes, own)
+
+
+def _has_row_names(body: list[Row], named: int) -> bool:
+    """R and pandas write each row's name first, and nothing above it."""
+    is_longer = all(len(row.fields) == named + 1 and row.fields[-1].strip() for row in body)
+    return is_longer and len({row.fields[0] for row in body}) == len(body) > 1
 
 
 def _commented(row: Row, is_spaced: bool) -> list[str]:
@@ -135,4 +175,6 @@ def _commented(row: Row, is_spaced: bool) -> list[str]:
     if not row.is_comment:
         return []
     first, *others = (field.strip() for field in row.fields)
-    return others if is_spaced and first == "#" else [first.lstrip("#/ "), *others]
+    if is_spaced and first == "#":
+        return others
+    return [first.removeprefix("# ") if first.count(" ") == 1 else first, *others]

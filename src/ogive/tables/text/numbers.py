@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,11 +20,12 @@ _UNIT = f"(?:[A-Z]{{0,2}}[$¢£¥\u20a0-\u20c0]|%|{_CODES})"
 _SIGN = f"(?:[-+]|{_MINUS})"
 _GROUPER = f"(?:{_SPACE}|['\u2019])"
 _EXPONENT = f"[eE]{_SIGN}?[0-9]+"
+_HEXADECIMAL = "0[xX][0-9a-fA-F]{1,16}"
 # Anything that either reading could take, and a little more.
 MAYBE = (
     f"\\(?{_SIGN}?(?:{_UNIT}{_SPACE}*)?\\(?{_SIGN}?"
-    f"(?:[.,]?[0-9](?:[0-9.,]|{_GROUPER}[0-9]{{3}})*(?:{_EXPONENT})?|(?i:inf|infinity))"
-    f"\\)?(?:{_SPACE}*{_UNIT})?[-)]?"
+    f"(?:[.,]?[0-9](?:[0-9.,]|{_GROUPER}[0-9]{{3}})*(?:{_EXPONENT})?|(?i:inf|infinity)"
+    f"|{_HEXADECIMAL})\\)?(?:{_SPACE}*{_UNIT})?[-)]?"
 )
 
 
@@ -36,6 +38,7 @@ def _pattern(mark: str, other: str) -> str:
     return f"^[-+]?(?:{body}|[0-9]+\\.[0-9]+[eE][-+]?[0-9]+|(?i:inf|infinity))$"
 
 
+_ADDRESS = r"^[0-9]{1,3}(\.([01][0-9]{2}|2[0-4][0-9]|25[0-5])){3}$"
 _PATTERNS = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
 
 
@@ -57,11 +60,18 @@ def read_numbers(texts: Any, readings: list[str]) -> tuple[dict[str, Reading], f
     texts = strings.replaced(texts, _MINUS, "-")
     # Accountants write a negative number in brackets, and some ledgers put the sign last.
     texts = strings.replaced(strings.replaced(texts, r"^\((.*)\)$", r"-\1"), "^(.*)-$", r"-\1")
+    if strings.matches(texts, f"^{_HEXADECIMAL}$").any():
+        decimal = (
+            str(int(t, 16)) if re.fullmatch(_HEXADECIMAL, t) else t for t in texts.to_pylist()
+        )
+        texts = strings.from_strings(list(decimal))
     return {name: _read(texts, name) for name in readings}, units
 
 
 def _read(texts: Any, name: str) -> Reading:
     valid = strings.matches(texts, _PATTERNS[name])
+    if name == "comma":
+        valid = valid & ~strings.matches(texts, _ADDRESS)
     plain = strings.replaced(strings.take(texts, np.flatnonzero(valid)), f"^\\+|{_GROUPER}", "")
     if name == "point":
         plain = strings.swapped(plain, ",", "")

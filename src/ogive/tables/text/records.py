@@ -20,7 +20,7 @@ from ogive.tables.text.rows import Row
 from ogive.tables.text.tables import number_text, open_rows
 
 _START = re.compile(
-    rb'\s*(\{\s*("[^"]*"\s*:|\})|\[\s*([\[{]|\]\s*\Z|("[^"]*"|[-\d.eE+]+|true|false|null|NaN)\s*(,|\]\s*(\Z|\n\s*\[))))'
+    rb'\s*(\{\s*("[^"]*"\s*:|\})|\[\s*([\[{]|\]\s*\Z|("[^"]*"|[-\d.eE+]+|true|false|null|NaN|-?Infinity)\s*(,|\]\s*(\Z|\n\s*\[))))'
 )
 _BLANK = re.compile(r"[ \t\r\n\ufeff]*")
 _AT_A_TIME, _ROWS_AT_A_TIME = 1 << 20, 4096
@@ -95,7 +95,7 @@ class _Values:
             self._read_more()
 
 
-def _records(values: _Values) -> Iterator[tuple[int, Any]]:
+def _records(values: _Values, notes: list[str]) -> Iterator[tuple[int, Any]]:
     if values.peek() == "[" and not values.starts_lines_of_arrays() and values.skip("["):
         is_open = not values.skip("]")
         while is_open:
@@ -108,20 +108,33 @@ def _records(values: _Values) -> Iterator[tuple[int, Any]]:
             raise ValueError(f"more follows the JSON array, on line {values.line}")
         return
     line, first = values.value()
-    yield from ((line, record) for record in ([first] if values.peek() else _unwrapped(first)))
+    yield from (
+        (line, record) for record in ([first] if values.peek() else _unwrapped(first, notes))
+    )
     while values.peek():
         yield values.value()
 
 
-def _unwrapped(lone: Any) -> list[Any]:
+def _unwrapped(lone: Any, notes: list[str]) -> list[Any]:
     """The rows of a file that is one object: of columns, as pandas writes, or around an array."""
     parts = list(lone.values()) if isinstance(lone, dict) else []
     tables = [
         part for part in parts if isinstance(part, list) and part and isinstance(part[0], dict)
     ]
     if len(tables) == 1:
+        (key,) = (name for name, part in lone.items() if part is tables[0])
+        notes += [f"Only the JSON array under {key[:60]!r} was read."] * (len(parts) > 1)
         return tables[0]
+    if parts and all(isinstance(lone.get(key), list) for key in ("columns", "data")):
+        names = unique_names(lone["columns"])
+        if all(isinstance(row, list) and len(row) == len(names) for row in lone["data"]):
+            return [dict(zip(names, row, strict=True)) for row in lone["data"]]
     if parts and all(isinstance(part, dict) and part.keys() == parts[0].keys() for part in parts):
+        # pandas numbers the rows, whichever way round it writes them.
+        if not all(map(str.isdecimal, parts[0])):
+            if all(map(str.isdecimal, lone)):
+                return parts
+            notes.append("The JSON's outer keys were read as columns, and its inner ones as rows.")
         return [{name: part[key] for name, part in lone.items()} for key in parts[0]]
     if parts and all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts):
         return [dict(zip(lone, row, strict=True)) for row in zip(*parts, strict=True)]
@@ -161,8 +174,9 @@ def open_json(
     stream: Any, options: ReadOptions, stack: contextlib.ExitStack, position: Callable[[], int]
 ) -> Table:
     flattener, waiting = _Flattener(options), stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    notes: list[str] = []
     batch, batches, filled = [], 0, set[int]()
-    for line, record in _records(_Values(stream)):
+    for line, record in _records(_Values(stream), notes):
         batch.append((line, flattener.cells(record)))
         filled.update(batch[-1][1])
         if len(batch) == _ROWS_AT_A_TIME:
@@ -185,4 +199,4 @@ def open_json(
                 yield Row(line, [cells.get(place, "") for place in kept.values()])
 
     names = unique_names([".".join(path).encode(errors="replace").decode() for path in kept])
-    return open_rows(Layout(names, 0, len(names), 0, []), rows(), options, position())
+    return open_rows(Layout(names, 0, len(names), 0, notes), rows(), options, position())

@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 from ogive.tables.options import SPACES, WIDE_SPACES
 
-# The delimiter of a file of one column.
-NO_DELIMITER = "\x1f"
 LINE_END = re.compile(r"\r\n?|\n")
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
 _GAPS = {SPACES: r"[ \t]+", WIDE_SPACES: r"[ \t]{2,}|\t"}

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from ogive.tables.options import SPACES, WIDE_SPACES, ReadOptions
+from ogive.tables.options import NO_DELIMITER, SPACES, WIDE_SPACES, ReadOptions
 from ogive.tables.pieces import Keys, Piece, Rows, Table
 from ogive.tables.text import blocks
 from ogive.tables.text.block import Block, Dialect
@@ -38,11 +38,11 @@ def _read_start(stream: Any, lines: int) -> tuple[bytes, bool]:
     start = b""
     while more := stream.read(max(_SNIFF_BYTES, len(start))):
         start += more
-        found = blocks.count_lines(start) - lines
+        found = blocks.count_lines(start) - lines - start.count(b"\n#")
         if found >= _SNIFF_LINES or (found >= 3 and len(start) >= _WIDE_SNIFF_BYTES):
             return start, False
         if len(start) > blocks.MAX_ROW_BYTES:
-            blocks.check_row_size(len(start) if found + lines < 1 else 0)
+            blocks.check_row_size(0 if blocks.count_lines(start) else len(start))
             return start, False
     return start, True
 
@@ -65,16 +65,19 @@ def open_csv(stream: Any, position: Callable[[], int], options: ReadOptions) -> 
     """Delimited UTF-8 text. `position` says how far into its file the reader is."""
     above = 0 if isinstance(options.header, bool) else max((options.header or 0) - 1, 0)
     start, is_whole = _read_start(stream, above)
-    start = _from_line(start.removeprefix(codecs.BOM_UTF8), above)
+    start = start.removeprefix(codecs.BOM_UTF8)
+    hint = without_hint(start[:64].decode("latin-1"))[1]
+    start = _from_line(start, above)
     sample = start if is_whole else start[: max(start.rfind(b"\n"), start.rfind(b"\r")) + 1]
     text, notes = decoded(sample, options.encoding)
-    text, hint = without_hint(text)
+    text = without_hint(text)[0]
     if is_whole and not above and not text.strip(",;| \t\r\n"):
         raise ValueError("the file is empty")
     delimiter = options.delimiter or (hint if hint and hint.isascii() else None)
     if delimiter is None:
-        delimiter, doubts = find_delimiter(text, is_whole)
-        notes += doubts
+        delimiter, is_unsure = find_delimiter(text, is_whole, options.decimal)
+        how = "as one column" if delimiter == NO_DELIMITER else f"as split by {delimiter!r}"
+        notes += [f"The file was read {how}; --delimiter can name another, or none."] * is_unsure
     rows = [Row(row.line + above, row.fields) for row in first_rows(text, delimiter, is_whole)]
     layout = find_layout(rows, options.header, delimiter in (SPACES, WIDE_SPACES))
     layout.notes[:0] = notes
@@ -125,6 +128,7 @@ def open_rows(layout: Layout, rows: Iterable[Row], options: ReadOptions, size: i
 
 
 def number_text(value: float, options: ReadOptions) -> str:
-    """A number that a file held as such, written so that no option can change its meaning."""
+    """A number that a file held as such, written so that it cannot be read as thousands."""
     text = repr(value)
-    return f"{text}e0" if options.decimal == "," and "." in text and "e" not in text else text
+    is_exposed = options.decimal == "," or text[-4:-3] == "."
+    return f"{text}e0" if is_exposed and "." in text and "e" not in text else text

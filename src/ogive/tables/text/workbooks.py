@@ -103,13 +103,19 @@ def open_workbook(path: str, options: ReadOptions) -> Table:
     def each_row() -> Iterator[Row]:
         for line, values in enumerate(sheet.iter_rows(), 1):
             row = Row(line, [_text(value, options) for value in values])
-            if line >= first and not row.is_blank:
+            # In a sheet of one column, an empty row is that column's empty cell.
+            if line >= first and (sheet.width == 1 or not row.is_blank):
                 yield row
 
     rows = each_row()
     judged = list(itertools.islice(rows, ROWS_TO_JUDGE))
-    layout = find_layout(judged, options.header)
+    filled = [row for row in judged if not row.is_blank]
+    layout = find_layout(filled, options.header)
+    above = filled[layout.body - 1].line if layout.body else filled[0].line - 1
     layout.notes[:0] = notes
     return open_rows(
-        layout, itertools.chain(judged[layout.body :], rows), options, os.path.getsize(path)
+        layout,
+        itertools.chain((row for row in judged if row.line > above), rows),
+        options,
+        os.path.getsize(path),
     )
