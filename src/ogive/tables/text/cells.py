@@ -148,7 +148,9 @@ def _of_typed(column: Any, cells: Source, line_of: Callable[[int], int]) -> Evid
 
 def _readings(texts: Any, options: ReadOptions, evidence: Evidence) -> dict[str, Reading]:
     pattern = None if options.date_format in DATE_ORDERS else options.date_format
-    places = np.flatnonzero(strings.matches(texts, "[0-9]|" + _TYPED if pattern else _TYPED))
+    places = np.arange(len(texts))
+    if not numbers.are_bare(texts):
+        places = places[strings.matches(texts, "[0-9]|" + _TYPED if pattern else _TYPED)]
     if not places.size:
         return {}
     some, allowed = strings.take(texts, places), allowed_readings(options)

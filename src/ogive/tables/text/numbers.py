@@ -50,8 +50,18 @@ class Reading(NamedTuple):
     remarks: tuple[str, ...] = ()
 
 
+def are_bare(texts: Any) -> bool:
+    """Whether these are just digits, marks and a minus, which need none of the long patterns."""
+    return bool(strings.matches(texts, "^-?[0-9.,]*[0-9]$").all())
+
+
 def read_numbers(texts: Any, readings: list[str]) -> tuple[dict[str, Reading], frozenset[str]]:
     """The texts with each decimal mark, and the currencies and percent signs that were dropped."""
+    texts, units = (texts, frozenset[str]()) if are_bare(texts) else _bared(texts)
+    return {name: _read(texts, name) for name in readings}, units
+
+
+def _bared(texts: Any) -> tuple[Any, frozenset[str]]:
     has_unit, units = strings.matches(texts, _UNIT), frozenset[str]()
     if has_unit.any():
         found = strings.extracted(strings.take(texts, np.flatnonzero(has_unit)), f"(?P<u>{_UNIT})")
@@ -61,11 +71,11 @@ def read_numbers(texts: Any, readings: list[str]) -> tuple[dict[str, Reading], f
     # Accountants write a negative number in brackets, and some ledgers put the sign last.
     texts = strings.replaced(strings.replaced(texts, r"^\((.*)\)$", r"-\1"), "^(.*)-$", r"-\1")
     if strings.matches(texts, f"^{_HEXADECIMAL}$").any():
-        decimal = (
-            str(int(t, 16)) if re.fullmatch(_HEXADECIMAL, t) else t for t in texts.to_pylist()
+        cells = texts.to_pylist()
+        texts = strings.from_strings(
+            [str(int(c, 16)) if re.fullmatch(_HEXADECIMAL, c) else c for c in cells]
         )
-        texts = strings.from_strings(list(decimal))
-    return {name: _read(texts, name) for name in readings}, units
+    return texts, units
 
 
 def _read(texts: Any, name: str) -> Reading:

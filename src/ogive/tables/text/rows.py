@@ -20,7 +20,7 @@ class Row(NamedTuple):
 
     @property
     def is_blank(self) -> bool:
-        return not "".join(self.fields).strip(" \t\x1a\u00a0")
+        return not "".join(self.fields).replace("\x1a", "").strip()
 
     @property
     def is_comment(self) -> bool:
