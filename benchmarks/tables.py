@@ -90,7 +90,7 @@ def run() -> None:
             path = Path(folder) / f"flights.{kind}"
             write_copies(path, kind, 1)
             check_against_polars(path)
-            rounds = [{name: measure(*c, path) for name, c in commands.items()} for _ in range(5)]
+            rounds = [{name: measure(*c, path) for name, c in commands.items()} for _ in range(9)]
             write_copies(path, kind, 10)
             large = measure(*commands["ogive"], path)
         best = {
