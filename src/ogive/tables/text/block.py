@@ -27,6 +27,8 @@ from ogive.tables.text.evidence import Evidence, settle
 from ogive.tables.text.layout import Layout
 from ogive.tables.text.rows import Row, split_rows
 
+_BARE_SEPARATORS = "Rows of nothing but separators were skipped, and not counted as missing."
+
 
 class Dialect(NamedTuple):
     delimiter: str
@@ -238,7 +240,11 @@ class Block:
         layout, fields = self._dialect.layout, row.fields
         stop = layout.first + len(layout.names)
         if layout.width > 1 and self._rows is None and row.is_blank:
-            return None
+            if len(fields) < stop:
+                return None
+            if not layout.has_lone_column:
+                self.notes += [_BARE_SEPARATORS] * (_BARE_SEPARATORS not in self.notes)
+                return None
         if len(fields) >= stop and Row(0, fields[: layout.first] + fields[stop:]).is_blank:
             return Row(row.line, fields[layout.first : stop])
         if not (row.is_comment and (len(fields) == 1 or fields[0].lstrip()[1:2] == " ")):

@@ -23,6 +23,8 @@ class Layout(NamedTuple):
     body: int  # the place of the first row of data, among those that were judged
     notes: list[str]
     named_width: int = 0  # the fields of the header, named or not
+    # With values in one column alone, a row of bare separators is that column's empty cell.
+    has_lone_column: bool = False
 
 
 def _filled(row: Row) -> list[int]:
@@ -161,7 +163,8 @@ def find_layout(rows: list[Row], header: int | bool | None, is_spaced: bool = Fa
     first, stop = (min(used), max(used) + 1) if used else (0, own)
     check_width(stop - first)
     names = unique_names((given or [""] * own)[first:stop])
-    return Layout(names, first, max(width, stop), start + is_header, notes, own)
+    is_lone = len({place for row in body for place in _filled(row)}) == 1
+    return Layout(names, first, max(width, stop), start + is_header, notes, own, is_lone)
 
 
 def _has_row_names(body: list[Row], named: int) -> bool:
