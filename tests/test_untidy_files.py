@@ -387,6 +387,16 @@ def test_cells_that_could_be_misread_in_silence(read):
     assert read('{"x": 1.234}\n{"x": "1,5"}\n{"x": "2,5"}\n')["x"].max == 2.5
 
 
+def test_weights_are_never_guessed_to_be_thousands(read):
+    assert read("x\tw\n1\t1.250\n2\t2.500\n", weights="w")["x"].sketch.total_weight == 3.75
+    with pytest.raises(ValueError, match=r"'1,250' on line 2 is ambiguous; pass --decimal"):
+        read("x\tw\n1\t1,250\n", weights="w")
+
+
+def test_options_that_a_format_has_no_use_for_are_pointed_out(read):
+    assert "do not apply" in read(FORMS["Parquet decimals and dictionaries"], missing=-3).notes[0]
+
+
 def test_numbers_that_a_file_typed_ignore_the_decimal_option(read):
     for content in ('[{"x": 1.234}, {"x": "2,5"}]', workbook(s=[["x"], [1.234], ["2,5"]])):
         assert read(content, decimal=",")["x"].quantile([0, 1]).tolist() == [1.234, 2.5]

@@ -190,6 +190,9 @@ def open_file(given: Input, options: ReadOptions, lasting: contextlib.ExitStack)
         else:
             path = given.path if is_plain else _spool(stream, lasting)
             table = _open_seekable(kind, given._replace(path=path), options, stack)
+        if options != ReadOptions() and not table.is_text:
+            unused = f"The options for reading text do not apply to {given.label}."
+            table = table._replace(notes=(*table.notes, unused))
         if given.partition and kind != "parquet":
             table = table._replace(
                 notes=(*table.notes, "Folders are columns only for Parquet files.")

@@ -83,15 +83,17 @@ class Block:
             if others
             else {}
         )
-        return pa.table([columns.get(name, pa.nulls(self._size)) for name in held], held), chunk
+        table = pa.table([columns.get(name, pa.nulls(self._size)) for name in held], held)
+        return table, chunk._replace(notes=tuple(self.notes))
 
     def _weights(self, name: str, read: Cells | Readings, evidence: Evidence) -> Cells:
         """Weights are needed at once, so this block's own cells must settle what they mean."""
         verdict = settle({name: evidence}, self._dialect.options)[name]
         if evidence.cells and (stray := evidence.strays.get(verdict.reading or "point")):
             raise ValueError(f"column {name!r}: weights must be numbers, not {stray}")
-        if evidence.taken.get("point") == evidence.taken.get("comma") and evidence.doubts:
-            doubt = next(iter(evidence.doubts.values()))
+        is_tied = evidence.taken.get("point") == evidence.taken.get("comma")
+        doubt = evidence.doubts.get("point") if is_tied else None
+        if doubt and ("," in doubt.text or verdict.reading == "comma"):
             raise ValueError(f"column {name!r}: the weight {doubt} is ambiguous; pass --decimal")
         return cells.under(read, verdict.reading)
 
