@@ -58,23 +58,20 @@ def compare(
             raise ValueError(f"--fail-above must be at least 0 and below 1, not {fail_above}")
         if first == second == files.STANDARD_INPUT:
             raise ValueError("standard input can be read only once")
-        both, names, sides = (
-            [input_files([path]) for path in (first, second)],
-            split_names(columns),
-            [],
-        )
+        both = [input_files([path]) for path in (first, second)]
+        names = split_names(columns)
         if html is not None:
             check_destination(html, [each.path for inputs in both for each in inputs], "--html")
+        sides = []
         for inputs in both:
             if files.is_saved(inputs[0]):
-                sides.append(load_description(inputs, weights))
-                continue
-            with progress_bar() as progress:
-                sides.append(
-                    scan_tables(inputs, names, weights, None, epsilon, threads, options, progress)[
-                        0
-                    ]
-                )
+                side = load_description(inputs, weights)
+            else:
+                with progress_bar() as progress:
+                    side, _ = scan_tables(
+                        inputs, names, weights, None, epsilon, threads, options, progress
+                    )
+            sides.append(side)
         compared = comparison.compare(sides, (first, second), names)
         if html is not None:
             from ogive.report.html import comparison_page
