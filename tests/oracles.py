@@ -105,6 +105,57 @@ def true_rank_error(sketch, values, weights=None):
     )
 
 
+class SortedRanks:
+    """The weight on each side of any value, from a sort. Each side is summed from its own end."""
+
+    def __init__(self, values, weights=None):
+        order = np.argsort(values, kind="stable")
+        self.values = values[order]
+        masses = np.ones(values.size) if weights is None else weights[order]
+        self.from_bottom = np.append(0, np.cumsum(masses, dtype=np.longdouble))
+        self.from_top = np.append(np.cumsum(masses[::-1], dtype=np.longdouble)[::-1], 0)
+        self.total = self.from_bottom[-1]
+
+    def fraction_below(self, points, side):
+        return self.from_bottom[np.searchsorted(self.values, points, side)] / self.total
+
+    def fraction_above(self, points, side):
+        return self.from_top[np.searchsorted(self.values, points, side)] / self.total
+
+    def quantile(self, q):
+        """The inverted CDF. Like NumPy, it rounds the rank that is asked for to float64."""
+        places = np.searchsorted(self.from_bottom[1:-1], q * float(self.total))
+        return self.values[np.where(q == 1, -1, places)]
+
+
+def check_bounds(sketch, ranks, q):
+    lower, upper = sketch.quantile_bounds(q)
+    for inner in (ranks.quantile(q), sketch.quantile(q)):
+        assert (lower <= inner).all() and (inner <= upper).all()
+
+
+def check_tails(sketches, values, weights=None):
+    """The error in rank at `q` is at most `min(q, 1 - q) / 10`, and the bounds are right."""
+    ranks = SortedRanks(values, weights)
+    low = np.geomspace(1e-20, 0.5, 3000)
+    high = 1 - low[low > 1e-16]
+    # Ranks are running sums from the bottom, so those next to 1 have the rounding of the total.
+    rounding = 2e-14
+    places = np.geomspace(1, values.size, 3000).astype(int)
+    points = ranks.values[np.concatenate([places - 1, -places])]
+    for sketch in sketches:
+        found = sketch.quantile(low)
+        assert (ranks.fraction_below(found, "left") <= 1.1 * low).all()
+        assert (ranks.fraction_below(found, "right") >= 0.9 * low).all()
+        found = sketch.quantile(high)
+        assert (ranks.fraction_above(found, "right") <= 1.1 * (1 - high) + rounding).all()
+        assert (ranks.fraction_above(found, "left") >= 0.9 * (1 - high) - rounding).all()
+        below, above = ranks.fraction_below(points, "right"), ranks.fraction_above(points, "right")
+        assert (abs(sketch.cdf(points) - below) <= below / 10).all()
+        assert (abs(1 - sketch.cdf(points) - above) <= above / 10 + rounding).all()
+        check_bounds(sketch, ranks, np.concatenate([[0, 1], low, high]))
+
+
 def layouts(array):
     """The same values in C and Fortran order, reversed, with gaps, and byte-swapped."""
     yield array

@@ -128,6 +128,13 @@ def test_the_documented_json(written):
         "std": pytest.approx(12.5**0.5),
         "rank_error": 0.0,
         "quantiles": {"0.01": 4, "0.25": 4, "0.5": 4, "0.75": 9, "0.99": 9},
+        "quantile_bounds": {
+            "0.01": [4, 4],
+            "0.25": [4, 4],
+            "0.5": [4, 4],
+            "0.75": [9, 9],
+            "0.99": [9, 9],
+        },
         "histogram": {"edges": [*range(4, 11)], "counts": [1, 0, 0, 0, 0, 1], "exact": True},
     }
 

@@ -191,7 +191,7 @@ def test_wrong_fields_under_a_right_checksum_are_refused_or_harmless(path):
     [
         (b"", "not data saved by ogive"),
         (b"a,b\n1,2\n", "not data saved by ogive"),
-        (with_header({}, version=3), "version 3, newer.*upgrade"),
+        (with_header({}, version=99), "version 99, newer.*upgrade"),
         (with_header({"kind": "Teapot", "fields": {}}), "'Teapot'"),
         (with_header({"$array": "f8", "length": 2**40}), "runs past the end"),
         (with_header({"$array": "f8", "length": -1}), "runs past the end"),

@@ -72,6 +72,16 @@ def test_slots_equal_a_binary_search(isa, dtype):
 
 
 @pytest.mark.parametrize("dtype", LANES)
+def test_values_outside_a_range_at_every_length(isa, dtype):
+    rng = np.random.default_rng(5)
+    for size in range(1, 300):
+        values = random_bits(rng, dtype, size)
+        ends = np.sort(rng.choice(values, 2))
+        expected = np.flatnonzero((values < ends[0]) | (values > ends[1]))
+        assert kernels.find_outside(values, ends).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("dtype", LANES)
 def test_extremes_at_every_length(isa, dtype):
     rng = np.random.default_rng(1)
     for size in range(1, 200):

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from oracles import DTYPES, exact_list, true_rank_error, values_of
+from oracles import DTYPES, check_tails, exact_list, true_rank_error, values_of
 
 from ogive import QuantileSketch
+from ogive.distributions import blocks
 from ogive.distributions.summary import AT, BELOW, UP_TO, Summary
 
 SIZE = 400_000
@@ -35,6 +36,7 @@ WEIGHTS = {
     "none": lambda rng: None,
     "twelve orders": lambda rng: 10 ** rng.uniform(-6, 6, SIZE),
     "falling": lambda rng: np.logspace(6, -6, SIZE),
+    "rising": lambda rng: np.logspace(-6, 6, SIZE),
     "spikes": lambda rng: np.where(rng.random(SIZE) < 1e-4, 10**12, 1),
 }
 
@@ -68,13 +70,15 @@ def as_a_tree(values, weights):
 
 @pytest.mark.parametrize("weighing", WEIGHTS)
 @pytest.mark.parametrize("kind", DATA)
-def test_the_bound_holds_and_the_sketch_stays_small(kind, weighing):
+def test_both_bounds_hold_and_the_sketch_stays_small(kind, weighing):
     rng = np.random.default_rng(0)
     values, weights = DATA[kind](rng), WEIGHTS[weighing](rng)
-    for build in (at_once, in_small_batches, as_a_chain, as_a_tree):
-        sketch = build(values, weights)
+    builds = (at_once, in_small_batches, as_a_chain, as_a_tree)
+    sketches = [build(values, weights) for build in builds]
+    for sketch in sketches:
         assert true_rank_error(sketch, values, weights) <= sketch.rank_error <= 0.001
         assert len(sketch.to_bytes()) < 1_000_000
+    check_tails(sketches, values, weights)
 
 
 @pytest.mark.parametrize("epsilon", [0.9, 0.3, 0.05, 1e-4, 1e-300])
@@ -88,25 +92,28 @@ def test_any_epsilon(isa, epsilon, weighted):
         sketch.update(*part)
     assert true_rank_error(sketch, values, weights) <= sketch.rank_error + 1e-15
     assert sketch.rank_error <= epsilon
+    check_tails([sketch], values, weights)
 
 
 @given(seed=st.integers(0, 2**32), distinct=st.integers(1, 3000), gap=st.floats(0.01, 0.9))
 def test_every_entry_bounds_its_true_ranks(seed, distinct, gap):
     rng = np.random.default_rng(seed)
-    blocks = [rng.integers(0, distinct, rng.integers(1, 5000)) ** 2 for _ in range(3)]
-    masses = [None, rng.integers(1, 1000, blocks[1].size) ** 4, None]
-    summary = None
-    for block, weights in zip(blocks, masses, strict=True):
-        part = Summary.of_block(block, weights, gap, 5)
-        summary = (part if summary is None else summary.merged(part)).thinned(gap)
-    values = np.concatenate(blocks)
-    weights = np.concatenate([np.ones(blocks[0].size), masses[1], np.ones(blocks[2].size)])
-    assert summary.is_sound() and summary.widest_gap() <= gap * weights.sum()
-    for value, ranks in list(zip(*summary, strict=True))[:: summary.values.size // 30 + 1]:
-        assert (values == value).any()
-        assert ranks[AT] <= weights[values == value].sum()
-        assert ranks[UP_TO] <= weights[values <= value].sum()
-        assert ranks[BELOW] >= weights[values < value].sum()
+    pieces = [rng.integers(0, distinct, rng.integers(1, 5000)) ** 2 for _ in range(3)]
+    masses = [None, rng.integers(1, 1000, pieces[1].size) ** 4, None]
+    both = None
+    for block, weights in zip(pieces, masses, strict=True):
+        part = blocks.summarise(block, weights, blocks.Budget(gap, gap, 5))
+        both = part if both is None else both.merged(part)
+        both = both.thinned_to(both.uniform.thinned(gap * both.uniform.weight), gap)
+    values = np.concatenate(pieces)
+    weights = np.concatenate([np.ones(pieces[0].size), masses[1], np.ones(pieces[2].size)])
+    for summary in (both.uniform, both.finest()):
+        assert summary.is_sound() and summary.widest_gap() <= gap * weights.sum()
+        for value, ranks in list(zip(*summary, strict=True))[:: summary.values.size // 30 + 1]:
+            assert (values == value).any()
+            assert ranks[AT] <= weights[values == value].sum()
+            assert ranks[UP_TO] <= weights[values <= value].sum()
+            assert ranks[BELOW] >= weights[values < value].sum()
 
 
 def test_a_known_merge():
@@ -115,7 +122,7 @@ def test_a_known_merge():
     merged = first.merged(second)
     assert merged.values.tolist() == [2, 5, 7, 9]
     assert merged.ranks.tolist() == [[4, 4, 0], [1, 5, 4], [4, 9, 5], [1, 10, 9]]
-    assert merged.thinned(0.1).values.tolist() == [2, 7, 9]
+    assert merged.thinned(1.0).values.tolist() == [2, 7, 9]
 
 
 @pytest.mark.parametrize("name", DTYPES)

@@ -149,6 +149,13 @@ size_t keep_odd_slots(Span values, Span thresholds, Span weights, Span kept, Spa
   return end;
 }
 
+size_t find_outside(Span values, Span ends, int64_t* positions) {
+  return with_wide_type(values, [&](auto data) {
+    const auto limits = static_cast<decltype(data)>(ends.data);
+    return positions_outside(data, values.size, limits[0], limits[1], positions);
+  });
+}
+
 template <class Rank, bool kWeighted, class T>
 void select_as(const T* values, size_t rows, size_t length, Span weights, Span ranks, Span found) {
   const size_t requests = found.size / rows;
@@ -244,9 +251,17 @@ size_t compress(Span values, const bool* keep, Span out) {
   });
 }
 
-size_t merge_summaries(Summary first, Summary second, Summary out) {
+size_t merge_summaries(Summary first, Summary second, bool same_values, Summary out) {
   return with_wide_type(first.values, [&](auto data) {
-    return merge_entries<Element<decltype(data)>>(first, second, out);
+    using T = Element<decltype(data)>;
+    if (same_values) return merge_entries<T>(first, second, out, Tightened{});
+    return merge_entries<T>(first, second, out, Added{});
+  });
+}
+
+size_t summarise_sorted(Span ordered, double absolute, double relative, Summary out) {
+  return with_wide_type(ordered, [&](auto data) {
+    return summarise_run(data, ordered.size, absolute, relative, out);
   });
 }
 
@@ -277,9 +292,9 @@ Measures measure(Span values, Span weights) {
 }  // namespace
 
 const Kernels OGIVE_ISA = {
-    extremes,   count_slots,    count_radix,     count_patterns, flag_slots,   find_slots,
-    count_grid, keep_odd_slots, select_ranks,    interpolate,    split_cells,  as_whole,
-    transpose,  compress,       merge_summaries, prune_summary,  count_floats, find_divergences,
-    sum_gains,  count_logs,     measure};
+    extremes,     count_slots,      count_radix,  count_patterns,  flag_slots,       find_slots,
+    count_grid,   keep_odd_slots,   find_outside, select_ranks,    interpolate,      split_cells,
+    as_whole,     transpose,        compress,     merge_summaries, summarise_sorted, prune_summary,
+    count_floats, find_divergences, sum_gains,    count_logs,      measure};
 
 }  // namespace ogive

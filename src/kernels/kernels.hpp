@@ -68,6 +68,7 @@ struct Kernels {
                      Span sums);
   size_t (*keep_odd_slots)(Span values, Span thresholds, Span weights, Span kept,
                            Span kept_weights);
+  size_t (*find_outside)(Span values, Span ends, int64_t* positions);
   void (*select_ranks)(Span values, size_t rows, Span weights, Span ranks, Span found);
   void (*interpolate)(Span ends, size_t width, const double* blends, size_t blend_count, Span out);
   void (*split_cells)(Span values, Span lows, const uint8_t* shifts, unsigned bits, int32_t* cells,
@@ -75,8 +76,10 @@ struct Kernels {
   bool (*as_whole)(Span values, int32_t* out);
   void (*transpose)(Span from, size_t width, size_t stride, Span to);
   size_t (*compress)(Span values, const bool* keep, Span out);
-  size_t (*merge_summaries)(Summary first, Summary second, Summary out);
-  size_t (*prune_summary)(const Rank* ranks, size_t size, double gap, int64_t* kept);
+  size_t (*merge_summaries)(Summary first, Summary second, bool same_values, Summary out);
+  size_t (*summarise_sorted)(Span ordered, double absolute, double relative, Summary out);
+  size_t (*prune_summary)(const Rank* ranks, size_t size, double absolute, double relative,
+                          int64_t* kept);
   void (*count_floats)(Span values, size_t rows, const int64_t* weights, Pages pages,
                        int16_t* ranked, int64_t* counts, float* extremes);
   void (*find_divergences)(const Running* running, size_t bins, int64_t mode, int64_t levels,

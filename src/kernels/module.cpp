@@ -196,6 +196,13 @@ void define(nb::module_& m) {
       },
       exact, exact, optional, exact, optional);
   m.def(
+      "find_outside",
+      [](Input values, Input ends, Buffer<int64_t> positions) {
+        return run(&Kernels::find_outside, span(values), like(span(values), span(ends), 2),
+                   one_each(values, positions));
+      },
+      exact, exact, exact);
+  m.def(
       "select_ranks",
       [](Input values, Input weights, Input ranks, Output found) {
         require(values.ndim() == 2 && found.ndim() == 2 && values.size() &&
@@ -263,19 +270,32 @@ void define(nb::module_& m) {
       exact, exact, exact);
   m.def(
       "merge_summaries",
-      [](Input a, InputRanks a_ranks, Input b, InputRanks b_ranks, Output out, OutputRanks ranks) {
+      [](Input a, InputRanks a_ranks, Input b, InputRanks b_ranks, bool same_values, Output out,
+         OutputRanks ranks) {
         return run(&Kernels::merge_summaries, summary(span(a), a_ranks),
-                   summary(like(span(a), span(b), b.size()), b_ranks),
+                   summary(like(span(a), span(b), b.size()), b_ranks), same_values,
                    summary(like(span(a), span(out), a.size() + b.size()), ranks));
       },
-      exact, exact, exact, exact, exact, exact);
+      exact, exact, exact, exact, exact, exact, exact);
+  m.def(
+      "summarise_sorted",
+      [](Input ordered, double absolute, double relative, Output out, OutputRanks ranks) {
+        require(ordered.size(), "no values");
+        require(0 <= absolute && absolute <= ordered.size() && 0 <= relative && relative <= 1,
+                "wrong limit on gaps");
+        const size_t count = run(&Kernels::summarise_sorted, span(ordered), absolute, relative,
+                                 summary(typed_like(ordered, out), ranks));
+        require(count, "no room for the entries");
+        return count;
+      },
+      exact, nb::arg(), nb::arg(), exact, exact);
   m.def(
       "prune_summary",
-      [](InputRanks ranks, double gap, Buffer<int64_t> kept) {
-        return run(&Kernels::prune_summary, summary(span(kept), ranks).ranks, kept.size(), gap,
-                   kept.data());
+      [](InputRanks ranks, double absolute, double relative, Buffer<int64_t> kept) {
+        return run(&Kernels::prune_summary, summary(span(kept), ranks).ranks, kept.size(), absolute,
+                   relative, kept.data());
       },
-      exact, nb::arg(), exact);
+      exact, nb::arg(), nb::arg(), exact);
 }
 
 void define_calibration(nb::module_& m) {

@@ -113,6 +113,22 @@ unsigned signs(V lanes) {
   return bits;
 }
 
+// The same for a vector of int32 or of int64.
+template <class V>
+unsigned lane_signs(V lanes) {
+  if constexpr (sizeof lanes[0] == 4) {
+    return signs(lanes);
+  } else {
+#if defined(__AVX2__)
+    if constexpr (sizeof lanes == 32) return _mm256_movemask_pd(__m256d(lanes));
+#endif
+#if defined(__SSE2__)
+    if constexpr (sizeof lanes == 16) return _mm_movemask_pd(__m128d(lanes));
+#endif
+    return signs(__builtin_convertvector(lanes, Indices<int64_t>));
+  }
+}
+
 template <class V>
 bool any(V lanes) {
 #if defined(__SSE2__)

@@ -66,6 +66,9 @@ def keep_odd_slots(
 ) -> int:
     """Copy the values with an odd slot, NaN aside, and their weights, and return their number."""
 
+def find_outside(values: _Array, ends: _Array, positions: _Array, /) -> int:
+    """Write the positions of the values below `ends[0]` or above `ends[1]`; return their number."""
+
 def select_ranks(rows: _Array, weights: _Array | None, ranks: _Array, found: _Array, /) -> None:
     """In each row, find the least value with more weight than each rank at or below it.
 
@@ -105,12 +108,30 @@ def compress(values: _Array, keep: _Array, out: _Array, /) -> int:
     """Write the kept values at the start of `out`, and return their number."""
 
 def merge_summaries(
-    a: _Array, a_ranks: _Array, b: _Array, b_ranks: _Array, out: _Array, ranks: _Array, /
+    a: _Array,
+    a_ranks: _Array,
+    b: _Array,
+    b_ranks: _Array,
+    same_values: bool,
+    out: _Array,
+    ranks: _Array,
+    /,
 ) -> int:
-    """Merge two quantile summaries, neither empty, and return the number of entries."""
+    """Merge two quantile summaries, neither empty, and return the number of entries.
 
-def prune_summary(ranks: _Array, gap: float, kept: _Array, /) -> int:
-    """Write the positions of the entries to keep, and return their number."""
+    Their ranks are added, unless they summarise the `same_values`: then the tighter bounds hold.
+    """
+
+def summarise_sorted(
+    ordered: _Array, absolute: float, relative: float, out: _Array, ranks: _Array, /
+) -> int:
+    """Summarise unweighted values with gaps as in `prune_summary`; return the number of entries."""
+
+def prune_summary(ranks: _Array, absolute: float, relative: float, kept: _Array, /) -> int:
+    """Write the positions of the entries to keep, and return their number.
+
+    No gap opens beyond `absolute` plus `relative` times the weight on its lighter side.
+    """
 
 def count_floats(
     rows: _Array,

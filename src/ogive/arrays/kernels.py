@@ -153,6 +153,12 @@ def keep_odd_slots(
     return kept[:count], None if masses is None else masses[:count]
 
 
+def find_outside(values: Array, ends: Array) -> Array:
+    """The positions of the values below `ends[0]` or above `ends[1]`, in a larger array."""
+    positions = np.empty(values.size, INT64)
+    return positions[: _core.find_outside(values, ends, positions)]
+
+
 def select_ranks(rows: Array, weights: Array | None, ranks: Array) -> Array:
     """In each row, the least value with more weight than each rank at or below it, or the last."""
     found = np.empty((len(rows), ranks.shape[-1]), rows.dtype)

@@ -16,6 +16,7 @@ from ogive.binning.bins import Bins
 from ogive.binning.naming import naming
 from ogive.distributions.base import State
 from ogive.distributions.batches import read_batch
+from ogive.distributions.blocks import Budget
 from ogive.distributions.sketch import QuantileSketch, Sketched
 
 # Sketches gain from long runs of one column. Codes gain more if turned rows stay in the cache.
@@ -28,10 +29,14 @@ _WHOLE_WIDTH_BYTES = 48
 
 
 class _Summariser(QuantileSketch):
-    """A table in memory is no leaf of a deep tree of merges, so its blocks can spend more."""
+    """A table in memory is no leaf of a deep tree of merges, so its blocks can spend more.
 
-    def _allowed_gap(self, count: int) -> float:
-        return min(2 * super()._allowed_gap(count), 1.5 * self._epsilon)
+    Bins are cut from the uniform summary alone, so none is made of the tails.
+    """
+
+    def _budget(self, count: int) -> Budget:
+        usual = super()._budget(count)
+        return Budget(min(2 * usual.gap, 1.5 * self._epsilon), None, usual.exact_entries)
 
 
 class _Piece(NamedTuple):

@@ -12,6 +12,7 @@ from ogive.arrays.exact import convert
 from ogive.distributions.base import State
 from ogive.distributions.sketch import QuantileSketch, Sketched
 from ogive.distributions.summary import AT, BELOW, UP_TO, Summary
+from ogive.distributions.tails import Summaries
 from ogive.distributions.totals import NO_INFINITE, Infinite, Totals
 from ogive.formats import tensorflow
 
@@ -152,4 +153,4 @@ def _state_of(summary: Summary) -> State[Sketched]:
     if not values.size:
         return State(totals, None)
     totals = totals._replace(low=float(values[0]), high=float(values[-1]))
-    return State(totals, Sketched(Summary(values, ranks)))
+    return State(totals, Sketched(Summaries(Summary(values, ranks))))

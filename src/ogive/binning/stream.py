@@ -52,9 +52,13 @@ class Stream(QuantileSketch):
 
     def _combine(self, parts: list[tuple[Totals, Sketched]], totals: Totals) -> Sketched:
         body = super()._combine(parts, totals)
-        summary = body.summary
-        if summary is None or summary.values.size <= self._whole_entries + _CROWDED / self._epsilon:
+        if body.summaries is None:
+            return body
+        uniform = body.summaries.uniform
+        if uniform.values.size <= self._whole_entries + _CROWDED / self._epsilon:
             return body
         # Summaries from elsewhere may have spent more than the schedule has released so far.
-        gap = summary.widest_gap() / summary.weight + self._epsilon / 16
-        return body._replace(summary=summary.thinned(min(gap, 1.99 * self._epsilon)))
+        gap = uniform.widest_gap() / uniform.weight + self._epsilon / 16
+        uniform = uniform.thinned(min(gap, 1.99 * self._epsilon) * uniform.weight)
+        relative_gap = self._budget(totals.taken).relative_gap
+        return body._replace(summaries=body.summaries.thinned_to(uniform, relative_gap))

@@ -10,6 +10,7 @@ from typing import Any
 from ogive.arrays.dtypes import Array
 from ogive.binning.accumulator import check_stamp
 from ogive.binning.accumulator_set import AccumulatorSet
+from ogive.binning.naming import naming
 from ogive.formats import container
 from ogive.formats.container import field, require
 
@@ -89,7 +90,18 @@ def _digest(name: str, summary: Any) -> str:
             f"feature {name!r}: a summary must be a QuantileSketch or bytes, "
             f"not {type(summary).__name__}"
         )
+    if bytes(summary[: len(container.MAGIC)]) == container.MAGIC:
+        with naming(name):
+            summary = _in_format_2(summary)
     return hashlib.sha256(summary).hexdigest()[:16]
+
+
+def _in_format_2(sketch: bytes | bytearray | memoryview) -> bytes:
+    """Checkpoints hold digests, so a part must have the same one in every release."""
+    kind, fields = container.unpack(sketch)
+    if isinstance(body := fields.get("body"), dict):
+        body.pop("tails", None)
+    return container.pack(kind, fields, version=2)
 
 
 async def serve(

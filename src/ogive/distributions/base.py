@@ -7,6 +7,7 @@ one, and swaps the result in. So a failure changes nothing, and readers need no 
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
@@ -168,13 +169,18 @@ class BaseDistribution(Saved, Generic[Body]):
         `q` is a number or an array in [0, 1]. The result is monotone in `q`, and is exactly `min`
         at 0 and `max` at 1. Integers and times keep their dtype.
         """
+        state = self._state
+        return self._values_at(q, state, lambda flat: self._curve(state).quantile(flat))
+
+    @staticmethod
+    def _values_at(q: Any, state: State[Body], find: Callable[[Array], Array]) -> Any:
+        """The lanes that `find` gives for each `q`, as values. The extremes are exact."""
         shares = check_shares(q)
         flat = shares.astype(FLOAT64).ravel()
-        state = self._state
         dtype = state.totals.dtype
         if dtype is None:
             return np.full(shares.shape, np.nan)[()]
-        found = self._curve(state).quantile(flat)
+        found = find(flat)
         found = found if dtype.kind == "f" else from_lanes(found, dtype)
         found[flat == 0] = state.totals.extreme(highest=False)
         found[flat == 1] = state.totals.extreme(highest=True)

@@ -10,7 +10,9 @@ import numpy as np
 
 from ogive.arrays import exact, kernels
 from ogive.arrays.dtypes import Array, Number
+from ogive.distributions import blocks
 from ogive.distributions.summary import Summary
+from ogive.distributions.tails import Summaries
 
 # Below this share, the other values of a block are worth a summary of their own.
 _LIGHT_ENOUGH = 0.4
@@ -23,40 +25,39 @@ _MOST_ENTRIES_FOR_A_BIN = 48
 def of_block(
     values: Array,
     weights: Array | None,
-    gap: float,
-    few: int,
+    budget: blocks.Budget,
     bins: int,
     ends: tuple[Number, Number] | None = None,
     depth: int = 0,
-) -> Summary:
-    """`Summary.of_block`, with dominant values counted apart."""
+) -> Summaries:
+    """`blocks.summarise`, with dominant values counted separately."""
     light = 1.0
     if weights is None and values.size >= _FEWEST_PROBED and not depth:
         apart, light = _dominant(
             Summary.exact(values[:: values.size // _PROBE | 1], None), _PROBED_BINS
         )
     if light > _LIGHT_ENOUGH:
-        summary = Summary.of_block(values, weights, gap, few, ends)
-        apart, light = _dominant(summary, bins)
-        if light > _LIGHT_ENOUGH or depth == _DEEPEST or not summary.widest_gap():
-            return summary
+        summaries = blocks.summarise(values, weights, budget, ends)
+        apart, light = _dominant(summaries.uniform, bins)
+        if light > _LIGHT_ENOUGH or depth == _DEEPEST or not summaries.uniform.widest_gap():
+            return summaries
     thresholds = exact.brackets(apart, apart)
     sums = kernels.count_slots(values, thresholds, weights)[1 : 2 * apart.size : 2]
     lowest = -np.inf if values.dtype.kind == "f" else np.iinfo(values.dtype).min
     rest, masses = kernels.keep_odd_slots(values, np.insert(thresholds, 0, lowest), weights)
-    counted = Summary.of_distinct(apart, sums)
+    counted = Summaries(Summary.of_distinct(apart, sums))
     if not rest.size:
         return counted
-    return counted.merged(of_block(rest, masses, gap, few, bins, None, depth + 1))
+    return counted.merged(of_block(rest, masses, budget, bins, None, depth + 1))
 
 
 def thinned(summary: Summary, gap: float, bins: int) -> Summary:
-    """`Summary.thinned`, more finely as long as that keeps it small."""
+    """Thinned to the fraction `gap` of the weight, or more finely if that keeps it small."""
     if (light := _dominant(summary, bins)[1]) < 1:
-        finer = summary.thinned(gap * light)
+        finer = summary.thinned(gap * light * summary.weight)
         if finer.values.size <= _MOST_ENTRIES_FOR_A_BIN * bins:
             return finer
-    return summary.thinned(gap)
+    return summary.thinned(gap * summary.weight)
 
 
 def _dominant(summary: Summary, bins: int) -> tuple[Array, float]:

@@ -2,18 +2,29 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ogive.arrays.dtypes import FLOAT64, Array, DType, Number, from_lanes, lane_dtype
+from ogive.arrays.dtypes import (
+    EXACT_IN_FLOAT64,
+    FLOAT64,
+    Array,
+    DType,
+    Number,
+    from_lanes,
+    lane_dtype,
+)
 from ogive.arrays.edges import check_count
 from ogive.distributions import dominant
 from ogive.distributions.base import BaseDistribution, State
 from ogive.distributions.batches import Batch
+from ogive.distributions.blocks import Budget
 from ogive.distributions.cuts import cut
 from ogive.distributions.summary import Steps, Summary
+from ogive.distributions.tails import RELATIVE_GAP, Summaries, Tails
 from ogive.distributions.totals import Totals, convert_lanes
 from ogive.formats.container import Fields, array_field, field, require
 
@@ -22,6 +33,8 @@ _WHOLE_ENTRIES = 4
 # Small updates wait until there are enough values to be worth a merge.
 _FEWEST_WAITING, _MOST_WAITING = 1 << 14, 1 << 20
 _MOST_PIECES = 64
+# The most by which a rank that is a sum of floats is taken to be off, as a fraction of itself.
+_RANK_ROUNDING = 2.0**-32
 
 
 class Waiting(NamedTuple):
@@ -41,23 +54,56 @@ class Waiting(NamedTuple):
 
 
 class Sketched(NamedTuple):
-    summary: Summary | None
+    summaries: Summaries | None
     waiting: tuple[Waiting, ...] = ()
     waiting_size: int = 0
 
     def converted(self, dtype: DType, target: DType) -> Sketched:
-        summary = self.summary
-        if summary is not None:
-            summary = Summary(convert_lanes(summary.values, dtype, target), summary.ranks)
-        waiting = tuple(Waiting(convert_lanes(v, dtype, target), w) for v, w in self.waiting)
-        return Sketched(summary, waiting, self.waiting_size)
+        def convert(summary: Summary) -> Summary:
+            return Summary(convert_lanes(summary.values, dtype, target), summary.ranks)
 
-    def whole(self) -> Summary:
-        """The summary with the waiting values in it."""
-        latest = Summary.exact(*Waiting.joined(self.waiting)) if self.waiting else None
-        summary = _merged(self.summary, latest)
-        assert summary is not None
-        return summary
+        summaries = None if self.summaries is None else self.summaries.mapped(convert)
+        waiting = tuple(Waiting(convert_lanes(v, dtype, target), w) for v, w in self.waiting)
+        return Sketched(summaries, waiting, self.waiting_size)
+
+    def whole(self) -> Summaries:
+        """The summaries with the waiting values in them."""
+        if self.waiting:
+            return _merged(self.summaries, Summaries(Summary.exact(*Waiting.joined(self.waiting))))
+        assert self.summaries is not None
+        return self.summaries
+
+
+class SketchCurve:
+    """Bins are cut from the `uniform` steps. Queries are answered with the tails as well."""
+
+    def __init__(self, summaries: Summaries, has_exact_sums: bool) -> None:
+        self._summaries = summaries
+        self._rounding = 0.0 if has_exact_sums else _RANK_ROUNDING
+
+    @functools.cached_property
+    def uniform(self) -> Steps:
+        return Steps(self._summaries.uniform)
+
+    @functools.cached_property
+    def _finest(self) -> Steps:
+        return self.uniform if self._summaries.tails is None else Steps(self._summaries.finest())
+
+    @property
+    def lane(self) -> DType:
+        return self._summaries.uniform.values.dtype
+
+    def quantile(self, q: Array) -> Array:
+        return self._finest.quantile(q)
+
+    def lower_bound(self, q: Array) -> Array:
+        return self._finest.lower_bound(q * (1 - self._rounding))
+
+    def upper_bound(self, q: Array) -> Array:
+        return self._finest.upper_bound(q * (1 + self._rounding))
+
+    def cdf(self, lanes: Array) -> Array:
+        return self._finest.cdf(lanes)
 
 
 class QuantileSketch(BaseDistribution[Sketched]):
@@ -67,6 +113,9 @@ class QuantileSketch(BaseDistribution[Sketched]):
     `weight(x < v) / W - rank_error <= q <= weight(x <= v) / W + rank_error`. `cdf(x)` is within
     `rank_error` of the truth. `rank_error` is at most `epsilon` after any updates and merges, and
     is 0 while at most `1 / epsilon` distinct values have been seen.
+
+    Tails are finer: the error in rank at `q` is also at most `min(q, 1 - q) / 10`. So the few
+    least and greatest of equally weighted values are exact.
 
     Args:
         epsilon: The largest error in rank to allow, as a share of the total weight.
@@ -97,6 +146,21 @@ class QuantileSketch(BaseDistribution[Sketched]):
         state = self._state
         return self._steps(state).rank_error if state.totals.taken else 0.0
 
+    def quantile_bounds(self, q: Any) -> tuple[Any, Any]:
+        """Two values that occurred, and that certainly enclose the true quantile; NaN while empty.
+
+        The true quantile is the least value with the fraction `q` of the weight at or below it.
+        Each bound has the shape and dtype of `quantile(q)`, which lies between them.
+
+        >>> sketch = QuantileSketch().update([10, 20, 30, 40])
+        >>> [bound.tolist() for bound in sketch.quantile_bounds([0.5, 0.9])]
+        [[20, 40], [20, 40]]
+        """
+        state = self._state
+        lower = self._values_at(q, state, lambda flat: self._curve(state).lower_bound(flat))
+        upper = self._values_at(q, state, lambda flat: self._curve(state).upper_bound(flat))
+        return lower, upper
+
     def cuts(self, max_bins: int) -> Array:
         """At most `max_bins - 1` increasing values, such that `bucketize(x, cuts)` is a bin code.
 
@@ -114,76 +178,82 @@ class QuantileSketch(BaseDistribution[Sketched]):
         bound = f"rank error {error:.2g}" if error else "exact"
         return self._repr(f"epsilon={self._epsilon}", *[bound] * bool(self.count))
 
-    def _allowed_gap(self, count: int) -> float:
-        """The widest gap, as a share of the weight, for a summary of `count` values.
-
-        The whole budget is `2 * epsilon`. Each doubling of the count from 2**6 to 2**45 releases a
-        42nd of it, so every level of any merge tree has some left to thin with. The rest comes more
-        slowly, and outlasts an int64 count. Saved sketches rely on this never getting narrower.
-        """
-        mantissa, exponent = math.frexp(count)
-        doublings = exponent - 2 + 2 * mantissa  # log2, in lines that round alike on every machine
-        released = min(max(doublings - 6, 0) / 42, 39 / 42 + max(doublings - 45, 0) / 270)
-        return 2 * self._epsilon * released
+    def _budget(self, count: int) -> Budget:
+        """What summaries of `count` values may lose. An estimate errs by at most half a gap."""
+        gap = 2 * self._epsilon * _released(count, first=6, slow=270)
+        # The tails start to spend sooner, since their size grows with the count.
+        relative_gap = RELATIVE_GAP * _released(count, first=0, slow=360)
+        return Budget(gap, relative_gap, self._whole_entries)
 
     def _summarise(self, batch: Batch) -> Sketched:
         values, weights, totals = batch
         if values.size < self._waiting_limit // 4:
             masses = None if weights is None else weights.astype(FLOAT64)
             return Sketched(None, (Waiting(values.copy(), masses),), values.size)
-        gap = self._allowed_gap(totals.taken)
-        return Sketched(self._of_block(values, weights, gap, (totals.low, totals.high)))
+        return Sketched(self._of_block(values, weights, totals.taken, (totals.low, totals.high)))
 
     def _of_block(
         self,
         values: Array,
         weights: Array | None,
-        gap: float,
+        count: int,
         ends: tuple[Number, Number] | None = None,
-    ) -> Summary:
-        return dominant.of_block(values, weights, gap, self._whole_entries, self._most_bins, ends)
+    ) -> Summaries:
+        return dominant.of_block(values, weights, self._budget(count), self._most_bins, ends)
 
     def _combine(self, parts: list[tuple[Totals, Sketched]], totals: Totals) -> Sketched:
-        summary, size, thin = None, 0, False
+        summaries: Summaries | None = None
         waiting: tuple[Waiting, ...] = ()
+        size = 0
         for own, part in parts:
             if own.dtype != totals.dtype:
                 assert own.dtype is not None and totals.dtype is not None
                 part = part.converted(own.dtype, totals.dtype)
-            # The last part is the new one; if it only adds waiting values, nothing is thinned.
-            if thin := part.summary is not None:
-                summary = _merged(summary, part.summary)
-            waiting, size = waiting + part.waiting, size + part.waiting_size
+            if part.summaries is not None:
+                summaries = _merged(summaries, part.summaries)
+            waiting += part.waiting
+            size += part.waiting_size
         if self._is_full(waiting, size):
-            gap = self._allowed_gap(size)
-            latest = self._of_block(*Waiting.joined(waiting), gap)
-            summary, waiting, size, thin = _merged(summary, latest), (), 0, True
-        elif len(waiting) > _MOST_PIECES:
+            latest = self._of_block(*Waiting.joined(waiting), size)
+            return Sketched(self._thinned(_merged(summaries, latest), totals.taken))
+        if len(waiting) > _MOST_PIECES:
             waiting = (Waiting.joined(waiting),)
-        if thin and summary is not None and summary.values.size > self._whole_entries:
-            summary = dominant.thinned(summary, self._allowed_gap(totals.taken), self._most_bins)
-        return Sketched(summary, waiting, size)
+        # The last part is the new one; if it only adds waiting values, nothing is thinned.
+        if summaries is not None and parts[-1][1].summaries is not None:
+            summaries = self._thinned(summaries, totals.taken)
+        return Sketched(summaries, waiting, size)
+
+    def _thinned(self, summaries: Summaries, count: int) -> Summaries:
+        budget = self._budget(count)
+        uniform = summaries.uniform
+        if uniform.values.size > budget.exact_entries:
+            uniform = dominant.thinned(uniform, budget.gap, self._most_bins)
+        return summaries.thinned_to(uniform, budget.relative_gap)
 
     def _is_full(self, waiting: tuple[Waiting, ...], size: int) -> bool:
         """Without weights, twice as many values fit in the same bytes."""
         limit = self._waiting_limit
         return size >= 2 * limit or (size >= limit and any(w is not None for _, w in waiting))
 
-    def _new_curve(self, state: State[Sketched]) -> Steps:
+    def _new_curve(self, state: State[Sketched]) -> SketchCurve:
         totals, body = state
         assert totals.dtype is not None
-        summary = None if body is None else body.whole()
+        summaries = None if body is None else body.whole()
         for value, infinite in ((-math.inf, totals.minus), (math.inf, totals.plus)):
             if infinite.number:
                 point = np.array([value], totals.dtype), np.array([infinite.weight])
-                summary = _merged(summary, Summary.of_distinct(*point))
-        assert summary is not None
-        return Steps(summary)
+                summaries = _merged(summaries, Summaries(Summary.of_distinct(*point)))
+        assert summaries is not None
+        has_exact_sums = isinstance(totals.weight, int) and totals.weight <= EXACT_IN_FLOAT64
+        return SketchCurve(summaries, has_exact_sums)
+
+    def _curve(self, state: State[Sketched]) -> SketchCurve:
+        curve = super()._curve(state)
+        assert isinstance(curve, SketchCurve)
+        return curve
 
     def _steps(self, state: State[Sketched]) -> Steps:
-        steps = self._curve(state)
-        assert isinstance(steps, Steps)
-        return steps
+        return self._curve(state).uniform
 
     def _dtype_and_steps(self) -> tuple[DType, Steps | None]:
         """Both from one state. An empty sketch has float64, and no steps."""
@@ -195,7 +265,8 @@ class QuantileSketch(BaseDistribution[Sketched]):
         """A copy that holds these integers as float64, as if rounded on the way in."""
         twin, (totals, body) = self.__copy__(), self._state
         if body is not None:
-            twin._state = State(totals.converted(FLOAT64), Sketched(body.whole().rounded()))
+            rounded = Sketched(body.whole().mapped(Summary.rounded))
+            twin._state = State(totals.converted(FLOAT64), rounded)
         return twin
 
     def _check_mergeable(self, other: Self) -> None:
@@ -214,9 +285,11 @@ class QuantileSketch(BaseDistribution[Sketched]):
         QuantileSketch.__init__(self, epsilon)
 
     def _body_fields(self, body: Sketched) -> Fields:
-        fields: Fields = {"summary": None, "waiting": None}
-        if body.summary is not None:
-            fields["summary"] = {"values": body.summary.values, "ranks": body.summary.ranks.ravel()}
+        fields: Fields = {"summary": None, "waiting": None, "tails": None}
+        if body.summaries is not None:
+            uniform, tails = body.summaries
+            fields["summary"] = {"values": uniform.values, "ranks": uniform.ranks.ravel()}
+            fields["tails"] = None if tails is None else tails.to_fields()
         if body.waiting:
             fields["waiting"] = Waiting.joined(body.waiting)._asdict()
         return fields
@@ -228,17 +301,21 @@ class QuantileSketch(BaseDistribution[Sketched]):
         if (saved := field(fields, "summary", dict, type(None))) is not None:
             values = array_field(saved, "values", lane)
             ranks = array_field(saved, "ranks", (FLOAT64,), 3 * values.size).reshape(-1, 3)
-            body = Sketched(summary := Summary(values, ranks))
-            require(values.size and summary.is_sound(), "the summary is out of order")
+            uniform = Summary(values, ranks)
+            require(values.size and uniform.is_sound(), "the summary is out of order")
+            tails = None
+            if fields.get("tails") is not None:  # absent before format 3
+                tails = Tails.from_fields(fields["tails"], uniform)
+            body = Sketched(Summaries(uniform, tails))
         if (saved := field(fields, "waiting", dict, type(None))) is not None:
             values, weights = array_field(saved, "values", lane), None
             require(values.size and np.isfinite(values).all(), "a value is wrong")
             if field(saved, "weights", np.ndarray, type(None)) is not None:
                 weights = array_field(saved, "weights", (FLOAT64,), values.size)
                 require(((weights > 0) & (weights <= totals.weight * 2)).all(), "a weight is wrong")
-            body = Sketched(body.summary, (Waiting(values, weights),), values.size)
-        require(body.summary is not None or body.waiting, "the values are missing")
-        whole = body.whole()
+            body = Sketched(body.summaries, (Waiting(values, weights),), values.size)
+        require(body.summaries is not None or body.waiting, "the values are missing")
+        whole = body.whole().uniform
         held = whole.weight + totals.minus.weight + totals.plus.weight
         require(
             whole.values[[0, -1]].tolist() == [totals.low, totals.high]
@@ -249,7 +326,17 @@ class QuantileSketch(BaseDistribution[Sketched]):
         return body
 
 
-def _merged(first: Summary | None, second: Summary | None) -> Summary | None:
-    if first is None or second is None:
-        return second if first is None else first
-    return first.merged(second)
+def _released(count: int, first: int, slow: int) -> float:
+    """The fraction of an error budget that a summary of `count` values may have spent.
+
+    Each of the 39 doublings of the count after 2**first releases a 42nd, so every level of any
+    merge tree has some left to thin with. Later ones release `1 / slow`, which must outlast an
+    int64 count. Saved sketches rely on this never getting smaller.
+    """
+    mantissa, exponent = math.frexp(count)
+    doublings = exponent - 2 + 2 * mantissa  # log2, in lines that round alike on every machine
+    return min(max(doublings - first, 0) / 42, 39 / 42 + max(doublings - (first + 39), 0) / slow)
+
+
+def _merged(first: Summaries | None, second: Summaries) -> Summaries:
+    return second if first is None else first.merged(second)

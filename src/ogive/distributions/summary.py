@@ -12,17 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ogive import _core
-from ogive.arrays import exact, kernels
-from ogive.arrays.dtypes import FLOAT64, Array, DType, Number
+from ogive.arrays import kernels
+from ogive.arrays.dtypes import FLOAT64, Array, DType
 
 # Columns of `Summary.ranks`: the least weight at the value, the least at or below it, and the most
 # strictly below it. In Greenwald and Khanna's terms: w, min_rank + w and max_rank - w.
 AT, UP_TO, BELOW = 0, 1, 2
-
-# Pivots are four to an allowed gap, and each is eight sample values from the last. On data in no
-# special order, about one gap in ten million is then too wide and needs the second pass.
-_PIVOTS_PER_GAP = 4
-_SAMPLES_PER_PIVOT = 8
 
 
 class Summary(NamedTuple):
@@ -50,68 +45,44 @@ class Summary(NamedTuple):
         """An entry for every distinct value."""
         ordered = np.sort(values)
         if weights is None:
-            return Summary.of_sorted(ordered, 1)
-        distinct = kernels.compress(ordered, _run_starts(ordered))
+            return Summary.of_sorted(ordered)
+        distinct = kernels.compress(ordered, run_starts(ordered))
         # Summed in input order: the order in which a sort leaves ties varies between machines.
         return Summary.of_distinct(distinct, kernels.count_slots(values, distinct, weights)[1:-1])
 
     @staticmethod
-    def of_sorted(ordered: Array, step: int) -> Summary:
-        """Every `step`th of these unweighted values, and the last. Positions bound the ranks."""
-        picked = np.concatenate([ordered[:-1:step], ordered[-1:]])
-        firsts = np.flatnonzero(_run_starts(picked))
-        ranks = np.empty((firsts.size, 3))
-        ranks[:, BELOW] = firsts * step
-        ranks[-1, BELOW] = min(firsts[-1] * step, ordered.size - 1)
-        ranks[:-1, UP_TO] = (firsts[1:] - 1) * step + 1
-        ranks[-1, UP_TO] = ordered.size
-        ranks[:, AT] = ranks[:, UP_TO] - ranks[:, BELOW]
-        return Summary(picked.take(firsts) + 0, ranks)
+    def of_sorted(ordered: Array, absolute: int = 0, relative: float = 0.0) -> Summary:
+        """Some of these unweighted values, with gaps as in `thinned`. Positions bound the ranks."""
+        room = ordered.size // (absolute + 1) + 2
+        if relative:
+            # The distance from an end doubles within every `1 / relative + 2` entries.
+            doublings = ordered.size.bit_length() + 1
+            room = min(room, 2 * doublings * math.ceil(1 / relative + 2))
+        values = np.empty(room, ordered.dtype)
+        ranks = np.empty((room, 3))
+        size = _core.summarise_sorted(ordered, absolute, relative, values, ranks)
+        if size < room // 2:
+            return Summary(values[:size].copy(), ranks[:size].copy())
+        return Summary(values[:size], ranks[:size])
 
     @staticmethod
-    def of_block(
-        values: Array,
-        weights: Array | None,
-        gap: float,
-        few: int,
-        ends: tuple[Number, Number] | None = None,
-    ) -> Summary:
-        """A summary with no gap above the share `gap`, and none at all if values are `few`.
-
-        A sorted sample gives pivots, and one pass counts the exact weight between them. The sample
-        affects only the speed: the values in any gap that turns out too wide are sorted.
-        """
-        allowed = values.size * gap
-        if weights is None and allowed < 2 * _SAMPLES_PER_PIVOT * _PIVOTS_PER_GAP:
-            ordered = np.sort(values)
-            many = np.count_nonzero(_run_starts(ordered)) > few
-            return Summary.of_sorted(ordered, max(int(allowed), 1) if many else 1)
-        if allowed < 4 * _PIVOTS_PER_GAP:
-            return Summary.exact(values, weights)
-        wanted = math.ceil(_PIVOTS_PER_GAP / gap)
-        # An odd stride is less likely to fall in step with rows or channels.
-        sample = np.sort(values[:: values.size // (_SAMPLES_PER_PIVOT * wanted) | 1])
-        starts = _run_starts(sample)
-        if np.count_nonzero(starts) <= few:
-            pivots, gap = kernels.compress(sample, starts), 0.0
-            repeated = np.ones(pivots.size, bool)
-        else:
-            step = max(sample.size // wanted, 2)
-            half = step // 2
-            pivots = sample[half:-half:step]
-            repeated = (pivots == sample[: -2 * half : step]) | (pivots == sample[2 * half :: step])
-        low, high = np.array(ends or kernels.extremes(values)[:2], values.dtype)
-        pivots = np.concatenate([[low], pivots, [high]])
-        starts = _run_starts(pivots)
-        repeated = np.concatenate([[True], repeated, [True]])[starts]
-        return _counted(values, weights, pivots[starts], repeated, gap)
+    def of_bounds(values: Array, up_to: Array, below: Array) -> Summary:
+        """From bounds on the ranks, where nothing is known of the weight at each value."""
+        ranks = np.zeros((values.size, 3))
+        ranks[:, UP_TO] = up_to
+        ranks[:, BELOW] = below
+        return Summary(values, ranks)
 
     @property
     def weight(self) -> float:
         return float(self.ranks[-1, UP_TO])
 
+    def gaps(self) -> Array:
+        gaps: Array = self.ranks[1:, BELOW] - self.ranks[:-1, UP_TO]
+        return gaps
+
     def widest_gap(self) -> float:
-        return float(np.max(self.ranks[1:, BELOW] - self.ranks[:-1, UP_TO], initial=0.0))
+        return float(self.gaps().max(initial=0.0))
 
     def heaviest(self, bins: int) -> Array:
         """Heaviest first, entries that each outweigh a bin's share of what those before leave."""
@@ -132,21 +103,34 @@ class Summary(NamedTuple):
         return dropped + float(np.delete(at, entries).sum())
 
     def merged(self, other: Summary) -> Summary:
+        """The summary of the values of both."""
+        return self._interleaved(other, same_values=False)
+
+    def intersected(self, other: Summary) -> Summary:
+        """The entries of two summaries of the same values, each with the tighter of its bounds."""
+        return self._interleaved(other, same_values=True)
+
+    def _interleaved(self, other: Summary, same_values: bool) -> Summary:
         room = self.values.size + other.values.size
-        values, ranks = np.empty(room, self.values.dtype), np.empty((room, 3))
-        size = _core.merge_summaries(*self, *other, values, ranks)
+        values = np.empty(room, self.values.dtype)
+        ranks = np.empty((room, 3))
+        size = _core.merge_summaries(*self, *other, same_values, values, ranks)
         return Summary(values[:size], ranks[:size])
 
-    def thinned(self, gap: float) -> Summary:
-        """The fewest of these entries that open no gap above the share `gap` of the weight."""
+    def thinned(self, absolute: float, relative: float = 0.0) -> Summary:
+        """The fewest of these entries that open no gap beyond a limit.
+
+        The limit is the weight `absolute`, plus `relative` times the weight on the gap's lighter
+        side. Both terms add up when summaries merge, just as the gaps do.
+        """
         kept = np.empty(self.values.size, np.int64)
-        kept = kept[: _core.prune_summary(self.ranks, gap * self.weight, kept)]
+        kept = kept[: _core.prune_summary(self.ranks, absolute, relative, kept)]
         return Summary(self.values.take(kept), self.ranks.take(kept, axis=0))
 
     def rounded(self, dtype: DType = FLOAT64) -> Summary:
         """The summary of the same values rounded to floats, where neighbours may become one."""
         values = self.values.astype(dtype)
-        firsts = np.flatnonzero(_run_starts(values))
+        firsts = np.flatnonzero(run_starts(values))
         ranks = self.ranks[firsts]
         ranks[:, AT] = np.add.reduceat(self.ranks[:, AT], firsts)
         ranks[:, UP_TO] = np.maximum.reduceat(self.ranks[:, UP_TO], firsts)
@@ -188,37 +172,21 @@ class Steps:
         found: Array = self.values[np.searchsorted(self.ranks[1:], q * self.weight)]
         return found
 
+    def lower_bound(self, q: Array) -> Array:
+        """The last value that certainly has less than the fraction `q` of the weight below it."""
+        return self.values[self.summary.ranks[1:, BELOW].searchsorted(q * self.weight)]
+
+    def upper_bound(self, q: Array) -> Array:
+        """The first value that certainly has the fraction `q` of the weight at or below it."""
+        return self.values[self.summary.ranks[:-1, UP_TO].searchsorted(q * self.weight)]
+
     def cdf(self, lanes: Array) -> Array:
         shares: Array = self.ranks[np.searchsorted(self.values, lanes, "right")] / self.weight
         return shares
 
 
-def _run_starts(ordered: Array) -> Array:
+def run_starts(ordered: Array) -> Array:
     starts = np.empty(ordered.size, bool)
     starts[0] = True
     np.not_equal(ordered[1:], ordered[:-1], out=starts[1:])
     return starts
-
-
-def _counted(
-    values: Array, weights: Array | None, pivots: Array, repeated: Array, gap: float
-) -> Summary:
-    """Count between the pivots, and at those that are `repeated`. The last is the maximum."""
-    # A second threshold just above a repeated pivot gives that value a slot to itself.
-    repeated[-1] = False
-    gap_slots = np.cumsum(repeated + 1)
-    thresholds = np.repeat(pivots, repeated + 1)
-    thresholds[gap_slots[repeated] - 1] = exact.successors(pivots[repeated])
-    sums = kernels.count_slots(values, thresholds, weights)
-    at, after = np.where(repeated, sums[gap_slots - 1], 0), sums[gap_slots]
-    at[-1], after[-1] = after[-1], 0
-    wide = after > gap * float(sums.sum())
-    if not wide.any():
-        return Summary.of_distinct(pivots, at, after)
-    wanted = np.zeros(sums.size, bool)
-    wanted[gap_slots[wide]] = True
-    inside = kernels.in_slots(values, thresholds, wanted)
-    masses = None if weights is None else kernels.compress(weights, inside)
-    after[wide] = 0
-    rest = Summary.of_distinct(pivots, at, after)
-    return rest.merged(Summary.exact(kernels.compress(values, inside), masses))

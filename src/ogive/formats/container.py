@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 Fields: TypeAlias = dict[str, Any]
 
 MAGIC = b"\x89OGIVE\r\n"
-VERSION = 2
+VERSION = 3
 # Magic, version, length of the header, length of the arrays.
 _PREFIX = struct.Struct("<8sIIQ")
 PREFIX_SIZE = _PREFIX.size
@@ -72,7 +72,7 @@ def array_field(
     return array
 
 
-def pack(kind: str, fields: Fields) -> bytes:
+def pack(kind: str, fields: Fields, version: int = VERSION) -> bytes:
     """The container's bytes. Equal fields give equal bytes."""
     payload = bytearray()
 
@@ -82,7 +82,7 @@ def pack(kind: str, fields: Fields) -> bytes:
 
     tree = {"kind": kind, "fields": fields}
     header = json.dumps(tree, default=place, allow_nan=False, separators=(",", ":")).encode()
-    body = _PREFIX.pack(MAGIC, VERSION, len(header), len(payload)) + header + payload
+    body = _PREFIX.pack(MAGIC, version, len(header), len(payload)) + header + payload
     return body + _CHECKSUM.pack(zlib.crc32(body))
 
 

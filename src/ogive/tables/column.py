@@ -209,8 +209,12 @@ class Column:
         return None if self._numbers is None else self._numbers.histogram.__copy__()
 
     def quantile(self, q: Any) -> Any:
-        """Values that occurred, within `rank_error` of the ranks `q`."""
-        return (QuantileSketch() if self._numbers is None else self._numbers.sketch).quantile(q)
+        """Values that occurred, within `rank_error` and `min(q, 1 - q) / 10` of the ranks `q`."""
+        return self._sketch.quantile(q)
+
+    def quantile_bounds(self, q: Any) -> tuple[Any, Any]:
+        """Two values that certainly enclose each true quantile; see `QuantileSketch`."""
+        return self._sketch.quantile_bounds(q)
 
     def __repr__(self) -> str:
         span = f" from {self.min!s} to {self.max!s}" if self._totals.taken else ""
@@ -218,6 +222,10 @@ class Column:
             f"<Column {self.name!r}: {self.type}, {self.count:,} values{span}, "
             f"{self.missing:,} missing>"
         )
+
+    @property
+    def _sketch(self) -> QuantileSketch:
+        return QuantileSketch() if self._numbers is None else self._numbers.sketch
 
     @property
     def _totals(self) -> Totals:

@@ -62,15 +62,18 @@ def plain_column(column: Column, quantiles: Sequence[float], most: int = 10) -> 
     counts, edges = numbers.histogram.to_numpy()
     if not numbers.totals.has_finite:
         counts, edges = counts[:0], edges[:0]
+    keys = [np.format_float_positional(q, trim="-") for q in quantiles]
     found = column.quantile(quantiles)
+    lower, upper = column.quantile_bounds(quantiles)
     return plain | {
         "infinities": column.infinities,
         "total_weight": numbers.totals.weight,
         **{name: plain_value(getattr(column, name)) for name in ("min", "max", "mean", "std")},
         "rank_error": column.rank_error,
-        "quantiles": {
-            np.format_float_positional(q, trim="-"): plain_value(value)
-            for q, value in zip(quantiles, found, strict=True)
+        "quantiles": {key: plain_value(value) for key, value in zip(keys, found, strict=True)},
+        "quantile_bounds": {
+            key: [plain_value(low), plain_value(high)]
+            for key, low, high in zip(keys, lower, upper, strict=True)
         },
         "histogram": {
             "edges": [plain_value(edge) for edge in edges],
