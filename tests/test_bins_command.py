@@ -159,7 +159,7 @@ def test_a_failure_is_one_line_and_leaves_the_output(arguments, text, message):
     fit_and_apply(write("good.csv", "x,w\n1,1\n"))
     write("bad.csv", text), write("output", "before")
     names = sorted(os.listdir())
-    result = run("bins", *arguments.split(), "-o", "output")
+    result = run("bins", *arguments.split(), "-o", "output", "--force")
     assert (result.exit_code, result.stderr.count("\n")) == (1, 1)
     assert re.search(message, result.stderr)
     assert (read("output"), sorted(os.listdir())) == ("before", names)

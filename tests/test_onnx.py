@@ -302,7 +302,10 @@ class TestCommand:
         return CliRunner().invoke(app, list(arguments), catch_exceptions=False)
 
     def calibrate(self, *arguments):
-        return self.run("calibrate", "model.onnx", "--data", "data", "-o", "out.onnx", *arguments)
+        for option, default in (("--data", "data"), ("-o", "out.onnx")):
+            if option not in arguments:
+                arguments += (option, default)
+        return self.run("calibrate", "model.onnx", *arguments)
 
     def test_the_whole_path(self, tmp_path):
         (tmp_path / "data" / "labels.txt").touch()

@@ -111,7 +111,7 @@ def test_a_page_replaces_neither_an_input_nor_half_of_itself(table, tmp_path, mo
         raise KeyboardInterrupt
 
     monkeypatch.setattr(os, "fsync", interrupt)
-    assert run("describe", table, "--html", "page.html").exit_code
+    assert run("describe", table, "--html", "page.html", "--force").exit_code == 130
     assert (tmp_path / "page.html").read_text() == "before" and len(os.listdir()) == 2
 
 

@@ -2,6 +2,8 @@
 
 import gc
 
+from ogive.cli.signals import interrupt_on_termination
+
 
 def main() -> None:
     """Run the command line, and exit with its status."""
@@ -10,6 +12,7 @@ def main() -> None:
     gc.set_threshold(100_000)
     from ogive.cli.commands import app
 
+    interrupt_on_termination()
     try:
         app(prog_name="ogive")
     finally:

@@ -5,11 +5,14 @@ from typing import Annotated
 
 import typer
 
+from ogive.cli import kinds
 from ogive.cli.cluster import Scheduler, Workers, readers_for
 from ogive.cli.console import errors_as_one_line, print_notes, print_rich, progress_bar
 from ogive.cli.options import Paths, Threads, Weights, input_files, reads_tables, split_names
-from ogive.formats.files import check_destination, replace_file
-from ogive.report.words import printable
+from ogive.cli.outputs import Force, Output, guarded
+from ogive.cli.parsing import Command
+from ogive.formats.files import replace_file
+from ogive.report.words import counted, printable
 from ogive.tables import files
 from ogive.tables.options import ReadOptions
 
@@ -33,7 +36,7 @@ _OTHER_FORMATS = (
 )
 
 
-@app.command()
+@app.command(cls=Command)
 @reads_tables
 def fit(
     output: Annotated[
@@ -53,6 +56,7 @@ def fit(
     threads: Threads = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    force: Force = False,
     *,
     options: ReadOptions,
 ) -> None:
@@ -62,17 +66,22 @@ def fit(
 
     with errors_as_one_line():
         inputs, names = input_files(paths), split_names(columns)
-        check_destination(output, [each.path for each in inputs], "--output")
-        with readers_for(inputs, workers, scheduler, threads) as read, progress_bar() as progress:
-            bins, described = fit_files(
-                inputs, options, names, weights, max_bins, threads, progress, read.scan_tables
-            )
-        replace_file(output, bins.to_json().encode())
-        print_rich(lambda _: render(bins, described))
+        outputs = [Output("--output", output, kinds.BINS)]
+        with guarded(outputs, [each.path for each in inputs], force) as commit:
+            with (
+                readers_for(inputs, workers, scheduler, threads) as read,
+                progress_bar() as progress,
+            ):
+                bins, described = fit_files(
+                    inputs, options, names, weights, max_bins, threads, progress, read.scan_tables
+                )
+            replace_file(output, bins.to_json().encode())
+            commit()
+            print_rich(lambda _: render(bins, described))
         print_notes(described.notes)
 
 
-@app.command()
+@app.command(cls=Command)
 @reads_tables
 def apply(
     bins_path: Annotated[str, typer.Argument(metavar="BINS", help="What `bins fit` wrote.")],
@@ -83,6 +92,7 @@ def apply(
     threads: Threads = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    force: Force = False,
     *,
     options: ReadOptions,
 ) -> None:
@@ -97,15 +107,19 @@ def apply(
             start = file.read(1024)
             bins = Bins.from_json(start + file.read() if b"{" in start[:64] else start)
         inputs = input_files(paths)
-        check_destination(output, [bins_path, *(each.path for each in inputs)], "--output")
         if os.path.splitext(output)[1].lower() in _OTHER_FORMATS:
             raise ValueError(f"{output}: the codes are written as Parquet; name a .parquet file")
-        with readers_for(inputs, workers, scheduler, threads) as read, progress_bar() as progress:
-            rows, notes = read.code_files(bins, inputs, options, output, threads, progress)
-        count = len(bins.columns)
-        summary = (
-            f"{rows:,} row{'s' * (rows != 1)}, with {count:,} column{'s' * (count != 1)} coded as "
-            f"{bins.dtype} and {bins.max_bins} for missing, in {printable(output)}"
-        )
-        print_rich(lambda _: Text(summary))
+        outputs = [Output("--output", output, kinds.CODED_TABLE)]
+        with guarded(outputs, [bins_path, *(each.path for each in inputs)], force) as commit:
+            with (
+                readers_for(inputs, workers, scheduler, threads) as read,
+                progress_bar() as progress,
+            ):
+                rows, notes = read.code_files(bins, inputs, options, output, threads, progress)
+            commit()
+            summary = (
+                f"{counted(rows, 'row')}, with {counted(len(bins.columns), 'column')} coded as "
+                f"{bins.dtype} and {bins.max_bins} for missing, in {printable(output)}"
+            )
+            print_rich(lambda _: Text(summary))
         print_notes(notes)

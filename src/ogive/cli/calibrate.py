@@ -1,13 +1,18 @@
 """`ogive calibrate`."""
 
-import os
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ogive.cli import kinds
 from ogive.cli.console import errors_as_one_line, print_json, print_notes, print_rich, progress_bar
 from ogive.cli.options import AsJson, Html, Threads
-from ogive.formats.files import check_destination, replace_file
+from ogive.cli.outputs import Force, Output, guarded, optional
+from ogive.formats.destinations import same_file
+from ogive.formats.files import replace_file
+
+if TYPE_CHECKING:
+    from ogive.calibration.diagnosis import Diagnosis
 
 _METHODS = (
     "mse, min_max, average_min_max, percentile, mse_bruteforce, mse_max_frequency, mse_symmetric, "
@@ -61,6 +66,7 @@ def calibrate(
     threshold: Annotated[float | None, typer.Option(help="For p99; by default 0.99.")] = None,
     threads: Threads = None,
     html: Html = None,
+    force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Quantize an ONNX model to INT8, and say which tensors would ruin it."""
@@ -86,49 +92,52 @@ def calibrate(
             raise ValueError("--all turns off the rule that --min-snr sets; give one of them")
         if every_node or min_snr is not None:
             options["min_snr"] = min_snr
-        if html is not None:
-            check_destination(html, [model, statistics or model], "--html")
-            if os.path.realpath(html) in map(os.path.realpath, [output, save or output]):
-                raise ValueError(f"{html}: --html needs a file of its own")
+        saves_again = save is not None and statistics is not None and same_file(save, statistics)
+        outputs = [
+            Output("--output", output, kinds.MODEL),
+            *optional("--save", save, kinds.STATISTICS, may_be_input=saves_again),
+            *optional("--html", html, kinds.PAGE),
+        ]
         from ogive.onnx import quantize
+        from ogive.onnx.pipeline import source_files
 
-        with progress_bar("Calibrating", in_bytes=False) as progress:
-            result = quantize(
-                model,
-                data,
-                output,
-                method=chosen,
-                min_cosine=min_cosine,
-                exclude=exclude or (),
-                holdout=holdout,
-                save=save,
-                statistics=statistics,
-                symmetric=symmetric,
-                reduce_range=reduce_range,
-                threads=threads,
-                progress=progress,
-                **options,
-            )
-        if html is not None:
-            from ogive.report.html import quantization_page
+        read = source_files(model, [folder for folder in (data, holdout) if folder is not None])
+        if statistics is not None:
+            read.append(statistics)
+        with guarded(outputs, read, force, as_json) as commit:
+            with progress_bar("Calibrating", in_bytes=False) as progress:
+                result = quantize(
+                    model,
+                    data,
+                    output,
+                    method=chosen,
+                    min_cosine=min_cosine,
+                    exclude=exclude or (),
+                    holdout=holdout,
+                    save=save,
+                    statistics=statistics,
+                    symmetric=symmetric,
+                    reduce_range=reduce_range,
+                    threads=threads,
+                    progress=progress,
+                    **options,
+                )
+            if html is not None:
+                from ogive.report.html import quantization_page
 
-            replace_file(html, quantization_page(result, output))
-        if as_json:
-            print_json(result.to_dict())
-        else:
-            print_rich(lambda _: calibration.render_quantization(result, output))
+                replace_file(html, quantization_page(result, output))
+            commit()
+            if as_json:
+                print_json(result.to_dict())
+            else:
+                print_rich(lambda _: calibration.render_quantization(result, output))
         print_notes(result.notes)
 
 
-def print_diagnosis(calibrator: Any, title: str, html: str | None, as_json: bool) -> None:
+def print_diagnosis(tensors: "list[Diagnosis]", as_json: bool) -> None:
     """Of saved statistics, for the default method and eight bits."""
     from ogive.report import calibration
 
-    tensors = calibrator.diagnose()
-    if html is not None:
-        from ogive.report.html import statistics_page
-
-        replace_file(html, statistics_page(calibrator, tensors, title))
     if as_json:
         print_json({"method": "mse", "tensors": [each.to_dict() for each in tensors]})
     else:

@@ -6,6 +6,7 @@ import typer
 
 import ogive
 from ogive.cli import bins, calibrate, compare, describe, hist, sizes, trace
+from ogive.cli.parsing import Command
 
 app = typer.Typer(
     add_completion=False,
@@ -45,4 +46,4 @@ for _command in (
     describe.merge,
     describe.show,
 ):
-    app.command()(_command)
+    app.command(cls=Command)(_command)

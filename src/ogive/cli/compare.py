@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from ogive.cli import kinds
 from ogive.cli.console import errors_as_one_line, print_json, print_rich, progress_bar
 from ogive.cli.options import (
     AsJson,
@@ -18,7 +19,8 @@ from ogive.cli.options import (
     reads_tables,
     split_names,
 )
-from ogive.formats.files import check_destination, replace_file
+from ogive.cli.outputs import Force, guarded, optional
+from ogive.formats.files import replace_file
 from ogive.report.words import counted, printable
 from ogive.tables import files
 from ogive.tables.describe import scan_tables
@@ -45,6 +47,7 @@ def compare(
     epsilon: Epsilon = 0.001,
     threads: Threads = None,
     html: Html = None,
+    force: Force = False,
     as_json: AsJson = False,
     *,
     options: ReadOptions,
@@ -60,27 +63,28 @@ def compare(
             raise ValueError("standard input can be read only once")
         both = [input_files([path]) for path in (first, second)]
         names = split_names(columns)
-        if html is not None:
-            check_destination(html, [each.path for inputs in both for each in inputs], "--html")
-        sides = []
-        for inputs in both:
-            if files.is_saved(inputs[0]):
-                side = load_description(inputs, weights)
-            else:
-                with progress_bar() as progress:
-                    side, _ = scan_tables(
-                        inputs, names, weights, None, epsilon, threads, options, progress
-                    )
-            sides.append(side)
-        compared = comparison.compare(sides, (first, second), names)
-        if html is not None:
-            from ogive.report.html import comparison_page
+        read = [each.path for inputs in both for each in inputs]
+        with guarded(optional("--html", html, kinds.PAGE), read, force, as_json) as commit:
+            sides = []
+            for inputs in both:
+                if files.is_saved(inputs[0]):
+                    side = load_description(inputs, weights)
+                else:
+                    with progress_bar() as progress:
+                        side, _ = scan_tables(
+                            inputs, names, weights, None, epsilon, threads, options, progress
+                        )
+                sides.append(side)
+            compared = comparison.compare(sides, (first, second), names)
+            if html is not None:
+                from ogive.report.html import comparison_page
 
-            replace_file(html, comparison_page(compared))
-        if as_json:
-            print_json(compared.to_dict())
-        else:
-            print_rich(lambda out: render(compared, out.width))
+                replace_file(html, comparison_page(compared))
+            commit()
+            if as_json:
+                print_json(compared.to_dict())
+            else:
+                print_rich(lambda out: render(compared, out.width))
     if fail_above is not None and (
         failed := [s.name for s in compared.shifts if s.worst > fail_above]
     ):

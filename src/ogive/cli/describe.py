@@ -1,14 +1,14 @@
 """`ogive describe`, and `merge` and `show`, which print what it saved."""
 
 import os
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
-import ogive
-from ogive.cli import calibrate
+from ogive.cli import calibrate, kinds, merging
 from ogive.cli.cluster import Scheduler, Workers, readers_for
-from ogive.cli.console import errors_as_one_line, print_description, progress_bar
+from ogive.cli.console import errors_as_one_line, print_description, print_notes, progress_bar
 from ogive.cli.options import (
     AsJson,
     Columns,
@@ -22,20 +22,27 @@ from ogive.cli.options import (
     reads_tables,
     split_names,
 )
-from ogive.formats.files import check_destination, replace_file
+from ogive.cli.outputs import Force, Output, check_outputs, guarded, optional
+from ogive.cli.parsing import typed_arguments
+from ogive.formats.destinations import same_file
+from ogive.formats.files import replace_files
 from ogive.tables import files
 from ogive.tables.description import DEFAULT_QUANTILES, Description
 from ogive.tables.options import ReadOptions
 
+_DEFAULT_QUANTILES = ",".join(map(str, DEFAULT_QUANTILES))
 Quantiles = Annotated[
-    str, typer.Option(metavar="Q,Q...", help="The quantiles to show, each from 0 to 1.")
+    list[str] | None,
+    typer.Option(
+        metavar="Q,Q...",
+        help=f"The quantiles to show, each from 0 to 1; by default {_DEFAULT_QUANTILES}.",
+    ),
 ]
 SaveTo = Annotated[
     str | None,
     typer.Option("--save", "-o", metavar="FILE", help="Also save the result, for show and merge."),
 ]
 _SHOWN = ("Description", "Calibrator")
-_DEFAULT_QUANTILES = ",".join(map(str, DEFAULT_QUANTILES))
 
 
 @reads_tables
@@ -46,13 +53,14 @@ def describe(
         str | None, typer.Option(metavar="COLUMN", help="Also describe each group of rows.")
     ] = None,
     weights: Weights = None,
-    quantiles: Quantiles = _DEFAULT_QUANTILES,
+    quantiles: Quantiles = None,
     epsilon: Epsilon = 0.001,
     threads: Threads = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     save: SaveTo = None,
     html: Html = None,
+    force: Force = False,
     as_json: AsJson = False,
     *,
     options: ReadOptions,
@@ -61,48 +69,64 @@ def describe(
     with errors_as_one_line():
         shares = _parse_quantiles(quantiles)
         inputs, names = input_files(paths), split_names(columns)
-        if save is not None:
-            check_destination(save, [each.path for each in inputs], "--save")
-        _check_page(html, inputs, save)
-        with readers_for(inputs, workers, scheduler, threads) as read, progress_bar() as progress:
-            description, _ = read.scan_tables(
-                inputs, names, weights, by, epsilon, threads, options, progress
-            )
-        _finish(description, inputs, shares, save, html, as_json)
+        outputs = optional("--save", save, kinds.DESCRIPTION) + optional("--html", html, kinds.PAGE)
+        with guarded(outputs, [each.path for each in inputs], force, as_json) as commit:
+            with (
+                readers_for(inputs, workers, scheduler, threads) as read,
+                progress_bar() as progress,
+            ):
+                description, _ = read.scan_tables(
+                    inputs, names, weights, by, epsilon, threads, options, progress
+                )
+            _finish(description, inputs, shares, save, html, as_json, commit)
 
 
 def merge(
+    context: typer.Context,
     paths: Annotated[list[str], typer.Argument(metavar="SAVED", help="Saved results, or globs.")],
-    quantiles: Quantiles = _DEFAULT_QUANTILES,
+    quantiles: Quantiles = None,
     save: SaveTo = None,
     html: Html = None,
+    force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Combine saved results, as if their rows were one table."""
     with errors_as_one_line():
         shares, inputs = _parse_quantiles(quantiles), files.expand(paths)
-        _check_page(html, inputs, save)
-        _finish(load_saved(inputs, _SHOWN), inputs, shares, save, html, as_json)
+        read = [each.path for each in inputs]
+
+        def outputs(kind: kinds.Kind) -> list[Output]:
+            saved = optional("--save", save, kind, may_be_input=True)
+            return saved + optional("--html", html, kinds.PAGE)
+
+        # Which kind is saved is known only once the inputs are read.
+        check_outputs(outputs(kinds.MERGEABLE), read, force)
+        notes = []
+        is_running_total = save is not None and any(same_file(save, path) for path in read)
+        if save is not None and is_running_total:
+            merging.check_running_total(save, paths)
+            notes.append(f"{save} was one of the inputs, and the others have been added to it.")
+        result = load_saved(inputs, _SHOWN)
+        kind = kinds.DESCRIPTION if isinstance(result, Description) else kinds.STATISTICS
+        with guarded(outputs(kind), read, force, as_json) as commit:
+            if save is not None and not is_running_total and not force:
+                merging.check_not_meant_as_input(save, result, paths, typed_arguments(context))
+            _finish(result, inputs, shares, save, html, as_json, commit)
+        print_notes(notes)
 
 
 def show(
     path: Annotated[str, typer.Argument(metavar="SAVED", help="A saved result.")],
-    quantiles: Quantiles = _DEFAULT_QUANTILES,
+    quantiles: Quantiles = None,
     html: Html = None,
+    force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Print a saved result."""
     with errors_as_one_line():
         shares, inputs = _parse_quantiles(quantiles), [files.Input(path, path)]
-        _check_page(html, inputs, None)
-        _finish(load_saved(inputs, _SHOWN), inputs, shares, None, html, as_json)
-
-
-def _check_page(html: str | None, inputs: list[files.Input], save: str | None) -> None:
-    if html is not None:
-        check_destination(html, [each.path for each in inputs], "--html")
-        if save is not None and os.path.realpath(save) == os.path.realpath(html):
-            raise ValueError(f"{html}: --save and --html need a file each")
+        with guarded(optional("--html", html, kinds.PAGE), [path], force, as_json) as commit:
+            _finish(load_saved(inputs, _SHOWN), inputs, shares, None, html, as_json, commit)
 
 
 def _finish(
@@ -112,21 +136,30 @@ def _finish(
     save: str | None,
     html: str | None,
     as_json: bool,
+    commit: Callable[[], None],
 ) -> None:
     title = os.path.basename(inputs[0].label) + f" and {len(inputs) - 1:,} more" * (len(inputs) > 1)
+    tensors = None if isinstance(result, Description) else result.diagnose()
+    contents = {}
     if save is not None:
-        ogive.save(result, save)
-    if not isinstance(result, Description):
-        calibrate.print_diagnosis(result, title, html, as_json)
-        return
+        contents[save] = result.to_bytes()
     if html is not None:
-        from ogive.report.html import description_page
+        from ogive.report.html import description_page, statistics_page
 
-        replace_file(html, description_page(result, shares, title))
-    print_description(result, shares, as_json)
+        if tensors is None:
+            contents[html] = description_page(result, shares, title)
+        else:
+            contents[html] = statistics_page(result, tensors, title)
+    replace_files(contents)
+    commit()
+    if tensors is None:
+        print_description(result, shares, as_json)
+    else:
+        calibrate.print_diagnosis(tensors, as_json)
 
 
-def _parse_quantiles(text: str) -> list[float]:
+def _parse_quantiles(given: list[str] | None) -> list[float]:
+    text = ",".join(given) if given else _DEFAULT_QUANTILES
     try:
         shares = [float(part) for part in text.split(",")]
     except ValueError:

@@ -9,21 +9,23 @@ from typing import Any
 
 import onnx
 
+import ogive
 from ogive.arrays.parallel import check_threads
 from ogive.calibration.calibrator import Calibrator, label
 from ogive.calibration.diagnosis import Diagnosis, diagnose, worst_first
 from ogive.calibration.grid import Grid, Range, check_number
 from ogive.calibration.methods import CalibrationOptions, Method
-from ogive.formats.files import check_destination, replace_file
+from ogive.formats.destinations import check_destination, check_not_read, collide
+from ogive.formats.files import replace_files
 from ogive.onnx import choosing
+from ogive.onnx.batches import batch_files
 from ogive.onnx.collecting import Split, collect, saved_statistics
-from ogive.onnx.graph import Graph, all_nodes, is_standard, load
+from ogive.onnx.graph import Graph, _read, all_nodes, is_standard, load
 from ogive.onnx.layers import KINDS, Layer, find_layers, watched_tensors
 from ogive.onnx.measuring import Reference, Score
 from ogive.onnx.result import Quantization
 from ogive.onnx.weights import largest_code
 from ogive.onnx.writing import quantized_model
-from ogive.saving import save as save_object
 
 Path = str | os.PathLike[str]
 _POOR_COSINE, _POOR_SNR = 0.98, 10
@@ -57,7 +59,9 @@ def quantize(
     has masks, infinities, or a predicted ratio below `min_snr` decibels; None turns that rule off.
     `min_cosine` leaves out more until every output reaches it. If no node is left, this raises.
 
-    `save` keeps the statistics, and `statistics` takes them in place of a calibration run.
+    `save` keeps the statistics, and is written only together with the model. `statistics` takes
+    them in place of a calibration run.
+
     Activations are uint8, or with `symmetric` int8. `reduce_range` keeps weights to seven bits,
     without which x86 processors that lack VNNI saturate. `progress(1, total)` is called after each
     batch, and `options` are the method's.
@@ -83,8 +87,6 @@ def quantize(
         calibrator = saved_statistics(statistics, graph, needed)
         for _ in for_calibration:
             pass
-    if save is not None:
-        save_object(calibrator, save)
 
     diagnoses, ranges = _diagnosed(calibrator, names, candidates, parsed, grid)
     ratios = {each.name: each.weight_snr(largest_code(reduce_range)) for each in candidates}
@@ -104,15 +106,17 @@ def quantize(
         best = _reaching(min_cosine, best, chosen, attempt)
         reason = f"to reach a cosine of {min_cosine}"
         left_out.update({each.name: reason for each in chosen if each not in best.layers})
+    # By this the command tells its own earlier output from a model of the user's.
+    best.model.producer_name = "ogive"
+    best.model.producer_version = ogive.__version__
     data = best.model.SerializeToString()
-    replace_file(os.fsdecode(output), data)
 
     seen = max(int(calibrator._tensors[name].batches[0]) for name in ranges)
     notes += split.notes + _advice(best, graph)
     if statistics is not None and holdout is None and 0 < split.calibration_count < seen:
         notes.append("The saved statistics may have seen the batches that were held out here.")
     kept = [layer for layer in layers if layer in best.layers]
-    return Quantization(
+    result = Quantization(
         method=parsed.name,
         cosine=best.cosine,
         snr=min((score.snr for score in best.scores.values()), default=None),
@@ -130,6 +134,19 @@ def quantize(
         notes=notes,
         statistics=calibrator,
     )
+    contents = {os.fsdecode(output): data}
+    if save is not None:
+        contents[os.fsdecode(save)] = calibrator.to_bytes()
+    replace_files(contents)
+    return result
+
+
+def source_files(model: str, folders: Iterable[str]) -> list[str]:
+    """What `quantize` will read: the model, its external data, and the batches in these folders."""
+    paths = _read(model)[1] if os.path.isfile(model) else []  # a pipe can be read only once
+    for folder in folders:
+        paths += batch_files(folder)[0]
+    return paths
 
 
 @dataclasses.dataclass(frozen=True)
@@ -152,11 +169,15 @@ def _check_limits(min_cosine: Any, min_snr: Any) -> None:
 
 def _check_files(output: Any, save: Any, sources: list[str], statistics: Any) -> None:
     saved = [os.fsdecode(statistics)] if isinstance(statistics, str | os.PathLike) else []
-    check_destination(os.fsdecode(output), sources + saved, "the output")
+    output = os.fsdecode(output)
+    check_destination(output, "the output")
+    check_not_read(output, "the output", sources + saved)
     if save is not None:
-        check_destination(os.fsdecode(save), sources, "the saved statistics")
-        if os.path.realpath(save) == os.path.realpath(output):
-            raise ValueError(f"{os.fsdecode(save)}: the model and the statistics need a file each")
+        save = os.fsdecode(save)
+        check_destination(save, "the saved statistics")
+        check_not_read(save, "the saved statistics", sources)
+        if collide(save, output):
+            raise ValueError(f"{save}: the model and the statistics need a file each")
 
 
 def _ruled_out(

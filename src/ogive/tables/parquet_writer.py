@@ -10,6 +10,18 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 _ROW_GROUP_BYTES = 32 << 20
+# It goes in the footer and not in the schema, which a user's copy of the table would inherit.
+_MARKER = {b"ogive": b"bins apply"}
+
+
+def has_marker(path: str) -> bool:
+    """Whether `ParquetWriter` wrote this file."""
+    try:
+        with open(path, "rb") as file:
+            entries = pq.read_metadata(file).metadata or {}
+    except (OSError, ValueError, pa.ArrowException):
+        return False
+    return _MARKER.items() <= entries.items()
 
 
 class ParquetWriter:
@@ -26,6 +38,7 @@ class ParquetWriter:
                 table = table.set_column(position, field.with_type(column.type), column)
         if self._writer is None:
             self._writer = pq.ParquetWriter(self._file, table.schema)
+            self._writer.add_key_value_metadata(_MARKER)
         schema = self._writer.schema
         columns = [
             _as_type(column, field) for column, field in zip(table.columns, schema, strict=True)
