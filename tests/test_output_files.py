@@ -4,6 +4,7 @@ import errno
 import io
 import json
 import os
+import select
 import shutil
 import signal
 import stat
@@ -25,6 +26,7 @@ from typer.testing import CliRunner
 
 import ogive
 from ogive.cli.commands import app
+from ogive.formats.files import replacing
 
 COMMAND = [sys.executable, "-m", "ogive"]
 CALIBRATE = "calibrate model.onnx --data batch.npz"
@@ -232,9 +234,7 @@ class TestWhatIsReplaced:
 
 class TestPermissions:
     @pytest.mark.parametrize("mode", [0o600, 0o640, 0o200])
-    def test_the_twin_is_never_more_readable(self, mode, monkeypatch):
-        from ogive.formats.files import replacing
-
+    def test_the_twin_is_never_more_readable(self, mode):
         os.chmod("own.csv", mode)
         with replacing("own.csv"):
             (twin,) = Path().glob(".ogive-*")
@@ -388,6 +388,14 @@ class TestStreams:
         assert shell("ogive describe b.csv --html /dev/stdout >> own.csv").returncode == 0
         assert Path("own.csv").read_bytes() == before["own.csv"] + before["page.html"]
 
+    def test_a_failed_run_sends_no_table_that_looks_complete(self):
+        pq.write_table(pa.table({"x": [1], "y": [1]}), "first.parquet")
+        pq.write_table(pa.table({"x": [1], "y": ["text"]}), "second.parquet")
+        result = shell("ogive bins apply bins.json first.parquet second.parquet -o /dev/stdout")
+        assert result.returncode == 1 and b"second.parquet" in result.stderr
+        with pytest.raises(pa.ArrowInvalid):
+            pq.read_metadata(io.BytesIO(result.stdout))
+
     def test_a_named_pipe(self):
         os.mkfifo("pipe")
         reader = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
@@ -433,6 +441,31 @@ class TestSignals:
         child.send_signal(number)
         assert (child.communicate(timeout=30), child.returncode) == ((b"", b""), status)
         assert snapshot() == before
+
+    def test_a_closing_terminal_leaves_no_worker_and_no_file(self):
+        """Its SIGHUP goes to every process of the command."""
+        os.mkfifo("pipe")
+        rows = np.random.default_rng(0).random(500_000)
+        pq.write_table(pa.table({"x": rows, "y": rows}), "big.parquet")
+        os.mkdir("scratch")
+        code = "from signal import *; signal(SIGHUP, SIG_DFL); from ogive.cli import main; main()"
+        arguments = ["bins", "apply", "bins.json", "big.parquet", "-o", "pipe", "--workers", "1"]
+        with subprocess.Popen(
+            [sys.executable, "-c", code, *arguments],
+            env=os.environ | {"TMPDIR": os.path.abspath("scratch")},
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        ) as child:
+            reader = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
+            # The table is larger than the pipe holds, so the command waits with its worker alive.
+            select.select([reader], [], [], 60)
+            os.killpg(child.pid, signal.SIGHUP)
+            os.set_blocking(reader, True)
+            with open(reader, "rb") as file:
+                file.read()
+            # The workers hold standard error too, so its end shows that they have gone.
+            assert (child.communicate(timeout=60)[1], child.returncode) == (b"", -signal.SIGHUP)
+        assert not list(Path("scratch").glob("*/worker-*"))
 
     def test_an_ignored_hangup_stays_ignored(self, stalled):
         child = stalled("SIG_IGN")

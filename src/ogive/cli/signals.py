@@ -1,18 +1,26 @@
 """Making SIGTERM and SIGHUP clean up as Ctrl-C does."""
 
 import atexit
+import math
 import signal
+import time
 from types import FrameType
+
+# `timeout` and a closing terminal both send two signals, and the second must not stop the clean-up.
+# One that comes later than this interrupts again, in case the clean-up is stuck.
+_GRACE_SECONDS = 5.0
 
 
 def interrupt_on_termination() -> None:
     """Raise KeyboardInterrupt at either signal, and after the clean-up die of that signal."""
     received: list[int] = []
+    quiet_until = -math.inf
 
     def interrupt(number: int, _: FrameType | None) -> None:
-        # `timeout` and a closing terminal both send two, and the second must not stop the clean-up.
-        if not received:
-            received.append(number)
+        nonlocal quiet_until
+        received.append(number)
+        if time.monotonic() > quiet_until:
+            quiet_until = time.monotonic() + _GRACE_SECONDS
             raise KeyboardInterrupt
 
     # Exit handlers run in reverse, so those of libraries that load later come before this one.

@@ -72,7 +72,8 @@ def _started(workers: int, threads: int) -> Any:
 def _block_ctrl_c() -> None:
     """Threads and processes inherit this, so it covers a worker while it is still importing."""
     if hasattr(signal, "pthread_sigmask"):
-        multiprocessing.resource_tracker.ensure_running()  # whose start would unblock it
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})  # a terminal sends it to all too
+        multiprocessing.resource_tracker.ensure_running()  # whose start would unblock SIGINT
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
 
 

@@ -24,11 +24,27 @@ def has_marker(path: str) -> bool:
     return _MARKER.items() <= entries.items()
 
 
+class _Sink:
+    """Passes bytes on to the file until it is cut off."""
+
+    closed = False
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self.is_cut_off = False
+
+    def write(self, data: bytes) -> None:
+        if not self.is_cut_off:
+            self._file.write(data)
+
+
 class ParquetWriter:
     """Gathers tables into row groups. All must have the first one's types."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._waiting, self.rows = file, list[Any](), 0
+        self._sink = _Sink(file)
+        self._waiting: list[Any] = []
+        self.rows = 0
         self._writer: Any = None
 
     def add(self, table: Any) -> None:
@@ -37,7 +53,7 @@ class ParquetWriter:
                 column = _widened(table.column(position))
                 table = table.set_column(position, field.with_type(column.type), column)
         if self._writer is None:
-            self._writer = pq.ParquetWriter(self._file, table.schema)
+            self._writer = pq.ParquetWriter(self._sink, table.schema)
             self._writer.add_key_value_metadata(_MARKER)
         schema = self._writer.schema
         columns = [
@@ -46,14 +62,22 @@ class ParquetWriter:
         self._waiting.append(pa.Table.from_arrays(columns, schema=schema))
         self.rows += table.num_rows
         if sum(each.nbytes for each in self._waiting) >= _ROW_GROUP_BYTES:
-            self.finish()
+            self._write_row_group()
 
-    def finish(self) -> None:
+    def _write_row_group(self) -> None:
         if self._waiting:
             self._writer.write_table(pa.concat_tables(self._waiting))
             self._waiting.clear()
 
+    def finish(self) -> None:
+        """Write the last rows and the footer."""
+        if self._writer is not None:
+            self._write_row_group()
+            self._writer.close()
+
     def close(self) -> None:
+        """Without `finish` there is no footer, so a pipe's reader takes no part for the whole."""
+        self._sink.is_cut_off = True
         if self._writer is not None:
             self._writer.close()
 
