@@ -141,7 +141,7 @@ def test_nanoseconds_stay_exact_far_from_zero():
 def test_unmatched_ends_are_counted_and_not_timed():
     events = [
         event("M", "process_name", 0),
-        event("i", "start", 100),
+        event("X", "start", 100, 1),
         event("E", "early", 110),
         event("B", "outer", 120),
         event("B", "lost", 125),
@@ -175,7 +175,8 @@ def test_shuffled_nested_events_and_their_utilization(seed):
             else:
                 stack.append((rng.choice("abc"), time))
                 events.append(event("B", stack[-1][0], time, tid=thread))
-    events += [event("i", "edge", 0), event("i", "edge", 400)]
+    events += [event("X", "whole", 0, 400)]
+    durations["whole"].append(400_000)
     rng.shuffle(events)
     result = found(events, "--busy", "a", "--busy", "b", "--pause", "c", "--window", "0.1ms")
     for row in result["regions"]:
@@ -453,7 +454,7 @@ def test_calls_that_cross_the_ends_of_a_torch_profile_are_not_timed():
     events = [call("main", 1, 99), call("step", 2, 8), call("_start_trace", 3, 2)]
     events += [call("step", 20, 30), call("step", 90, 10), call("step", 4, 20, pid=2)]
     events += [event("X", "PyTorch Profiler (0)", 0, 100), event("X", "op", 95, 5)]
-    result = found([*events, event("i", "later", 200)], "--busy", "step")
+    result = found([*events, event("X", "later", 199, 1)], "--busy", "step")
     rows = {row["name"]: (row["count"], row["total_ns"]) for row in result["regions"]}
     assert [rows[name] for name in ("main", "step", "op")] == [(1, 0), (4, 50_000), (1, 5000)]
     assert faults(result) == {"only_began": 2, "only_ended": 2}

@@ -75,12 +75,10 @@ class _Gatherer:
         self._cut_short = array("q")  # the same, for those that torch says did not finish
         self._marks = array("q")  # track, time, label, and 1 for an end
         self._began, self._ended = array("q"), array("q")  # label and time
-        self._first, self._last = _LATEST, -_LATEST
         self._events = self._malformed = 0
 
     def add(self, events: list[Any]) -> None:
         self._events += len(events)
-        first, last = self._first, self._last
         for event in events:
             try:
                 phase = event["ph"]
@@ -100,12 +98,6 @@ class _Gatherer:
                     self._spans.extend((self._label(event), start, end))
             except (KeyError, TypeError, ValueError, OverflowError):
                 self._malformed += 1
-                continue
-            if start < first:
-                first = start
-            if end > last:
-                last = end
-        self._first, self._last = first, last
 
     def _add_instant(self, phase: str, event: dict[str, Any], time: int) -> None:
         if phase == "X":
@@ -149,10 +141,12 @@ class _Gatherer:
         pairer.end_track()
         timed = len(self._spans) // 3
         self._spans.extend(self._cut_short)
-        for label, time in np.reshape(self._began, (-1, 2)).tolist():
-            self._spans.extend((label, time, self._last))
-        for label, time in np.reshape(self._ended, (-1, 2)).tolist():
-            self._spans.extend((label, self._first, time))
+        period = self._period()
+        if period is not None:
+            for label, time in np.reshape(self._began, (-1, 2)).tolist():
+                self._spans.extend((label, time, period[1]))
+            for label, time in np.reshape(self._ended, (-1, 2)).tolist():
+                self._spans.extend((label, period[0], time))
         spans = np.frombuffer(self._spans, INT64).reshape(-1, 3)
         no_end, no_start = _cut_by_torch(labels, spans[:timed])
         cut = np.flatnonzero(no_end | no_start)
@@ -161,11 +155,24 @@ class _Gatherer:
         late = np.setdiff1d(np.arange(timed - cut.size, timed), cut)
         spans[early], spans[late] = spans[late], spans[early]
         label, starts, ends = spans.T
-        period = (self._first, self._last) if self._first <= self._last else None
         began = len(self._began) // 2 + len(self._cut_short) // 3 + int(no_end.sum())
         ended = len(self._ended) // 2 + int((no_start & ~no_end).sum())
         counts = began, ended, unordered, self._malformed
         return Spans(labels, label, starts, ends, period, self._events, *counts)
+
+    def _period(self) -> tuple[int, int] | None:
+        """From the first time to the last, among spans that have a duration or lack an end.
+
+        What has no duration is left out, since it is often stamped 0 or by another clock.
+        """
+        _, starts, ends = np.frombuffer(self._spans, INT64).reshape(-1, 3).T
+        has_duration = starts < ends
+        unpaired = np.frombuffer(self._began + self._ended, INT64)[1::2]
+        first = starts.min(where=has_duration, initial=unpaired.min(initial=_LATEST))
+        last = ends.max(where=has_duration, initial=unpaired.max(initial=-_LATEST))
+        if first > last:
+            return None
+        return int(first), int(last)
 
 
 def _cut_by_torch(labels: list[Label], spans: Array) -> tuple[Array, Array]:
