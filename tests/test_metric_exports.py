@@ -61,7 +61,6 @@ def test_an_otlp_point():
     point = metrics.to_otlp(LogHistogram(1).update([1, 2, 16, 0, -0.5], [1, 3.0, 1, 2, 1]))
     assert point == Point(
         count=8,
-        sum=22.5,
         zero_count=2,
         positive={"offset": -1, "bucket_counts": [1, 3, 0, 0, 1]},
         negative={"offset": -2, "bucket_counts": [1]},
@@ -109,7 +108,8 @@ def test_what_is_exported_reads_back(values, weight, settings):
         assert read.values(flow=True).tolist() == sent.values(flow=True).tolist()
         assert read.edges.tolist() == sent.edges.tolist()
         assert read.scale == sent.scale or not any(map(abs, filter(math.isfinite, values)))
-        assert np.array_equal(read.sum, sent.sum, equal_nan=True)
+        has_no_sum = sent is finite and sent.min < 0
+        assert np.array_equal(read.sum, math.nan if has_no_sum else sent.sum, equal_nan=True)
         assert ogive.from_bytes(read.to_bytes()).update(1.0).total_weight == sent.total_weight + 1
 
 
@@ -138,15 +138,6 @@ def test_the_sdks_finest_scale_is_lowered_exactly():
 def test_a_point_of_zeros_fixes_no_scale():
     zeros = metrics.from_otlp(Point(count=2, zero_count=2, scale=0))
     assert (zeros + LogHistogram().update(3.0)).scale == 7
-
-
-def test_one_series_without_a_native_scale_makes_its_family_classic():
-    registry = prometheus_client.CollectorRegistry()
-    metric = metrics.HistogramMetric("wait", "", ["kind"], max_buckets=20, registry=registry)
-    metric.labels("usual").observe(1.0), metric.labels("wide").observe_many([1e-200, 1])
-    body = request(metrics.make_wsgi_app(registry))[1]
-    counts = [each.histogram.sample_count for each in next(prometheus.read_families(body)).metric]
-    assert (metrics.read_scrape(body), counts) == ([], [1, 2])
 
 
 def test_a_whole_request_is_not_taken_for_an_empty_point():

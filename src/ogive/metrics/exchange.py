@@ -19,6 +19,11 @@ from ogive.distributions.logarithmic import LogHistogram
 from ogive.distributions.totals import NO_INFINITE, Infinite, Totals
 
 NAN_SUFFIX = "_nan"
+# The scales that Prometheus stores. Its OTLP receiver lowers a finer one, and refuses a coarser.
+COARSEST_SCHEMA = -4
+FINEST_SCHEMA = 8
+# At the coarsest of them, zero and 132 buckets of each sign hold every float64.
+BUCKETS_FOR_ANY_RANGE = 265
 # The zero threshold of Prometheus's Go client, which stands for no threshold at all.
 _NEGLIGIBLE = 2.0**-128
 # OpenTelemetry's indices are 32 bits, so no finer scale reaches beyond the octave of 1.
@@ -42,13 +47,23 @@ class Exchanged(NamedTuple):
     def of(histogram: LogHistogram, finest: int, infinities: bool) -> Exchanged:
         """With `infinities`, they are in the bucket after the greatest float's."""
         (totals, body), scale = histogram._state, min(histogram.scale, finest)
+        if scale < COARSEST_SCHEMA:
+            raise ValueError(
+                f"the scale has fallen to {scale}, and Prometheus takes none below "
+                f"{COARSEST_SCHEMA}; raise max_buckets to {BUCKETS_FOR_ANY_RANGE}"
+            )
         keys, weights = np.empty(0, INT64), np.empty(0, totals.sum_dtype)
         if body is not None:
             _, keys, (weights, _), _ = body.at(scale)
         if infinities:
-            beyond = _greatest_key(scale) + 1
+            beyond = infinite_key(scale)
             keys = np.concatenate([[-beyond], keys, [beyond]])
             weights = np.concatenate([[totals.minus.weight], weights, [totals.plus.weight]])
+        return Exchanged.of_keys(scale, keys, weights)
+
+    @staticmethod
+    def of_keys(scale: int, keys: Array, weights: Array) -> Exchanged:
+        """The keys ascend. Those of no weight are left out."""
         bias, held = log_scale.bias(scale), weights > 0
         below, above = held & (keys < 0), held & (keys > 0)
         return Exchanged(
@@ -137,6 +152,27 @@ def checked(histogram: Any) -> LogHistogram:
     if dtype is not None and is_time(dtype):
         raise TypeError(f"values of dtype {dtype} would lose their unit; count them as seconds")
     return histogram.__copy__()
+
+
+def scale_within(keys: Array, scale: int, max_buckets: int | None) -> int:
+    """The finest scale, down to Prometheus's coarsest, at which `max_buckets` span these keys."""
+    if max_buckets is None:
+        return scale
+    for lowered in range(scale, COARSEST_SCHEMA, -1):
+        if log_scale.bin_count(keys, scale - lowered) <= max_buckets:
+            return lowered
+    return COARSEST_SCHEMA
+
+
+def export_scale(histogram: LogHistogram, max_buckets: int | None) -> int:
+    body = histogram._state.body
+    if body is None:
+        return histogram.scale
+    return scale_within(body.keys, body.scale, max_buckets)
+
+
+def infinite_key(scale: int) -> int:
+    return _greatest_key(scale) + 1
 
 
 def finite_sum(histogram: LogHistogram) -> float:

@@ -9,9 +9,17 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ogive.distributions.logarithmic import LogHistogram
-from ogive.metrics import extras, native
-from ogive.metrics.exchange import NAN_SUFFIX, finite_sum
+from ogive.metrics import extras
+from ogive.metrics.exchange import (
+    BUCKETS_FOR_ANY_RANGE,
+    FINEST_SCHEMA,
+    NAN_SUFFIX,
+    Exchanged,
+    export_scale,
+    finite_sum,
+)
 from ogive.metrics.family import Family
+from ogive.metrics.scrapes import with_native_buckets
 from ogive.metrics.series import Counts, HistogramSeries, checked_bounds
 from ogive.metrics.timer import Timer
 
@@ -31,7 +39,7 @@ class HistogramMetric(Family[HistogramSeries]):
         buckets: The bounds of the classic buckets, which count exactly the values `x <= le`. By
             default they are 0 and the powers of two from `2**-20` to `2**40`.
         relative_error: As in `LogHistogram`.
-        max_buckets: As in `LogHistogram`, for each series.
+        max_buckets: As in `LogHistogram`, for each series. Exports go no lower than the scale -4.
         max_series: The most label sets to keep apart.
         registry: Where to register this: by default prometheus_client's own, or None for nowhere.
     """
@@ -53,6 +61,11 @@ class HistogramMetric(Family[HistogramSeries]):
         registry: Any = extras.REGISTRY,
     ) -> None:
         self._bounds = checked_bounds(buckets)
+        self._empty_snapshot = LogHistogram(relative_error, max_buckets=max_buckets)
+        self._max_buckets = max_buckets
+        if max_buckets is not None:
+            # Buckets cannot be split again, so counting keeps a scale that Prometheus takes.
+            max_buckets = max(max_buckets, BUCKETS_FOR_ANY_RANGE)
         log = LogHistogram(relative_error, max_buckets=max_buckets)
         self._empty = Counts.empty(log, self._bounds)
         super().__init__(
@@ -85,7 +98,7 @@ class HistogramMetric(Family[HistogramSeries]):
     def snapshot(self) -> LogHistogram:
         """An independent copy of every series together."""
         return functools.reduce(
-            LogHistogram.merge, self.snapshots().values(), copy.copy(self._empty.log)
+            LogHistogram.merge, self.snapshots().values(), copy.copy(self._empty_snapshot)
         )
 
     def snapshots(self) -> dict[tuple[str, ...], LogHistogram]:
@@ -103,19 +116,20 @@ class HistogramMetric(Family[HistogramSeries]):
         family, nans = self.describe()
         as_text = extras.load("prometheus_client.utils").floatToGoString
         texts = [as_text(bound) for bound in [*self._bounds.tolist(), math.inf]]
-        read = self._read()
-        # Prometheus 2.42 takes a whole family as native or as classic.
-        is_native = all(counts.log.scale >= native.COARSEST_SCHEMA for _, counts, _ in read)
-        for labels, counts, created in read:
+        for labels, counts, created in self._read():
             running = counts.classic.values().cumsum().tolist()
             for text, weight in zip(texts, running, strict=True):
                 family.add_sample(f"{self._name}_bucket", labels | {"le": text}, weight)
-            count = _carrier()(f"{self._name}_count", labels, running[-1])
-            count.histogram, count.created = counts.log if is_native else None, created
-            family.samples.append(count)
+            family.add_sample(f"{self._name}_count", labels, running[-1])
+            buckets = functools.partial(self._native_buckets, counts.log)
+            family.samples[-1] = with_native_buckets(family.samples[-1], buckets, created)
             family.add_sample(f"{self._name}_sum", labels, finite_sum(counts.log))
             nans.add_sample(f"{nans.name}_total", labels, counts.log.nan_count)
         return [family, nans]
+
+    def _native_buckets(self, log: LogHistogram) -> Exchanged:
+        scale = min(export_scale(log, self._max_buckets), FINEST_SCHEMA)
+        return Exchanged.of(log, scale, infinities=True)
 
     def _read(self) -> list[tuple[dict[str, str], Counts, int]]:
         """Each series' labels and counts, and when it was made, in nanoseconds."""
@@ -125,10 +139,4 @@ class HistogramMetric(Family[HistogramSeries]):
         ]
 
     def _new_series(self, values: tuple[str, ...]) -> HistogramSeries:
-        return HistogramSeries(self._empty)
-
-
-@functools.cache
-def _carrier() -> Any:
-    """A sample with attributes, which take the histogram through a registry unseen by text."""
-    return type("Sample", (extras.load("prometheus_client.samples").Sample,), {})
+        return HistogramSeries(self._empty, self._empty_snapshot)

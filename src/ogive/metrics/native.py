@@ -11,6 +11,7 @@ from ogive.arrays.dtypes import FLOAT64, INT64, INT64_MAX, Array
 from ogive.distributions.logarithmic import LogHistogram
 from ogive.formats import prometheus
 from ogive.metrics.exchange import (
+    FINEST_SCHEMA,
     NAN_SUFFIX,
     Exchanged,
     Side,
@@ -18,8 +19,6 @@ from ogive.metrics.exchange import (
     finite_sum,
     warn_of_left_out,
 )
-
-COARSEST_SCHEMA, _FINEST_SCHEMA = -4, 8
 
 
 class Scraped(NamedTuple):
@@ -34,11 +33,11 @@ def to_native(histogram: LogHistogram) -> bytes:
     """Prometheus's `Histogram` message, with the same counts at a scale of at most 8.
 
     Float weights make a float histogram. NaNs are left out, with a warning, and infinities have
-    buckets but are not in the sum.
+    buckets but are not in the sum. A scale below -4 raises ValueError.
     """
     histogram = checked(histogram)
-    message = prometheus.MESSAGES.make("Histogram")
-    fill(message, histogram)
+    message = prometheus.MESSAGES.make("Histogram", sample_sum=finite_sum(histogram))
+    fill(message, Exchanged.of(histogram, FINEST_SCHEMA, infinities=True))
     warn_of_left_out(histogram.nan_count, 0)
     return bytes(message.SerializeToString())
 
@@ -69,26 +68,23 @@ def read_scrape(body: bytes) -> list[Scraped]:
     for (name, labels), metric in metrics.items():
         if _is_native(metric.histogram):
             nans = metrics.get((f"{name}{NAN_SUFFIX}_total", labels))
+            if nans is None:  # the escaping "dots" doubles the underscore
+                nans = metrics.get((f"{name}_{NAN_SUFFIX}_total", labels))
             apart = 0 if nans is None else nans.counter.value
             found.append(Scraped(name, dict(labels), _read(metric.histogram, apart)))
     return found
 
 
-def fill(message: Any, histogram: LogHistogram) -> None:
-    """Write the count, the sum and the native buckets."""
-    if histogram.scale < COARSEST_SCHEMA:
-        raise ValueError(
-            f"the scale has fallen to {histogram.scale}, and Prometheus has none below "
-            f"{COARSEST_SCHEMA}; raise max_buckets"
-        )
-    found = Exchanged.of(histogram, _FINEST_SCHEMA, infinities=True)
+def fill(message: Any, found: Exchanged) -> None:
+    """Write the count and the native buckets."""
     fractional = isinstance(found.zero, float)
-    message.schema, message.sample_sum = found.scale, finite_sum(histogram)
+    message.schema = found.scale
     # With a threshold of 0, Prometheus 2.42 takes an empty or a float histogram for a classic one.
     message.zero_threshold = math.ulp(0)
     if fractional:
         message.sample_count_float, message.zero_count_float = found.weight, found.zero
     else:
+        message.ClearField("sample_count_float")  # or the deltas would not be read
         message.sample_count, message.zero_count = found.weight, found.zero
     for sign, (indices, weights) in (("negative", found.negative), ("positive", found.positive)):
         for offset, length in _spans(indices):

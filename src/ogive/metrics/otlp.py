@@ -11,7 +11,6 @@ import numpy as np
 
 import ogive
 from ogive.arrays.dtypes import INT64, INT64_MAX, UINT64
-from ogive.distributions import log_scale
 from ogive.distributions.logarithmic import LogHistogram
 from ogive.metrics import extras, naming
 from ogive.metrics.exchange import (
@@ -19,6 +18,7 @@ from ogive.metrics.exchange import (
     Exchanged,
     Side,
     checked,
+    export_scale,
     finite_sum,
     warn_of_left_out,
 )
@@ -33,11 +33,12 @@ _MOST_BUCKETS = 1 << 20
 def to_otlp(histogram: LogHistogram) -> Any:
     """An `ExponentialHistogramDataPoint` with the same counts, sum and extremes, and no times.
 
-    Fractional weights raise ValueError. NaNs and infinities are left out, with a warning.
+    OTLP allows no sum beside negative values. Fractional weights raise ValueError, and so does a
+    scale below -4. NaNs and infinities are left out, with a warning.
     """
     histogram = checked(histogram)
     point = extras.load(_METRICS).ExponentialHistogramDataPoint()
-    _fill(point, histogram)
+    _fill(point, histogram, histogram.scale)
     totals = histogram._state.totals
     warn_of_left_out(totals.nan_count, totals.minus.number + totals.plus.number)
     return point
@@ -74,7 +75,8 @@ def otlp_request(
     """An `ExportMetricsServiceRequest` with every series of these metrics, as cumulative points.
 
     NaNs and infinities, if there were any, are counted in the sums `<name>_nan` and
-    `<name>_infinite`. Fractional weights raise ValueError.
+    `<name>_infinite`. OTLP allows no sum beside negative values, so a series that has any gives its
+    sum in `<name>_signed_sum`. Fractional weights raise ValueError.
 
     Args:
         metrics: The histogram metrics to export.
@@ -131,22 +133,29 @@ def _messages_of(metric: HistogramMetric) -> list[Any]:
         )
         for suffix, what in ((NAN_SUFFIX, "NaNs"), ("_infinite", "Infinities"))
     )
+    signed_sums = protos.Metric(
+        name=f"{name}_signed_sum",
+        description=f"The sum of {name}, where it has negative values.",
+        sum={**cumulative, "is_monotonic": False},
+    )
     for labels, (histogram, _), created in metric._read():
         totals, points = histogram._state.totals, [main.exponential_histogram.data_points.add()]
         try:
-            _fill(points[0], histogram)
+            _fill(points[0], histogram, export_scale(histogram, metric._max_buckets))
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from None
         infinite = totals.minus.number + totals.plus.number
         for apart, count in ((nans, totals.nan_count), (infinities, infinite)):
             if count:
                 points.append(apart.sum.data_points.add(as_int=count))
+        if points[0].negative.bucket_counts:
+            points.append(signed_sums.sum.data_points.add(as_double=finite_sum(histogram)))
         for point in points:
             point.start_time_unix_nano = created
             point.time_unix_nano = max(time.time_ns(), created)
             _add_attributes(point.attributes, labels)
     found = [main] if main.exponential_histogram.data_points else []
-    return found + [apart for apart in (nans, infinities) if apart.sum.data_points]
+    return found + [each for each in (nans, infinities, signed_sums) if each.sum.data_points]
 
 
 def _add_attributes(attributes: Any, given: Mapping[str, object]) -> None:
@@ -156,16 +165,20 @@ def _add_attributes(attributes: Any, given: Mapping[str, object]) -> None:
         attributes.add(key=key, value=typed)
 
 
-def _fill(point: Any, histogram: LogHistogram) -> None:
+def _fill(point: Any, histogram: LogHistogram, finest: int) -> None:
     totals, body = histogram._state
     if body is not None:
         weights = body.cells.weights
         if weights.dtype.kind == "f" and ((weights % 1).any() or totals.weight > INT64_MAX):
             raise ValueError("OTLP counts in int64, and these weights are fractional or too large")
         point.min, point.max = totals.low, totals.high
-    scale = log_scale.FINEST if body is None else body.within(_MOST_BUCKETS).scale
+    scale = min(finest, export_scale(histogram, _MOST_BUCKETS))
     found = Exchanged.of(histogram, scale, infinities=False)
-    point.scale, point.zero_count, point.sum = found.scale, int(found.zero), finite_sum(histogram)
+    point.scale = found.scale
+    point.zero_count = int(found.zero)
+    total = finite_sum(histogram)  # NaN if it was read from a point that had none
+    if not found.negative.indices.size and not math.isnan(total):
+        point.sum = total
     point.count = point.zero_count
     for side, (indices, weights) in (
         (point.negative, found.negative),

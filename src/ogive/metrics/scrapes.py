@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ogive.formats import prometheus
-from ogive.metrics import native
+from ogive.metrics import extras, native
+from ogive.metrics.exchange import Exchanged
 
 # For each of prometheus_client's types: the protobuf type, the suffix of the family's name, and
 # the suffixes of the samples that make up one message.
@@ -31,6 +33,24 @@ def encode(registry: Any) -> bytes:
     return prometheus.write_families(
         family for metric in registry.collect() for family in _families(metric) if family.metric
     )
+
+
+def with_native_buckets(
+    count: Any, buckets: Callable[[], Exchanged], created: int | None = None
+) -> Any:
+    """A histogram's `_count` sample, with attributes that pass through a registry unseen by text.
+
+    `created` is in nanoseconds.
+    """
+    sample = _sample_with_attributes()(*count)
+    sample.buckets = buckets
+    sample.created = created
+    return sample
+
+
+@functools.cache
+def _sample_with_attributes() -> Any:
+    return type("Sample", (extras.load("prometheus_client.samples").Sample,), {})
 
 
 def _families(metric: Any) -> Iterator[Any]:
@@ -102,9 +122,10 @@ def _write(message: Any, kind: int, part: str, place: float, sample: Any) -> Non
             _set_count(message, "sample_count", value)
     elif part in ("_count", "_gcount"):
         _set_count(message, "sample_count", value)
-        if (histogram := getattr(sample, "histogram", None)) is not None:
-            _set_time(message.created_timestamp, sample.created)
-            native.fill(message, histogram)
+        if hasattr(sample, "buckets"):
+            native.fill(message, sample.buckets())
+            if sample.created is not None:
+                _set_time(message.created_timestamp, sample.created)
     else:
         message.value = value
         if kind == prometheus.COUNTER:

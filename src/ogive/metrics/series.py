@@ -60,9 +60,10 @@ class HistogramSeries:
     Any method may be called from many threads, and from a signal handler or a finalizer.
     """
 
-    __slots__ = ("_counts", "_created", "_empty", "_waiting")
+    __slots__ = ("_counts", "_created", "_empty", "_empty_snapshot", "_waiting")
 
-    def __init__(self, empty: Counts) -> None:
+    def __init__(self, empty: Counts, empty_snapshot: LogHistogram) -> None:
+        self._empty_snapshot = empty_snapshot
         self._counts = self._empty = empty
         self._created = time.time_ns()
         self._waiting: list[float] = []  # appending is atomic, so it needs no lock
@@ -93,7 +94,7 @@ class HistogramSeries:
 
     def snapshot(self) -> LogHistogram:
         """An independent copy of everything that has been observed."""
-        return copy.copy(self._read().log)
+        return self._empty_snapshot + self._read().log
 
     def _read(self) -> Counts:
         # Whoever wins against a second try began after the first, and took all that waited then.
