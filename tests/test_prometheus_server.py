@@ -2,16 +2,22 @@
 
 import contextlib
 import json
+import re
+import shlex
 import shutil
 import socket
 import subprocess
 import time
 import urllib.parse
 import urllib.request
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import prometheus_client
 import pytest
+from prometheus_client.multiprocess import MultiProcessCollector
+from test_multiprocess import run_script
 
 from ogive import metrics
 
@@ -23,6 +29,22 @@ BOUNDS = [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3]
 SHARES = [0.1, 0.5, 0.9, 0.99]
 AWKWARD = 'a"b\\c\né'
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def version():
+    printed = subprocess.check_output(
+        [PROMETHEUS, "--version"], stderr=subprocess.STDOUT, text=True
+    )
+    return tuple(map(int, re.search(r"version (\d+)\.(\d+)", printed).groups()))
+
+
+def documented(native):
+    """The configuration and the arguments that the docs give for this version."""
+    page = (Path(__file__).parents[1] / "docs/metrics.md").read_text()
+    newer, older = re.findall(r"```yaml\n(.*?)```\s*```sh\nprometheus (.*?)\n```", page, re.S)
+    if not native:
+        return older[0], newer[1]  # neither the setting nor the flag
+    return newer if version() >= (3, 8) else older
 
 
 def filled_registry():
@@ -45,20 +67,25 @@ def filled_registry():
     prometheus_client.Summary("size", "", registry=registry).observe(7)
     prometheus_client.Info("build", "", registry=registry).info({"version": "1"})
     prometheus_client.Enum("state", "", states=["on", "off"], registry=registry)
+    prometheus_client.Counter("http.requests", "", registry=registry).inc(5)
+    prometheus_client.Counter("http_requests", "", registry=registry).inc(6)
+    prometheus_client.Gauge("pool.size", "", ["a.b", "a_b"], registry=registry).labels(1, 2).set(4)
+    wide = metrics.HistogramMetric("wide", "", max_buckets=2, registry=registry)
+    wide.observe_many([1e-200, 1, 1e200])
     return registry
 
 
 class Server:
     def __init__(self, folder, target, native):
-        job = {"job_name": "test", "static_configs": [{"targets": [f"127.0.0.1:{target}"]}]}
-        settings = {"global": {"scrape_interval": "2s"}, "scrape_configs": [job]}
-        (folder / "settings.yml").write_text(json.dumps(settings))
+        settings, arguments = documented(native)
+        settings, targets = re.subn(r"targets: .*", f'targets: ["127.0.0.1:{target}"]', settings)
+        assert targets == 1
+        (folder / "prometheus.yml").write_text(settings + "global: {scrape_interval: 2s}\n")
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.address = f"127.0.0.1:{free.getsockname()[1]}"
         self.log = folder / "log"
-        command = [PROMETHEUS, "--config.file=settings.yml", "--storage.tsdb.path=data"]
+        command = [PROMETHEUS, *shlex.split(arguments), "--storage.tsdb.path=data"]
         command += [f"--web.listen-address={self.address}"]
-        command += ["--enable-feature=native-histograms"] * native
         with self.log.open("w") as log:
             self.process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
 
@@ -90,7 +117,14 @@ class Server:
 @pytest.fixture(scope="module")
 def servers(tmp_path_factory):
     with contextlib.ExitStack() as stack:
-        ours = stack.enter_context(metrics.MetricsServer(0, registry=filled_registry()))
+        # Scrapes warn of the colliding names, also between tests, where no filter would apply.
+        stack.enter_context(mock.patch("warnings.warn"))
+        registry = filled_registry()
+        shared = tmp_path_factory.mktemp("shared")
+        for values in ([0.5, 3], [3, 700]):
+            run_script(shared, f"HistogramMetric('workers', '').observe_many({values})")
+        MultiProcessCollector(registry, str(shared))
+        ours = stack.enter_context(metrics.MetricsServer(0, registry=registry))
         both = {}
         for kind in ("classic", "native"):
             both[kind] = Server(tmp_path_factory.mktemp(kind), ours.port, kind == "native")
@@ -147,3 +181,27 @@ def test_everything_else_arrives_in_either_format(servers, kind):
     assert {query: server.values(query) for query in expected} == {
         query: [value] for query, value in expected.items()
     }
+
+
+@pytest.mark.parametrize("kind", ["classic", "native"])
+def test_names_that_would_collide_keep_their_values(servers, kind):
+    if version() >= (3, 0):
+        requests, size, label = "http.requests_total", "pool.size", "a.b"
+    else:
+        requests, size, label = "U__http_2e_requests_total", "pool_size", "U__a_2e_b"
+    server = servers[kind]
+    assert server.values(f'{{__name__="{requests}"}}') == [5]
+    assert server.values("http_requests_total") == [6]
+    (found,) = server.query(f'{{__name__="{size}"}}')
+    assert (found["metric"][label], found["metric"]["a_b"]) == ("1", "2")
+
+
+def test_a_series_of_any_range_is_native(servers):
+    assert servers["native"].values("histogram_count(wide)") == [3]
+
+
+def test_several_processes_arrive_as_one_histogram(servers):
+    assert servers["classic"].values("workers_count") == [4]
+    assert servers["native"].values("histogram_sum(workers)") == [706.5]
+    median = servers["native"].values("histogram_quantile(0.5, workers)")
+    assert median == pytest.approx([3], rel=0.01)

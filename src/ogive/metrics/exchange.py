@@ -45,21 +45,13 @@ class Exchanged(NamedTuple):
 
     @staticmethod
     def of(histogram: LogHistogram, finest: int, infinities: bool) -> Exchanged:
-        """With `infinities`, they are in the bucket after the greatest float's."""
-        (totals, body), scale = histogram._state, min(histogram.scale, finest)
+        scale = min(histogram.scale, finest)
         if scale < COARSEST_SCHEMA:
             raise ValueError(
                 f"the scale has fallen to {scale}, and Prometheus takes none below "
                 f"{COARSEST_SCHEMA}; raise max_buckets to {BUCKETS_FOR_ANY_RANGE}"
             )
-        keys, weights = np.empty(0, INT64), np.empty(0, totals.sum_dtype)
-        if body is not None:
-            _, keys, (weights, _), _ = body.at(scale)
-        if infinities:
-            beyond = infinite_key(scale)
-            keys = np.concatenate([[-beyond], keys, [beyond]])
-            weights = np.concatenate([[totals.minus.weight], weights, [totals.plus.weight]])
-        return Exchanged.of_keys(scale, keys, weights)
+        return Exchanged.of_keys(scale, *keys_and_weights(histogram, scale, infinities))
 
     @staticmethod
     def of_keys(scale: int, keys: Array, weights: Array) -> Exchanged:
@@ -154,6 +146,19 @@ def checked(histogram: Any) -> LogHistogram:
     return histogram.__copy__()
 
 
+def keys_and_weights(histogram: LogHistogram, scale: int, infinities: bool) -> tuple[Array, Array]:
+    """With `infinities`, they are in the bucket after the greatest float's."""
+    totals, body = histogram._state
+    keys, weights = np.empty(0, INT64), np.empty(0, totals.sum_dtype)
+    if body is not None:
+        _, keys, (weights, _), _ = body.at(scale)
+    if infinities:
+        beyond = infinite_key(scale)
+        keys = np.concatenate([[-beyond], keys, [beyond]])
+        weights = np.concatenate([[totals.minus.weight], weights, [totals.plus.weight]])
+    return keys, weights
+
+
 def scale_within(keys: Array, scale: int, max_buckets: int | None) -> int:
     """The finest scale, down to Prometheus's coarsest, at which `max_buckets` span these keys."""
     if max_buckets is None:
@@ -179,6 +184,10 @@ def finite_sum(histogram: LogHistogram) -> float:
     """The sum to export. An infinite one would ruin every later rate."""
     body = histogram._state.body
     return 0.0 if body is None else body.sum
+
+
+def nan_description(name: str) -> str:
+    return f"NaNs left out of {name}."
 
 
 def warn_of_left_out(nans: int, infinities: int) -> None:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import copy
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from ogive.arrays.edges import check_count
-from ogive.metrics import extras
+from ogive.metrics import extras, multiprocess, shared_gauges
 from ogive.metrics.intervals import IntervalHistogram
 from ogive.metrics.naming import (
     OVERFLOW,
@@ -22,6 +23,7 @@ from ogive.metrics.naming import (
 if TYPE_CHECKING:
     from prometheus_client.core import Metric
 
+_LabelSet = tuple[tuple[str, str], ...]
 _HELP_ESCAPES = {ord("\\"): r"\\", ord("\n"): r"\n"}
 _VALUE_ESCAPES = _HELP_ESCAPES | {ord('"'): r"\""}
 
@@ -59,7 +61,8 @@ class IntervalCollector:
         self._name, self._description = checked_name(name), checked_description(description)
         self._labels = _checked_labels(labels or {}, ())
         self._max_series = check_count(max_series, name="max_series")
-        self._series: dict[tuple[tuple[str, str], ...], IntervalHistogram] = {}
+        self._series: dict[_LabelSet, IntervalHistogram] = {}
+        self._shared_folder: str | None = None
 
     def add(self, histogram: IntervalHistogram, /, **labels: object) -> Self:
         """Export `histogram` with these further labels, in place of any that had the same ones."""
@@ -69,6 +72,8 @@ class IntervalCollector:
         if len(self._series) == self._max_series and key not in self._series:
             warn_of_overflow(self._name, self._max_series, stacklevel=3)
         self._series[key] = histogram
+        if self._shared_folder is not None:
+            self._share(key)
         return self
 
     def to_text(self) -> str:
@@ -81,13 +86,39 @@ class IntervalCollector:
 
     def describe(self) -> Iterator[Metric]:
         """Every gauge that may appear, so that a registry can refuse a name that is taken."""
+        # A registry calls this on `register`. A collector used for `to_text` stays private.
+        if self._shared_folder is None and (folder := multiprocess.shared_folder()):
+            self._shared_folder = folder
+            for own in list(self._series):
+                self._share(own)
         return _as_metrics(gauge._replace(samples=[]) for gauge in self._gauges())
 
+    def _share(self, own: _LabelSet) -> None:
+        """Keep the shared folder up to date with one histogram, in place of any before it."""
+        assert self._shared_folder is not None
+        exported = own
+        if own not in itertools.islice(self._series, self._max_series):
+            exported = _overflowed(own)
+
+        def samples(histogram: IntervalHistogram) -> dict[str, int]:
+            return {
+                multiprocess.sample_key(name, "", labels, description): value
+                for name, description, found in self._gauges_of([(exported, histogram)])
+                for labels, value in found
+            }
+
+        owner = self._name, frozenset(self._labels.items()), own
+        shared_gauges.share(self._shared_folder, owner, self._series[own], samples)
+
     def _gauges(self) -> list[Gauge]:
-        once, wide, unplaced = (Counter[tuple[tuple[str, str], ...]]() for _ in range(3))
-        for place, (own, live) in enumerate(self._series.copy().items()):
-            if place >= self._max_series:
-                own = tuple((label, OVERFLOW) for label, _ in own)
+        return self._gauges_of(
+            (own if place < self._max_series else _overflowed(own), histogram)
+            for place, (own, histogram) in enumerate(self._series.copy().items())
+        )
+
+    def _gauges_of(self, series: Iterable[tuple[_LabelSet, IntervalHistogram]]) -> list[Gauge]:
+        once, wide, unplaced = (Counter[_LabelSet]() for _ in range(3))
+        for own, live in series:
             held = copy.copy(live)
             rows = zip(held.to_dict().items(), held.to_slots(), held._overlaps(), strict=True)
             for (label, whole), first, overlaps in rows:
@@ -123,6 +154,10 @@ def exposition(gauges: Iterable[Gauge]) -> str:
             pairs = [f'{key}="{text.translate(_VALUE_ESCAPES)}"' for key, text in labels.items()]
             lines.append(f"{name}{{{','.join(pairs)}}} {value}")
     return "".join(f"{line}\n" for line in lines)
+
+
+def _overflowed(labels: _LabelSet) -> _LabelSet:
+    return tuple((label, OVERFLOW) for label, _ in labels)
 
 
 def _checked_labels(labels: Mapping[str, object], taken: Iterable[str]) -> dict[str, str]:

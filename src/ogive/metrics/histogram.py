@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ogive.distributions.logarithmic import LogHistogram
-from ogive.metrics import extras
+from ogive.metrics import extras, multiprocess
 from ogive.metrics.exchange import (
     BUCKETS_FOR_ANY_RANGE,
     FINEST_SCHEMA,
@@ -17,10 +17,12 @@ from ogive.metrics.exchange import (
     Exchanged,
     export_scale,
     finite_sum,
+    nan_description,
 )
 from ogive.metrics.family import Family
 from ogive.metrics.scrapes import with_native_buckets
 from ogive.metrics.series import Counts, HistogramSeries, checked_bounds
+from ogive.metrics.shared_series import SeriesKeys, SharedSeries
 from ogive.metrics.timer import Timer
 
 
@@ -30,6 +32,7 @@ class HistogramMetric(Family[HistogramSeries]):
     Each series is a `LogHistogram`. It is exported as classic buckets and, through `make_wsgi_app`,
     as a native histogram. NaN is counted apart, in `<name>_nan_total`. Any method may be called
     from many threads, and an observation is in every snapshot and scrape that begins after it.
+    In prometheus_client's multiprocess mode, its `MultiProcessCollector` adds up every process.
 
     Args:
         name: The metric's whole name.
@@ -61,6 +64,7 @@ class HistogramMetric(Family[HistogramSeries]):
         registry: Any = extras.REGISTRY,
     ) -> None:
         self._bounds = checked_bounds(buckets)
+        self._shared_folder = multiprocess.shared_folder()
         self._empty_snapshot = LogHistogram(relative_error, max_buckets=max_buckets)
         self._max_buckets = max_buckets
         if max_buckets is not None:
@@ -109,7 +113,7 @@ class HistogramMetric(Family[HistogramSeries]):
         metric = extras.load("prometheus_client").Metric
         return [
             metric(self._name, self._description, "histogram"),
-            metric(self._name + NAN_SUFFIX, f"NaNs left out of {self._name}.", "counter"),
+            metric(self._name + NAN_SUFFIX, nan_description(self._name), "counter"),
         ]
 
     def collect(self) -> list[Any]:
@@ -139,4 +143,9 @@ class HistogramMetric(Family[HistogramSeries]):
         ]
 
     def _new_series(self, values: tuple[str, ...]) -> HistogramSeries:
-        return HistogramSeries(self._empty, self._empty_snapshot)
+        if self._shared_folder is None:
+            return HistogramSeries(self._empty, self._empty_snapshot)
+        labels = self._all_labels(values)
+        bounds = [*self._bounds.tolist(), math.inf]
+        keys = SeriesKeys(self._name, self._description, labels, bounds, self._max_buckets)
+        return SharedSeries(self._empty, self._empty_snapshot, self._shared_folder, keys)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -42,6 +42,8 @@ class IntervalHistogram(Saved):
 
     __module__ = "ogive.metrics"
     _KIND = "IntervalHistogram"
+    # Each is called after every change. They belong to this object, and not to its copies.
+    _listeners: tuple[Callable[[], None], ...] = ()
 
     # The ends cut the line into cells, and each interval is a run of them. `_counts` has the cells,
     # then any that a subclass adds to `_owners`, then NaN. It is replaced, and never changed.
@@ -113,7 +115,7 @@ class IntervalHistogram(Saved):
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+        vars(twin).update(vars(self), _listeners=())
         return twin
 
     def to_dict(self) -> dict[str, int]:
@@ -165,6 +167,8 @@ class IntervalHistogram(Saved):
             if sum(self._counts.tolist()) + sum(added.tolist()) > INT64_MAX:
                 raise OverflowError("the counts would add up to more than int64 holds")
             self._counts = self._counts + added
+        for listener in self._listeners:
+            listener()
 
     def _settings(self) -> Fields:
         rows = [

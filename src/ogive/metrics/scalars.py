@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 from ogive.metrics import extras
@@ -17,7 +17,10 @@ class _Scalar(Family[Any]):
     def _parent(self) -> Any:
         kind = getattr(extras.load("prometheus_client"), self._CLASS_NAME)
         labelnames = [*self._static, *self._labelnames]
-        return kind(self._name, self._description, labelnames, registry=None)
+        return kind(self._name, self._description, labelnames, registry=None, **self._options())
+
+    def _options(self) -> dict[str, str]:
+        return {}
 
     def _new_series(self, values: tuple[str, ...]) -> Any:
         everything = [*self._static.values(), *values]
@@ -58,11 +61,36 @@ class CounterMetric(_Scalar):
 class GaugeMetric(_Scalar):
     """A value that goes up and down. `labels(...)` gives a `prometheus_client.Gauge`.
 
-    The arguments are those of `HistogramMetric`.
+    The arguments are those of `HistogramMetric`, and prometheus_client's `multiprocess_mode`, which
+    says how the values of several processes combine.
     """
 
     __module__ = "ogive.metrics"
     _CLASS_NAME = "Gauge"
+
+    def __init__(
+        self,
+        name: str,
+        description: str,
+        labelnames: Iterable[str] = (),
+        *,
+        static_labels: Mapping[str, object] | None = None,
+        max_series: int = 1000,
+        multiprocess_mode: str = "all",
+        registry: Any = extras.REGISTRY,
+    ) -> None:
+        self._multiprocess_mode = multiprocess_mode
+        super().__init__(
+            name,
+            description,
+            labelnames,
+            static_labels=static_labels,
+            max_series=max_series,
+            registry=registry,
+        )
+
+    def _options(self) -> dict[str, str]:
+        return {"multiprocess_mode": self._multiprocess_mode}
 
     def dec(self, amount: float = 1) -> None:
         """Subtract from a gauge that has no variable labels."""

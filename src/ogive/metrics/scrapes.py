@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from ogive.formats import prometheus
@@ -25,13 +24,12 @@ _TYPES = {
 }
 _UNTYPED = (prometheus.UNTYPED, "", ("",))
 _FIELDS = ("counter", "gauge", "summary", "untyped", "histogram", "histogram")
-_NOT_IN_NAMES, _NOT_IN_LABELS = re.compile(r"[^\w:]|^\d", re.A), re.compile(r"\W|^\d", re.A)
 
 
-def encode(registry: Any) -> bytes:
-    """The body of a protobuf scrape."""
+def encode(metrics: Iterable[Any]) -> bytes:
+    """The body of a protobuf scrape, with every name as it is given."""
     return prometheus.write_families(
-        family for metric in registry.collect() for family in _families(metric) if family.metric
+        family for metric in metrics for family in _families(metric) if family.metric
     )
 
 
@@ -84,7 +82,6 @@ def _splitting_label(kind: int, part: str | None) -> str | None:
 
 
 def _family(name: str, description: str, kind: int) -> Any:
-    name = _NOT_IN_NAMES.sub("_", name)
     return prometheus.MESSAGES.make("MetricFamily", name=name, help=description, type=kind)
 
 
@@ -96,10 +93,7 @@ def _add_message(family: Any, labels: Mapping[str, str], sample: Any) -> Any:
 
 
 def _pairs(labels: Mapping[str, str]) -> list[dict[str, str]]:
-    return [
-        {"name": _NOT_IN_LABELS.sub("_", name), "value": value}
-        for name, value in sorted(labels.items())
-    ]
+    return [{"name": name, "value": value} for name, value in sorted(labels.items())]
 
 
 def _write(message: Any, kind: int, part: str, place: float, sample: Any) -> None:

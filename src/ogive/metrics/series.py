@@ -25,7 +25,7 @@ from ogive.metrics.timer import Timer
 
 # Single observations wait until there are this many, so that counting them costs each very little.
 _MOST_WAITING = 8192
-_PLAIN_NUMBERS = frozenset({int, np.float32, np.float64, np.int32, np.int64})
+_PLAIN_NUMBERS = frozenset({int, float, np.float32, np.float64, np.int32, np.int64})
 # Half of int64 is left for single observations, which cannot be refused once they wait.
 _MOST_WHOLE_WEIGHT = 2**62
 # From a microsecond to a terabyte. Bounds that came and went with the data would ruin every rate.
@@ -71,7 +71,7 @@ class HistogramSeries:
     def observe(self, value: Any) -> None:
         """Count one number as a float64, or a duration in seconds. NaN is counted apart."""
         if type(value) is not float:
-            value = float(value) if type(value) in _PLAIN_NUMBERS else _as_float(value)
+            value = float(value) if type(value) in _PLAIN_NUMBERS else as_float(value)
         waiting = self._waiting
         waiting.append(value)
         if not len(waiting) % _MOST_WAITING:
@@ -85,8 +85,7 @@ class HistogramSeries:
         added = self._empty
         for floats, masses in _blocks(*_taken_in(values, weights)):
             added = added.updated(floats, masses)
-        while not self._try_to_settle(added):
-            pass
+        self._add(added)
 
     def time(self) -> Timer:
         """A context manager or a decorator that observes how many seconds something takes."""
@@ -95,6 +94,10 @@ class HistogramSeries:
     def snapshot(self) -> LogHistogram:
         """An independent copy of everything that has been observed."""
         return self._empty_snapshot + self._read().log
+
+    def _add(self, added: Counts) -> None:
+        while not self._try_to_settle(added):
+            pass
 
     def _read(self) -> Counts:
         # Whoever wins against a second try began after the first, and took all that waited then.
@@ -141,7 +144,9 @@ def _taken_in(values: Any, weights: Any) -> tuple[Source, Source | None]:
     return source, masses
 
 
-def _as_float(value: Any) -> float:
+def as_float(value: Any) -> float:
+    if type(value) in _PLAIN_NUMBERS:
+        return float(value)
     source, _ = _taken_in(value, None)
     if source.shape:
         raise TypeError("values must be observed one at a time; observe_many takes an array")

@@ -6,7 +6,7 @@ import gzip
 import os
 import socket
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from socketserver import ThreadingMixIn
 from typing import Any, Self
 from urllib.parse import parse_qs
@@ -14,7 +14,7 @@ from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from ogive.formats import prometheus
-from ogive.metrics import extras, scrapes
+from ogive.metrics import escaping, extras, multiprocess, negotiation
 
 _PATIENCE_SECONDS = 60
 
@@ -23,7 +23,8 @@ def make_wsgi_app(registry: Any = extras.REGISTRY) -> WSGIApplication:
     """A WSGI app that answers a request for protobuf with delimited `MetricFamily` messages.
 
     Those hold everything in the registry, with each `HistogramMetric` as both a classic and a
-    native histogram. Every other request goes to prometheus_client's own app.
+    native histogram. Other requests get one of prometheus_client's text formats. Names are escaped
+    as the request asks.
     """
     registry = extras.resolved(registry)
     if not hasattr(registry, "collect"):
@@ -31,14 +32,16 @@ def make_wsgi_app(registry: Any = extras.REGISTRY) -> WSGIApplication:
     theirs: WSGIApplication = extras.load("prometheus_client").make_wsgi_app(registry)
 
     def app(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        if environ["REQUEST_METHOD"] != "GET" or not _prefers_protobuf(
-            environ.get("HTTP_ACCEPT", "")
-        ):
+        if environ["REQUEST_METHOD"] != "GET" or environ.get("PATH_INFO") == "/favicon.ico":
             return theirs(environ, start_response)
+        chosen = negotiation.choose_format(environ.get("HTTP_ACCEPT", ""))
         names = parse_qs(environ.get("QUERY_STRING", "")).get("name[]")
-        body = scrapes.encode(registry.restricted_registry(names) if names else registry)
-        headers = [("Content-Type", prometheus.CONTENT_TYPE), ("Vary", "Accept, Accept-Encoding")]
-        if any(name == "gzip" for name, _, _ in _offers(environ.get("HTTP_ACCEPT_ENCODING", ""))):
+        metrics = list((registry.restricted_registry(names) if names else registry).collect())
+        if chosen.content_type.startswith(prometheus.MEDIA_TYPE):
+            multiprocess.add_native_buckets(metrics, registry)
+        body = chosen.encode(escaping.escaped(metrics, chosen.scheme))
+        headers = [("Content-Type", chosen.content_type), ("Vary", "Accept, Accept-Encoding")]
+        if negotiation.accepts_gzip(environ.get("HTTP_ACCEPT_ENCODING", "")):
             body = gzip.compress(body, compresslevel=1)
             headers.append(("Content-Encoding", "gzip"))
         start_response("200 OK", [*headers, ("Content-Length", str(len(body)))])
@@ -97,28 +100,3 @@ class _QuietHandler(WSGIRequestHandler):
 
     def log_message(self, format: str, *args: Any) -> None:
         pass
-
-
-def _offers(header: str) -> Iterator[tuple[str, dict[str, str], float]]:
-    """What an Accept header takes: each name, with its parameters and its quality."""
-    for offer in header.split(","):
-        name, *pairs = offer.split(";")
-        parameters = {
-            key.strip().lower(): value.strip().strip('"')
-            for key, _, value in (pair.partition("=") for pair in pairs)
-        }
-        try:
-            quality = float(parameters.get("q", 1))
-        except ValueError:
-            continue
-        if quality > 0:
-            yield name.strip().lower(), parameters, quality
-
-
-def _prefers_protobuf(accept: str) -> bool:
-    best = max(_offers(accept), key=lambda offer: offer[2], default=None)
-    return (
-        best is not None
-        and best[0] == prometheus.MEDIA_TYPE
-        and prometheus.PARAMETERS.items() <= best[1].items()
-    )
