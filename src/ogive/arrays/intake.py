@@ -16,6 +16,7 @@ from ogive.arrays.dtypes import EXACT_IN_FLOAT64, FLOAT64, Array, is_supported
 from ogive.arrays.frames import FrameSource
 from ogive.arrays.objects import from_objects
 from ogive.arrays.sources import ArraySource, ByteFloatSource, Source, memory_order
+from ogive.arrays.times import without_infinite_times
 
 _PLAIN_ITEMS = {bool, int, float, complex, list, tuple, np.ndarray, *np.sctypeDict.values()}
 _BYTES = np.arange(256, dtype=np.uint8)
@@ -164,8 +165,13 @@ def frame_columns(frame: Any, name: str) -> list[tuple[Any, Any]]:
         raise TypeError(f"{name} is a {type(frame).__name__}, which does not export Arrow data")
     import pyarrow as pa
 
+    from ogive.arrays.extensions import extension_of, interpreted
+
     table = pa.table(frame)
-    return list(zip(table.column_names, table.columns, strict=True))
+    return [
+        (field.name, interpreted(column, extension_of(field)))
+        for field, column in zip(table.schema, table.columns, strict=True)
+    ]
 
 
 def is_column(data: Any) -> bool:
@@ -248,14 +254,17 @@ def _from_tensor(tensor: Any, name: str) -> ArraySource:
 
 def _from_column(column: Any, name: str) -> Source:
     if isinstance(getattr(column, "dtype", None), np.dtype):
-        return _from_numpy(np.asarray(column), name)
-    from ogive.arrays import arrow
+        return without_infinite_times(_from_numpy(np.asarray(column), name))
+    from ogive.arrays import arrow, extensions
 
     try:
-        column = arrow.as_column(column)
+        exported = arrow.as_column(column)
     except (TypeError, ValueError):
         return from_objects(list(column), (len(column),), name)  # a type that Arrow lacks
-    stored = arrow.numpy_dtype(column.type)
+    plain = extensions.interpreted(exported, extensions.polars_extension(column))
+    if arrow.is_decimal(plain.type):
+        return arrow.decimal_source(plain, name)
+    stored = arrow.numpy_dtype(plain.type)
     if stored is None:
-        raise TypeError(f"{name} must hold numbers or times, not {column.type}")
-    return arrow.ArrowSource(column, stored)
+        raise TypeError(f"{name} must hold numbers or times, not {plain.type}")
+    return without_infinite_times(arrow.ArrowSource(plain, stored))

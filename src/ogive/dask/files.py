@@ -21,13 +21,13 @@ from ogive.tables.description import Description
 from ogive.tables.options import ReadOptions
 from ogive.tables.parquet_tables import split_parquet
 from ogive.tables.scan import Scan, Scanned
+from ogive.tables.snapshots import Stamp
 
 
 class Share(NamedTuple):
     """A file, or a run of a Parquet file's row groups."""
 
-    input: files.Input
-    file_size: int  # as the client sees it
+    input: files.Input  # with the stamp that the client sees
     size: int
 
 
@@ -35,7 +35,7 @@ def whole_files(inputs: list[files.Input]) -> list[Share]:
     """The inputs by paths that mean the same in another process."""
     shares = []
     for each in inputs:
-        if (size := files.total_bytes([each])) is None:
+        if files.total_bytes([each]) is None:
             raise ValueError(
                 f"{each.label}: workers cannot read a pipe; name a file, or leave out --workers "
                 "and --scheduler"
@@ -43,7 +43,8 @@ def whole_files(inputs: list[files.Input]) -> list[Share]:
         # Other links stay, since the folders behind them may differ between machines.
         is_own = each.path.startswith(("/dev/", "/proc/"))
         path = os.path.realpath(each.path) if is_own else os.path.join(os.getcwd(), each.path)
-        shares.append(Share(each._replace(path=path), size, size))
+        stamp = Stamp.at(each.path)
+        shares.append(Share(each._replace(path=path, stamp=stamp), stamp.size))
     return shares
 
 
@@ -123,15 +124,25 @@ def _chained(lists: list[list[Any]]) -> list[Any]:
 def _on_worker(work: Callable[[Share], Any], share: Share) -> Any:
     """A fault of the system is this worker's, so the error names it."""
     try:
-        if (size := os.path.getsize(share.input.path)) != share.file_size:
-            raise ValueError(
-                f"{share.input.label}: the file has {share.file_size:,} bytes here, and {size:,} "
-                f"on the worker at {distributed.get_worker().address}"
-            )
+        _check_same_file(share.input)
         return work(share)
     except OSError as error:
         cause = f"{error.strerror or error}, on the worker at {distributed.get_worker().address}"
         raise OSError(error.errno, cause, error.filename or share.input.label) from error
+
+
+def _check_same_file(given: files.Input) -> None:
+    """Whether the file may grow depends on its format, so that is left to its reader."""
+    assert given.stamp is not None
+    with open(given.path, "rb") as file:
+        try:
+            given.stamp.has_grown(file)
+        except ValueError:
+            raise ValueError(
+                f"{given.label}: the file changed while it was read, or differs between machines: "
+                f"it had {given.stamp.size:,} bytes here, and {os.path.getsize(given.path):,} "
+                f"on the worker at {distributed.get_worker().address}"
+            ) from None
 
 
 def _split(cluster: Cluster, whole: list[Share]) -> list[Share]:
@@ -143,7 +154,7 @@ def _shares_of(share: Share) -> list[Share]:
         runs = split_parquet(share.input.path) if files.is_parquet(share.input) else []
     rows = sum(rows for _, rows in runs)
     return [
-        Share(share.input._replace(row_groups=groups), share.size, share.size * count // rows)
+        Share(share.input._replace(row_groups=groups), share.size * count // rows)
         for groups, count in runs
     ] or [share]
 

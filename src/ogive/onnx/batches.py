@@ -14,6 +14,9 @@ import onnx
 from ogive.arrays.dtypes import Array
 from ogive.arrays.intake import is_tensor
 from ogive.onnx.runtime import failing_as
+from ogive.tables.joined import check_one_zip_file
+from ogive.tables.snapshots import Stamp
+from ogive.tables.walking import check_regular
 
 # Of the batches, the second is held out and then every fifth, up to a number that bounds memory.
 _FIRST_HELD, _HOLD_EVERY, _MOST_HELD = 1, 5, 8
@@ -42,11 +45,15 @@ def batch_files(source: str | os.PathLike[str]) -> tuple[list[str], list[str]]:
     chosen = [n for n in names if n.lower().endswith(".npz") and not n.startswith("._")]
     if not chosen:
         raise ValueError(f"{folder}: there are no batches here; each is a .npz file")
+    paths = [os.path.join(folder, name) for name in chosen]
+    for path in paths:
+        if not os.path.isdir(path):  # opening a folder fails in plain words
+            check_regular(path, os.stat(path).st_mode)
     notes = []
     if others := [name for name in sorted({*names} - {*chosen}) if not name.startswith(".")]:
         listed = ", ".join(others[:3]) + f" and {len(others) - 3:,} more" * (len(others) > 3)
         notes.append(f"In {folder}, only .npz files were read, and not {listed}.")
-    return [os.path.join(folder, name) for name in chosen], notes
+    return paths, notes
 
 
 class Batches:
@@ -96,10 +103,11 @@ class Batches:
 
 
 def _read_file(path: str) -> dict[str, Array]:
-    with open(path, "rb") as file:
+    with open(path, "rb") as file, Stamp.of(file).guarding(path):
         try:
             if not zipfile.is_zipfile(file):
                 raise ValueError("it is not a whole zip archive")
+            check_one_zip_file(path)
             file.seek(0)
             with np.load(file, allow_pickle=False) as archive:
                 return dict(archive)

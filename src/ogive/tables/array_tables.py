@@ -11,6 +11,7 @@ import decimal
 import functools
 import math
 import numbers
+import os
 import tokenize
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
@@ -18,9 +19,12 @@ from typing import IO, Any
 
 import numpy as np
 
-from ogive.arrays.dtypes import FLOAT64, Array, is_supported
+from ogive.arrays.dtypes import Array, is_supported
 from ogive.arrays.intake import take_in
 from ogive.arrays.sources import ArraySource, Source
+from ogive.arrays.times import FiniteTimes
+from ogive.tables.decimals import object_decimals
+from ogive.tables.description import listed
 from ogive.tables.options import MAX_COLUMNS
 from ogive.tables.pieces import (
     ROWS,
@@ -40,6 +44,8 @@ LONE_NAME = "values"
 
 def source_cells(source: Source, start: int, stop: int) -> Cells:
     """A run of a source's values, as numbers if they are."""
+    if isinstance(source, FiniteTimes):
+        return source.part((slice(start, stop),))
     values, present = source.read(start, stop)
     if is_supported(source.dtype):
         return ArraySource(values, None if present is None else ~present)
@@ -51,8 +57,7 @@ def source_cells(source: Source, start: int, stop: int) -> Cells:
     if source.dtype.kind == "O":
         found = values if present is None else values[present]
         if all(isinstance(item, numbers.Real | decimal.Decimal) for item in found):
-            floats = np.where(True if present is None else present, values, np.nan)
-            return ArraySource(floats.astype(FLOAT64))
+            return object_decimals(values, present)
     if source.dtype.kind not in "OUT":
         return Text(values.size, present)
     from ogive.tables import strings
@@ -110,6 +115,7 @@ class StoredArray:
         self.rows = shape[0] if matrix else math.prod(shape)
         self._width = shape[1] if matrix else 1
         self._by_column = matrix and fortran
+        self.end = start + math.prod(shape) * self._dtype.itemsize
         # Arrays whose values are stored in the same order have the same layout.
         self.layout = self.rows, shape if fortran and not matrix and len(shape) > 1 else None
 
@@ -139,11 +145,8 @@ class StoredArray:
         return _split(values) if self._dtype.names else list(values.reshape(stop - start, width).T)
 
 
-def _read_npy(
-    opener: Callable[[], IO[Any]], stem: str | None, stack: contextlib.ExitStack
-) -> StoredArray:
-    """An array in NumPy's format. Nothing is ever unpickled."""
-    stream = stack.enter_context(opener())
+def _read_npy(stream: IO[bytes], stem: str | None) -> StoredArray:
+    """The array in NumPy's format that starts at the stream's position. None is ever unpickled."""
     version = np.lib.format.read_magic(stream)
     if version not in ((1, 0), (2, 0), (3, 0)):
         raise ValueError(f"version {version} of the .npy format is not known")
@@ -166,7 +169,46 @@ def _read_npy(
 
 
 def open_npy(path: str, stack: contextlib.ExitStack) -> Table:
-    return stored_table([lambda: _read_npy(functools.partial(open, path, "rb"), None, stack)], 1.0)
+    """An array, or several that were saved to one file in turn. Those are read as files are."""
+    file = stack.enter_context(open(path, "rb"))  # noqa: SIM115
+    first = _read_npy(file, None)
+
+    def tables() -> Iterator[Table]:
+        for array in _appended_arrays(file, first):
+            yield _lone_table(array)
+
+    def pieces(names: list[str], keys: Keys) -> Iterator[Piece]:
+        for table in tables():
+            yield from table.pieces(names, keys)
+
+    def rows(names: list[str]) -> Iterator[Rows]:
+        for table in tables():
+            assert table.rows is not None
+            yield from table.rows(names)
+
+    return _lone_table(first)._replace(pieces=pieces, rows=rows)
+
+
+def _lone_table(array: StoredArray) -> Table:
+    return stored_table([lambda: array], 1.0)
+
+
+def _appended_arrays(file: IO[bytes], first: StoredArray) -> Iterator[StoredArray]:
+    size = file.seek(0, os.SEEK_END)
+    array = first
+    yield array
+    while array.end < size:
+        file.seek(array.end)
+        if file.read(len(np.lib.format.MAGIC_PREFIX)) != np.lib.format.MAGIC_PREFIX:
+            raise ValueError(f"{size - array.end:,} bytes follow the array, and are not another")
+        file.seek(array.end)
+        array = _read_npy(file, None)
+        if array.names != first.names:
+            raise ValueError(
+                "the file holds several arrays, whose columns differ: "
+                f"the first has {listed(first.names)}, and a later one has {listed(array.names)}"
+            )
+        yield array
 
 
 def open_npz(path: str, size: int, stack: contextlib.ExitStack) -> Table:
@@ -174,10 +216,14 @@ def open_npz(path: str, size: int, stack: contextlib.ExitStack) -> Table:
     members = archive.infolist()
     if not members or not all(member.filename.endswith(".npy") for member in members):
         raise ValueError("this zip file is not an .npz file or an .xlsx workbook")
-    openers = [
-        functools.partial(_read_npy, functools.partial(archive.open, m), m.filename[:-4], stack)
-        for m in members
-    ]
+
+    def read(member: zipfile.ZipInfo) -> StoredArray:
+        array = _read_npy(stack.enter_context(archive.open(member)), member.filename[:-4])
+        if (extra := member.file_size - array.end) > 0:
+            raise ValueError(f"{extra:,} bytes follow the array in {member.filename!r}")
+        return array
+
+    openers = [functools.partial(read, member) for member in members]
     return stored_table(openers, size / (sum(m.file_size for m in members) or 1))
 
 

@@ -4,16 +4,28 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
+import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
 
 from ogive.arrays import arrow, exact
 from ogive.arrays.dtypes import NOT_A_TIME, Array, is_time
+from ogive.arrays.extensions import (
+    PERIOD,
+    Extension,
+    extension_of,
+    interpreted,
+    is_opaque,
+)
 from ogive.arrays.sources import ArraySource
+from ogive.arrays.times import without_infinite_times
 from ogive.tables import strings
+from ogive.tables.decimals import Decimals, arrow_decimals
+from ogive.tables.joined import check_one_arrow_file
 from ogive.tables.nested import Leaf, find_leaves, leaf_values
 from ogive.tables.pieces import (
     Cells,
@@ -27,12 +39,30 @@ from ogive.tables.pieces import (
     unique_names,
 )
 
+STREAM_MAGIC = b"\xff\xff\xff\xff"
+_IPC_OPTIONS = pa.ipc.IpcReadOptions(use_threads=False)
+
+
+def typed_cells(column: Any, extension: Extension | None) -> Cells:
+    """A column whose type its writer chose, as what that type means."""
+    column = interpreted(column, extension)
+    if arrow.is_decimal(column.type):
+        return arrow_decimals(column)
+    cells = arrow_cells(column)
+    return cells if isinstance(cells, Text) else without_infinite_times(cells)
+
+
+def group_cells(column: Any, cells: Cells) -> Cells:
+    """A column's `cells` as keys. Integers that float64 might put in one group are text."""
+    kind = arrow.value_type(column.type)
+    if isinstance(cells, Decimals) and cells.dtype.kind == "f" and kind.scale == 0:
+        digits = [strings.cast(block, pa.string()) for block in arrow.plain_blocks(column)]
+        return arrow_cells(pa.chunked_array(digits, pa.string()))
+    return cells
+
 
 def arrow_cells(column: Any) -> Cells:
     """An Arrow array or chunked array, as numbers if it holds any."""
-    if pa.types.is_decimal(column.type) and column.type.scale == 0:
-        with contextlib.suppress(pa.ArrowInvalid):
-            column = column.cast(pa.int64())
     stored = arrow.numpy_dtype(column.type)
     if stored is not None:
         return arrow.ArrowSource(column, stored)
@@ -54,23 +84,33 @@ def _presence(array: Any) -> Any:
 
 
 def arrow_chunks(
-    columns: dict[str, Any], rows: int, names: list[str], keys: Keys, leaves: dict[str, Leaf]
+    columns: dict[str, Any],
+    rows: int,
+    names: list[str],
+    keys: Keys,
+    leaves: dict[str, Leaf],
+    extensions: dict[str, Extension],
 ) -> list[Chunk]:
     """The named columns in one chunk, and the items of each list in another."""
     cells, items, notes = {}, {}, list[str]()
+    groups = None
     for name in keys.added_to(names):
         leaf = leaves.get(name)
         column, owners = leaf_values(columns[leaf.column], leaf) if leaf else (columns[name], None)
-        notes += type_notes(name, column.type) * (name not in keys or name in names)
+        extension = leaf.extension if leaf else extensions.get(name)
+        if name in names:
+            notes += type_notes(name, column.type, extension)
         if owners is None:
-            cells[name] = arrow_cells(column)
+            cells[name] = typed_cells(column, extension)
         elif name in keys:
             raise ValueError(
                 f"column {name!r} has several values in a row, so cannot weigh or group"
             )
         else:
-            items[name] = arrow_cells(column), owners
-    weights, groups = (None if key is None else cells[key] for key in keys)
+            items[name] = typed_cells(column, extension), owners
+        if name == keys.by:
+            groups = group_cells(column, cells[name])
+    weights = None if keys.weights is None else cells[keys.weights]
     chunks = [
         Chunk(rows, {n: cells[n] for n in names if n in cells}, weights, tuple(notes), groups)
     ]
@@ -93,7 +133,11 @@ def _repeated(cells: Cells | None, rows: Array) -> Cells | None:
     return ArraySource(values[rows], None if present is None else ~present[rows])
 
 
-def type_notes(name: str, arrow_type: Any) -> tuple[str, ...]:
+def type_notes(name: str, arrow_type: Any, extension: Extension | None) -> tuple[str, ...]:
+    if extension is not None and extension.name == PERIOD:
+        return (f"Column {name!r} is {extension}, and each period is read as its start.",)
+    if extension is not None and is_opaque(extension, arrow_type):
+        return (f"Column {name!r} is counted as text, since its type {extension} is not known.",)
     if getattr(arrow_type, "tz", None):
         return (f"Column {name!r} has a time zone, and is shown in UTC.",)
     return ()
@@ -103,6 +147,7 @@ def from_batches(schema: Any, batches: Iterable[Any], position: Callable[[], int
     """Record batches of any sizes. `position` says how far into its file the reader is."""
     held = unique_names(schema.names)
     leaves = find_leaves(held, schema.types)
+    extensions = extensions_in(schema, held)
 
     def each_table() -> Iterator[tuple[Any, int]]:
         done = 0
@@ -114,9 +159,10 @@ def from_batches(schema: Any, batches: Iterable[Any], position: Callable[[], int
     def pieces(names: list[str], keys: Keys) -> Iterator[Piece]:
         for table, size in each_table():
             columns = dict(zip(held, table.columns, strict=True))
-            yield Piece(
-                functools.partial(arrow_chunks, columns, table.num_rows, names, keys, leaves), size
+            read = functools.partial(
+                arrow_chunks, columns, table.num_rows, names, keys, leaves, extensions
             )
+            yield Piece(read, size)
 
     def rows(_: list[str]) -> Iterator[Rows]:
         return (ready_rows(table, held, size) for table, size in each_table())
@@ -131,6 +177,22 @@ def pandas_notes(schema: Any) -> dict[str, Any]:
     except ValueError:
         return {}
     return noted if isinstance(noted, dict) else {}
+
+
+def extensions_in(schema: Any, held: list[str]) -> dict[str, Extension]:
+    """By the names that the columns are held by. Some writers mark periods only for pandas."""
+    noted = {
+        column.get("field_name"): Extension(PERIOD, match[1])
+        for column in pandas_notes(schema).get("columns", [])
+        if (match := re.fullmatch(r"period\[(.+)\]", str(column.get("numpy_type"))))
+    }
+    found = {}
+    for name, field in zip(held, schema, strict=True):
+        if extension := extension_of(field):
+            found[name] = extension
+        elif field.name in noted and field.type == pa.int64():
+            found[name] = noted[field.name]
+    return found
 
 
 def labels_in(schema: Any) -> tuple[str, ...]:
@@ -192,15 +254,54 @@ def _regrouped(schema: Any, batches: Iterable[Any], rows: int) -> Iterator[Any]:
     yield pa.Table.from_batches(waiting, None if waiting else schema)
 
 
-def open_ipc(file: Any, is_stream: bool) -> Table:
-    """An Arrow IPC file or stream, read a record batch at a time."""
-    options = pa.ipc.IpcReadOptions(use_threads=False)
-    if is_stream:
-        reader = batches = pa.ipc.open_stream(file, options=options)
-    else:
-        reader = pa.ipc.open_file(file, options=options)
-        batches = map(reader.get_batch, range(reader.num_record_batches))
+class Peekable(Protocol):
+    def peek(self, size: int) -> bytes: ...
+
+
+def open_ipc_file(path: str, stack: contextlib.ExitStack) -> Table:
+    """An Arrow IPC file, read a record batch at a time."""
+    file = stack.enter_context(pa.OSFile(path))
+    reader = pa.ipc.open_file(file, options=_IPC_OPTIONS)
+    check_one_arrow_file(path)
+    batches = map(reader.get_batch, range(reader.num_record_batches))
     return from_batches(reader.schema, map(_validated, batches), file.tell)
+
+
+def open_ipc_streams(stream: Peekable, position: Callable[[], int]) -> Table:
+    """An Arrow IPC stream, or several in a row that have the same columns."""
+    file = pa.PythonFile(stream, "r")
+    first = pa.ipc.open_stream(file, options=_IPC_OPTIONS)
+
+    def batches() -> Iterator[Any]:
+        yield from first
+        while following := stream.peek(len(STREAM_MAGIC)):
+            if following != STREAM_MAGIC:
+                raise ValueError("the bytes that follow the Arrow stream are not another stream")
+            later = pa.ipc.open_stream(file, options=_IPC_OPTIONS)
+            _check_same_fields(first.schema, later.schema)
+            yield from later
+
+    return from_batches(first.schema, map(_validated, batches()), position)
+
+
+def _check_same_fields(first: Any, later: Any) -> None:
+    for ours, theirs in itertools.zip_longest(first, later):
+        if ours is None or theirs is None or not _is_same_field(ours, theirs):
+            raise ValueError(
+                "the file holds several Arrow streams, whose columns differ: "
+                f"the first has {_field_text(ours)} where a later one has {_field_text(theirs)}"
+            )
+
+
+def _is_same_field(first: Any, second: Any) -> bool:
+    return first.equals(second) and extension_of(first) == extension_of(second)
+
+
+def _field_text(field: Any) -> str:
+    if field is None:
+        return "no column"
+    kind = extension_of(field) or field.type
+    return f"{field.name!r} ({kind})" if field.nullable else f"{field.name!r} ({kind}, not null)"
 
 
 def _validated(batch: Any) -> Any:

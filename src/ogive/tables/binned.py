@@ -16,8 +16,9 @@ from ogive.binning.bins import Bins, ColumnBins, check_max_bins, default_epsilon
 from ogive.binning.naming import naming
 from ogive.formats.files import replacing
 from ogive.tables import files
-from ogive.tables.arrow_tables import arrow_cells, pandas_notes
+from ogive.tables.arrow_tables import extensions_in, pandas_notes, typed_cells
 from ogive.tables.column import TEXT
+from ogive.tables.decimals import in_dtype_of
 from ogive.tables.describe import Progress
 from ogive.tables.description import Description, check_same_names, listed
 from ogive.tables.options import ReadOptions
@@ -253,9 +254,10 @@ class Coder:
     def _cells(self, name: str, table: Any, chunk: Chunk | None) -> Cells:
         if chunk is not None:
             return under(chunk.columns[name], self._verdicts[name].reading)
-        if isinstance(cells := arrow_cells(table[name]), Text):
+        extension = extensions_in(table.select([name]).schema, [name]).get(name)
+        if isinstance(cells := typed_cells(table[name], extension), Text):
             raise ValueError(f"it holds {table[name].type}, not numbers")
-        return cells
+        return in_dtype_of(self._bins.columns[self._binned[name]].medians.dtype, cells)
 
     def _codes(self, index: int, cells: Any) -> Any:
         codes = np.empty(cells.size, self._bins.dtype)

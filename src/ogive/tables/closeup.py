@@ -17,6 +17,7 @@ from ogive.arrays.sources import ArraySource
 from ogive.distributions.fixed import Histogram
 from ogive.tables import files
 from ogive.tables.column import TEXT, Column
+from ogive.tables.decimals import in_dtype_of
 from ogive.tables.describe import Progress, scan_tables
 from ogive.tables.description import Description, listed
 from ogive.tables.frequent import whole
@@ -173,6 +174,7 @@ def from_files(
                     masses = None if chunk.weights is None else checked(chunk.weights, weights)
                     if isinstance(cells, tuple):
                         continue
+                    cells = in_dtype_of(column._totals.dtype, cells)
                     values, present = in_fixed_units(cells).read(0, cells.size)
                     known = values == values if present is None else present & (values == values)
                     if known.any():

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ogive.arrays.dtypes import (
+    EXACT_IN_FLOAT64,
     FLOAT64,
     INT64,
     NOT_A_TIME,
@@ -20,6 +21,7 @@ from ogive.arrays.dtypes import (
     is_time,
 )
 from ogive.arrays.edges import check_count
+from ogive.distributions.base import State
 from ogive.distributions.batches import Batch
 from ogive.distributions.dynamic import DynamicHistogram
 from ogive.distributions.sketch import QuantileSketch
@@ -82,6 +84,18 @@ class Numbers:
             return Numbers(sketch, _histogram_from(sketch), moments, not sketch.rank_error)
         return Numbers(sketch, histogram, moments, self.exact_histogram and other.exact_histogram)
 
+    def as_floats(self) -> Numbers:
+        """Integers as float64. The histogram stays exact unless they are rounded."""
+        sketch = self.sketch._rounded_to_float()
+        totals, body = self.histogram._state
+        if max(-totals.low, totals.high) > EXACT_IN_FLOAT64:
+            return Numbers(sketch, _histogram_from(sketch), self.moments, not sketch.rank_error)
+        histogram = DynamicHistogram(HISTOGRAM_BINS)
+        floats = totals.converted(FLOAT64)
+        cells = None if body is None else histogram._combine([(totals, body)], floats)
+        histogram._state = State(floats, cells)
+        return Numbers(sketch, histogram, self.moments, self.exact_histogram)
+
     def _moments_in(self, dtype: DType | None) -> Moments:
         own = self.totals.dtype
         if own is None or dtype is None or own == dtype or not is_time(own):
@@ -116,7 +130,7 @@ class Column:
         type: "integer", "float", "boolean", "datetime", "duration" or "text".
         count: How many values are present, infinities included, with weight above zero.
         missing: How many are null, NaN or NaT.
-        strays: How many cells of a text file are not of the column's type, and were left out.
+        strays: How many cells were left out: text of another type, and infinite dates.
     """
 
     name: str

@@ -1,28 +1,30 @@
-"""Finding files, and opening each as the format that its first bytes show."""
+"""Opens each file or pipe as the format that its first bytes show."""
 
 from __future__ import annotations
 
 import codecs
 import contextlib
 import errno
-import glob
+import functools
 import io
 import os
-import re
 import shutil
+import stat
 import sys
 import tempfile
-import urllib.parse
 import zlib
-from collections.abc import Iterator, Sequence
-from typing import IO, Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, Any
 from zipfile import BadZipFile
 
 from ogive.formats import container
 from ogive.tables.options import ReadOptions
-from ogive.tables.pieces import Table
+from ogive.tables.paths import STANDARD_INPUT as STANDARD_INPUT
+from ogive.tables.paths import Input as Input
+from ogive.tables.paths import expand as expand
+from ogive.tables.pieces import Chunk, Keys, Piece, Table, ready
+from ogive.tables.snapshots import Snapshot, Stamp
 
-STANDARD_INPUT = "-"
 _MAGIC = {
     b"PAR1": "parquet",
     b"ARROW1": "arrow file",
@@ -42,64 +44,8 @@ _REFUSALS = {
     "zstd": "the file is compressed twice",
 }
 _HEAD_BYTES = 4096
-_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 # zipfile raises RuntimeError for encryption and for features that it lacks.
 _FILE_FAULTS = (ValueError, OverflowError, OSError, EOFError, RuntimeError, BadZipFile, zlib.error)
-
-
-class Input(NamedTuple):
-    """A file, its name in messages, and the columns that its `key=value` folders stand for."""
-
-    path: str
-    label: str
-    partition: tuple[tuple[str, int | str | None], ...] = ()
-    row_groups: range | None = None  # of a Parquet file; None: all
-
-
-def expand(patterns: Sequence[str | os.PathLike[str]]) -> list[Input]:
-    """The files, with each glob or folder replaced by what it holds, in sorted order."""
-    inputs: list[Input] = []
-    for pattern in [os.fspath(pattern) for pattern in patterns]:
-        if pattern == STANDARD_INPUT:
-            inputs.append(Input(pattern, "standard input"))
-        elif os.path.isdir(pattern):
-            inputs += _in_folder(pattern)
-        elif os.path.exists(pattern):
-            inputs.append(Input(pattern, pattern))
-        elif matches := [p for p in glob.glob(pattern, recursive=True) if not os.path.isdir(p)]:
-            inputs += [Input(path, path) for path in sorted(matches)]
-        else:
-            is_glob = any(mark in pattern for mark in "*?[")
-            cause = "No file matches this pattern" if is_glob else os.strerror(errno.ENOENT)
-            raise FileNotFoundError(errno.ENOENT, cause, pattern)
-    if sum(each.path == STANDARD_INPUT for each in inputs) > 1:
-        raise ValueError("standard input can be read only once")
-    return inputs
-
-
-def _in_folder(folder: str) -> list[Input]:
-    """Names that start with a point or an underscore are bookkeeping, as Spark's _SUCCESS is."""
-
-    def fail(error: OSError) -> None:
-        raise error
-
-    found: dict[str, dict[str, str]] = {}
-    for parent, folders, names in os.walk(folder, onerror=fail):
-        if {"_delta_log", ".hoodie"} & {*folders}:
-            raise ValueError(f"{parent}: only this table's log says which of its files are current")
-        folders[:] = [name for name in folders if "=" in name or not name.startswith((".", "_"))]
-        steps = [step.partition("=") for step in os.path.relpath(parent, folder).split(os.sep)]
-        keys = {urllib.parse.unquote(k): urllib.parse.unquote(v) for k, mark, v in steps if mark}
-        found |= {os.path.join(parent, n): keys for n in names if not n.startswith((".", "_"))}
-    if not found:
-        raise IsADirectoryError(errno.EISDIR, "Is a directory, with no files in it", folder)
-    pairs = {pair for keys in found.values() for pair in keys.items() if pair[1] != _NULL_PARTITION}
-    words = {key for key, value in pairs if not re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value)}
-
-    def typed(key: str, value: str) -> tuple[str, int | str | None]:
-        return key, None if value == _NULL_PARTITION else value if key in words else int(value)
-
-    return [Input(p, p, tuple(typed(*pair) for pair in found[p].items())) for p in sorted(found)]
 
 
 @contextlib.contextmanager
@@ -154,6 +100,13 @@ class _Rewound(io.RawIOBase):
     def tell(self) -> int:
         return self._position
 
+    def peek(self, size: int) -> bytes:
+        """The next bytes, which are left to be read."""
+        found = self.read(size)
+        self._head = found + self._head
+        self._position -= len(found)
+        return found
+
 
 def _sniffed(stream: Any) -> tuple[bytes, str, _Rewound]:
     """The first bytes, the format that they show, and the stream from its start."""
@@ -173,24 +126,10 @@ def _sniffed(stream: Any) -> tuple[bytes, str, _Rewound]:
 @contextlib.contextmanager
 def open_file(given: Input, options: ReadOptions, lasting: contextlib.ExitStack) -> Iterator[Table]:
     """The table in a file or pipe. What its pieces need once it is closed goes on `lasting`."""
-    import pyarrow as pa
-
-    from ogive.tables import arrow_tables
-
     with contextlib.ExitStack() as stack:
-        head, kind, stream = _sniffed(stack.enter_context(_opened(given.path)))
-        position, is_plain = stream.tell, _is_file(given) and kind not in ("gzip", "zstd")
-        if kind in ("gzip", "zstd"):
-            head, kind, stream = _sniffed(pa.CompressedInputStream(stream, kind))
-        if kind in _REFUSALS:
-            raise ValueError(_REFUSALS[kind])
-        if kind == "text":
-            table = _open_text(head, stream, position, options, stack)
-        elif kind == "arrow stream":
-            table = arrow_tables.open_ipc(pa.PythonFile(stream, "r"), is_stream=True)
-        else:
-            path = given.path if is_plain else _spool(stream, lasting)
-            table = _open_seekable(kind, given._replace(path=path), options, stack)
+        file = stack.enter_context(_opened(given.path, given.stamp))
+        kind, table = _open_format(file, given, options, stack, lasting)
+        table = table._replace(notes=(*given.notes, *table.notes))
         if options != ReadOptions() and not table.is_text:
             unused = f"The options for reading text do not apply to {given.label}."
             table = table._replace(notes=(*table.notes, unused))
@@ -201,13 +140,81 @@ def open_file(given: Input, options: ReadOptions, lasting: contextlib.ExitStack)
         yield table
 
 
+def _open_format(
+    file: IO[bytes] | Snapshot,
+    given: Input,
+    options: ReadOptions,
+    stack: contextlib.ExitStack,
+    lasting: contextlib.ExitStack,
+) -> tuple[str, Table]:
+    import pyarrow as pa
+
+    from ogive.tables import arrow_tables
+
+    head, kind, stream = _sniffed(file)
+    position = stream.tell
+    snapshot = file if isinstance(file, Snapshot) else None
+    if snapshot is not None and kind != "text":
+        snapshot.refuse_growth()
+    is_compressed = kind in ("gzip", "zstd")
+    if is_compressed:
+        head, kind, stream = _sniffed(pa.CompressedInputStream(stream, kind))
+    if kind in _REFUSALS:
+        raise ValueError(_REFUSALS[kind])
+    if kind == "text":
+        table = _open_text(head, stream, position, options, stack, snapshot)
+    elif kind == "arrow stream":
+        table = arrow_tables.open_ipc_streams(stream, position)
+    elif snapshot is None or is_compressed or given.path == STANDARD_INPUT:
+        table = _open_seekable(kind, given._replace(path=_spool(stream, lasting)), options, stack)
+    else:
+        guard = functools.partial(snapshot.stamp.guarding, given.path)
+        stack.enter_context(guard())
+        return kind, _guarded(_open_seekable(kind, given, options, stack), guard)
+    return kind, table if snapshot is None else _noting_growth(table, snapshot, given.label)
+
+
+def _guarded(table: Table, guard: Callable[[], contextlib.AbstractContextManager[None]]) -> Table:
+    """A piece may read its file after the table has been closed, so each is checked itself."""
+
+    def read(piece: Piece) -> Iterable[Chunk]:
+        with guard():
+            yield from piece.read()
+
+    def pieces(names: list[str], keys: Keys) -> Iterator[Piece]:
+        for piece in table.pieces(names, keys):
+            yield piece._replace(read=functools.partial(read, piece))
+
+    return table._replace(pieces=pieces)
+
+
+def _noting_growth(table: Table, snapshot: Snapshot, label: str) -> Table:
+    def pieces(names: list[str], keys: Keys) -> Iterator[Piece]:
+        yield from table.pieces(names, keys)
+        if snapshot.has_grown:
+            note = f"{label} grew while it was read, and the rows that were added are left out."
+            yield ready(Chunk(0, {}, notes=(note,)))
+
+    return table._replace(pieces=pieces)
+
+
 def _open_text(
-    head: bytes, stream: Any, position: Any, options: ReadOptions, stack: contextlib.ExitStack
+    head: bytes,
+    stream: Any,
+    position: Any,
+    options: ReadOptions,
+    stack: contextlib.ExitStack,
+    snapshot: Snapshot | None,
 ) -> Table:
     from ogive.tables.text import encoding, records, tables
 
     name = options.encoding or encoding.find_encoding(head)
-    if name and codecs.lookup(name).name not in ("utf-8", "utf-8-sig"):
+    is_transcoded = name and codecs.lookup(name).name not in ("utf-8", "utf-8-sig")
+    if snapshot is not None and is_transcoded:
+        snapshot.refuse_growth()
+    elif snapshot is not None:
+        snapshot.keep_lines_whole()
+    if name and is_transcoded:
         stream = encoding.Transcoded(stream, name)
         head = stream.read(_HEAD_BYTES)
         stream = _Rewound(head, stream)
@@ -220,9 +227,7 @@ def _open_text(
 def _open_seekable(
     kind: str, given: Input, options: ReadOptions, stack: contextlib.ExitStack
 ) -> Table:
-    import pyarrow as pa
-
-    from ogive.tables import array_tables, arrow_tables, safetensors
+    from ogive.tables import array_tables, arrow_tables, joined, safetensors
 
     path = given.path
     if kind == "parquet":
@@ -234,9 +239,10 @@ def _open_seekable(
     if kind == "safetensors":
         return safetensors.open_safetensors(path, stack)
     if kind == "arrow file":
-        return arrow_tables.open_ipc(stack.enter_context(pa.OSFile(path)), is_stream=False)
+        return arrow_tables.open_ipc_file(path, stack)
     from ogive.tables.text import workbooks
 
+    joined.check_one_zip_file(path)
     if workbooks.is_workbook(path):
         return workbooks.open_workbook(path, options)
     return array_tables.open_npz(path, os.path.getsize(path), stack)
@@ -257,19 +263,34 @@ def is_parquet(given: Input) -> bool:
 
 
 def rereadable(given: Input, lasting: contextlib.ExitStack) -> Input:
-    """The file itself, or a temporary copy of a pipe."""
+    """The file itself, as it is at this moment, or a temporary copy of a pipe."""
     if _is_file(given):
-        return given
+        return given._replace(stamp=Stamp.at(given.path))
     with naming(given.label), _opened(given.path) as file:
         return given._replace(path=_spool(file, lasting))
 
 
-def _opened(path: str) -> contextlib.AbstractContextManager[IO[bytes]]:
-    if path != STANDARD_INPUT:
-        return open(path, "rb")
-    if sys.stdin is None:
-        raise ValueError("it is closed")
-    return contextlib.nullcontext(sys.stdin.buffer)
+@contextlib.contextmanager
+def _opened(path: str, stamp: Stamp | None = None) -> Iterator[IO[bytes] | Snapshot]:
+    with contextlib.ExitStack() as stack:
+        file: Any
+        if path != STANDARD_INPUT:
+            file = stack.enter_context(open(path, "rb"))
+        elif sys.stdin is None:
+            raise ValueError("it is closed")
+        else:
+            file = sys.stdin.buffer
+        was_filled = stamp is not None and stamp.size > 0
+        yield Snapshot(file, stamp) if was_filled or _has_size(file) else file
+
+
+def _has_size(file: IO[bytes]) -> bool:
+    """Pipes have none, and the files under /proc claim to be empty."""
+    try:
+        status = os.fstat(file.fileno())
+    except io.UnsupportedOperation:
+        return False
+    return stat.S_ISREG(status.st_mode) and status.st_size > 0
 
 
 def _spool(stream: Any, lasting: contextlib.ExitStack) -> str:

@@ -5,14 +5,23 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ogive.arrays import intake
 from ogive.arrays.sources import Source
+from ogive.arrays.times import without_infinite_times
 from ogive.tables.array_tables import LONE_NAME, from_array, source_cells
 from ogive.tables.pieces import ROWS, Cells, Chunk, Keys, Piece, Table, unique_names
+
+if TYPE_CHECKING:
+    from ogive.arrays.extensions import Extension
+
+
+class _ArrowColumn(NamedTuple):
+    values: Any
+    extension: Extension | None
 
 
 def open_object(data: Any, masses: Any = None) -> Table:
@@ -44,7 +53,7 @@ def open_object(data: Any, masses: Any = None) -> Table:
 
         @functools.lru_cache(maxsize=4)
         def groups(start: int, stop: int) -> Cells | None:
-            return None if keys.by is None else _cells(taken[keys.by], start, stop)
+            return None if keys.by is None else _group_cells(taken[keys.by], start, stop)
 
         def read(name: str, start: int) -> list[Chunk]:
             stop = min(start + ROWS, rows)
@@ -69,6 +78,8 @@ def _is_stream(data: Any) -> bool:
 def _columns(data: Any) -> tuple[list[str], list[Any]]:
     if isinstance(data, list | tuple) and data and intake.is_frame(data[0]):
         raise TypeError("source is a list of tables; describe each, and merge the results")
+    if type(data).__module__.startswith("pyarrow") and hasattr(data, "column_names"):
+        return _arrow_columns(data)
     if isinstance(data, Mapping) or intake.is_frame(data):
         items = (
             list(data.items())
@@ -87,33 +98,54 @@ def _columns(data: Any) -> tuple[list[str], list[Any]]:
     return names, sources
 
 
-def _taken(column: Any, name: str) -> Any:
-    """A `Source`, or an Arrow column, which may hold text."""
-    if isinstance(column, Source):
+def _arrow_columns(table: Any) -> tuple[list[str], list[Any]]:
+    from ogive.tables.arrow_tables import extensions_in
+
+    held = unique_names(table.column_names)
+    extensions = extensions_in(table.schema, held)
+    pairs = zip(held, table.columns, strict=True)
+    return held, [_ArrowColumn(column, extensions.get(name)) for name, column in pairs]
+
+
+def _taken(column: Any, name: str) -> Source | _ArrowColumn:
+    """An Arrow column is left as one, since it may hold text."""
+    if isinstance(column, Source | _ArrowColumn):
         return column
     if intake.is_column(column) and not isinstance(getattr(column, "dtype", None), np.dtype):
         from ogive.arrays import arrow
+        from ogive.arrays.extensions import polars_extension, registered_extension
 
         with contextlib.suppress(TypeError, ValueError):
-            return arrow.as_column(column)
-    return intake.take_in(column, f"column {name!r}")
+            values = arrow.as_column(column)
+            extension = polars_extension(column) or registered_extension(values.type)
+            return _ArrowColumn(values, extension)
+    return without_infinite_times(intake.take_in(column, f"column {name!r}"))
 
 
-def _notes(name: str, column: Any) -> tuple[str, ...]:
+def _notes(name: str, column: Source | _ArrowColumn) -> tuple[str, ...]:
     if isinstance(column, Source):
         return ()
     from ogive.tables.arrow_tables import type_notes
 
-    return type_notes(name, column.type)
+    return type_notes(name, column.values.type, column.extension)
 
 
-def _length(column: Any) -> int:
-    return column.size if isinstance(column, Source) else len(column)
+def _length(column: Source | _ArrowColumn) -> int:
+    return column.size if isinstance(column, Source) else len(column.values)
 
 
-def _cells(column: Any, start: int, stop: int) -> Cells:
+def _cells(column: Source | _ArrowColumn, start: int, stop: int) -> Cells:
     if isinstance(column, Source):
         return source_cells(column, start, stop)
-    from ogive.tables.arrow_tables import arrow_cells
+    from ogive.tables.arrow_tables import typed_cells
 
-    return arrow_cells(column.slice(start, stop - start))
+    return typed_cells(column.values.slice(start, stop - start), column.extension)
+
+
+def _group_cells(column: Source | _ArrowColumn, start: int, stop: int) -> Cells:
+    cells = _cells(column, start, stop)
+    if isinstance(column, Source):
+        return cells
+    from ogive.tables.arrow_tables import group_cells
+
+    return group_cells(column.values.slice(start, stop - start), cells)

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ogive.arrays.dtypes import Array
+from ogive.arrays.extensions import Extension, extension_of, storage_of, storage_type
 from ogive.tables import strings
 from ogive.tables.options import MAX_NESTING, check_width
 from ogive.tables.pieces import unique_names
@@ -17,6 +18,7 @@ from ogive.tables.pieces import unique_names
 class Leaf(NamedTuple):
     column: str
     path: tuple[int | None, ...]  # a field's place, or None for the items of a list
+    extension: Extension | None = None
 
 
 def _is_list(kind: Any) -> bool:
@@ -30,13 +32,14 @@ def _walk(name: str, kind: Any, leaf: Leaf) -> Iterator[tuple[str, Leaf]]:
         raise ValueError(
             f"column {leaf.column!r} is nested more than {MAX_NESTING} deep, which is the limit"
         )
+    kind = storage_type(kind)
     if pa.types.is_struct(kind):
         for place, field in enumerate(kind):
-            yield from _walk(
-                f"{name}.{field.name}", field.type, Leaf(leaf.column, (*leaf.path, place))
-            )
+            inner = Leaf(leaf.column, (*leaf.path, place), extension_of(field))
+            yield from _walk(f"{name}.{field.name}", field.type, inner)
     elif _is_list(kind):
-        yield from _walk(f"{name}[]", kind.value_type, Leaf(leaf.column, (*leaf.path, None)))
+        inner = Leaf(leaf.column, (*leaf.path, None), extension_of(kind.value_field))
+        yield from _walk(f"{name}[]", kind.value_type, inner)
     elif leaf.path:
         yield name, leaf
 
@@ -59,6 +62,7 @@ def leaf_values(column: Any, leaf: Leaf) -> tuple[Any, Array | None]:
     if isinstance(column, pa.ChunkedArray):
         column = pa.concat_arrays(column.chunks) if column.chunks else pa.nulls(0, column.type)
     for step in leaf.path:
+        column = storage_of(column)
         if step is not None:
             column = column.flatten()[step]
             continue

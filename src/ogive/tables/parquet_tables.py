@@ -10,7 +10,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ogive.tables.arrow_tables import arrow_chunks, labels_in, ready_rows
+from ogive.tables.arrow_tables import arrow_chunks, extensions_in, labels_in, ready_rows
+from ogive.tables.joined import check_one_parquet_file
 from ogive.tables.nested import find_leaves
 from ogive.tables.pieces import (
     Chunk,
@@ -70,6 +71,7 @@ class _ParquetFile:
             parquet = pq.ParquetFile(file, **_OPTIONS)
             self._metadata, self._schema = parquet.metadata, parquet.schema_arrow
             leaves = [parquet.schema.column(i) for i in range(self._metadata.num_columns)]
+        check_one_parquet_file(path, _data_end(self._metadata))
         self._groups = range(self._metadata.num_row_groups) if groups is None else groups
         self.held = unique_names(self._schema.names)
         self._constants = {
@@ -81,6 +83,7 @@ class _ParquetFile:
         )
         self.int96_names = [leaf.path for leaf in leaves if leaf.physical_type == "INT96"]
         self.interval_names = [leaf.path for leaf in leaves if leaf.converted_type == "INTERVAL"]
+        self._extensions = extensions_in(self._schema, self.held)
         self.labels = labels_in(self._schema)
         self._stored_name = dict(zip(self.held, self._schema.names, strict=True))
         self._held_names = collections.defaultdict(list)
@@ -93,7 +96,7 @@ class _ParquetFile:
     def pieces(self, names: list[str], keys: Keys) -> Iterator[Piece]:
         empty = dict(zip(self.held, pa.Table.from_batches([], self._schema).columns, strict=True))
         columns = empty | self._constant_columns(0)
-        yield Piece(functools.partial(arrow_chunks, columns, 0, names, keys, self.leaves))
+        yield Piece(functools.partial(self._chunks, columns, 0, names, keys))
         step = -(-len(names) // _COLUMN_SHARES)
         cells = self._metadata.num_rows * len(names) or 1
         for groups, rows in _spans(self._metadata, self._groups):
@@ -146,7 +149,12 @@ class _ParquetFile:
                 columns = dict(zip(order, batch.columns, strict=True)) | self._constant_columns(
                     len(batch)
                 )
-                yield from arrow_chunks(columns, len(batch) * counts_rows, names, keys, self.leaves)
+                yield from self._chunks(columns, len(batch) if counts_rows else 0, names, keys)
+
+    def _chunks(
+        self, columns: dict[str, Any], rows: int, names: list[str], keys: Keys
+    ) -> list[Chunk]:
+        return arrow_chunks(columns, rows, names, keys, self.leaves, self._extensions)
 
     def _survey_text(self, groups: list[int], stored: list[str]) -> tuple[list[str], int]:
         """The text columns to leave as dictionaries, and the bytes that the others take in a row.
@@ -165,6 +173,16 @@ class _ParquetFile:
                         p.total_uncompressed_size // (p.num_values or 1) for p in parts
                     )
         return compact, row_bytes
+
+
+def _data_end(metadata: Any) -> int:
+    """Where the footer says that the last column of the last row group ends."""
+    if not metadata.num_row_groups or not metadata.num_columns:
+        return 0
+    last = metadata.row_group(metadata.num_row_groups - 1).column(metadata.num_columns - 1)
+    start: int = last.dictionary_page_offset or last.data_page_offset
+    size: int = last.total_compressed_size
+    return start + size
 
 
 def _is_small_dictionary(part: Any) -> bool:

@@ -83,4 +83,6 @@ def open_safetensors(path: str, stack: contextlib.ExitStack) -> Table:
                 StoredArray, file, name, header_of, start + first, _DECODERS.get(kind)
             )
         )
+    if end < room:
+        raise ValueError(f"{room - end:,} bytes follow the last tensor; is this several files?")
     return stored_table(openers, 1.0)

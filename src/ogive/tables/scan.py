@@ -19,7 +19,15 @@ from ogive.tables.description import Contents, check_same_names, in_order, liste
 from ogive.tables.groups import Finished, Groups, labelled
 from ogive.tables.options import ReadOptions
 from ogive.tables.pieces import Cells, Chunk, Keys, Piece, Table, Text
-from ogive.tables.summaries import add_part, add_parts, join_parts, split_parts, summarise
+from ogive.tables.summaries import (
+    add_part,
+    add_parts,
+    in_type_of,
+    join_parts,
+    split_parts,
+    summarise,
+    value_notes,
+)
 from ogive.tables.text.evidence import Evidence, Verdict, settle
 
 
@@ -219,6 +227,12 @@ class Scan:
             joined(self._rows, self._found, self._names),
             self.findings.notes(self.verdicts),
         )
+        for name, column in whole.columns.items():
+            parts = self._found.get(name, {})
+            notes += value_notes(parts, column)
+            for group in groups.values():
+                if name in group.columns:
+                    group.columns[name] = in_type_of(column, group.columns[name], parts)
         return whole._replace(
             notes=tuple(dict.fromkeys(notes)), by=self._keys.by, groups=in_order(groups)
         )

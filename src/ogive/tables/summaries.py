@@ -9,20 +9,28 @@ import numpy as np
 
 from ogive.arrays.dtypes import FLOAT64, Array
 from ogive.arrays.sources import ArraySource, Source
+from ogive.arrays.times import FiniteTimes
 from ogive.distributions.batches import Batch, read_batch
 from ogive.distributions.totals import Totals
+from ogive.tables import decimals
 from ogive.tables.column import TEXT, TYPE_OF_KIND, Column, Numbers, merge_columns
 from ogive.tables.pieces import Cells, Readings, Text
 from ogive.tables.text.evidence import AGREEING, Verdict
 
 # The part for files that have types of their own.
 _TYPED = "typed"
+# Infinite dates are missing from that part and, unlike nulls, from this one too.
+_FINITE = "all but infinite dates"
 
 
 def split_parts(cells: Cells | Readings, is_text: bool) -> dict[str, Cells]:
     """A text file's cells are in the part of their type. Text is in each reading's part too."""
     if isinstance(cells, Readings):
         return {TEXT: cells.text} | {f"as {name}": source for name, source in cells.sources.items()}
+    if isinstance(cells, decimals.Decimals):
+        return {cells.part_name: cells}
+    if isinstance(cells, FiniteTimes) and (infinite := cells.infinite()) is not None:
+        return {_TYPED: cells, _FINITE: Text(cells.size, ~infinite)}
     if not is_text:
         return {_TYPED: cells}
     return {TEXT if isinstance(cells, Text) else TYPE_OF_KIND[cells.dtype.kind]: cells}
@@ -79,7 +87,9 @@ def in_fixed_units(cells: Source) -> Source:
 def join_parts(parts: dict[str, Column], verdict: Verdict | None, blank: Column) -> Column:
     """The column under its verdict. `blank` stands for no cells."""
     own = [column for key, column in parts.items() if key in (TEXT, *AGREEING)]
-    joined = [parts[_TYPED]] if _TYPED in parts else []
+    joined = [_with_infinite_strays(parts)] if _TYPED in parts else []
+    if (numbers := decimals.joined(parts)) is not None:
+        joined.append(numbers)
     if verdict is not None and verdict.reading is not None:
         keys = [kind for kind, readings in AGREEING.items() if verdict.reading in readings]
         taken = [parts[key] for key in (*keys, f"as {verdict.reading}") if key in parts]
@@ -94,3 +104,33 @@ def join_parts(parts: dict[str, Column], verdict: Verdict | None, blank: Column)
             column = dataclasses.replace(column._as_text(), _stray=verdict.reason)
         joined.append(column)
     return functools.reduce(merge_columns, joined or [blank])
+
+
+def _with_infinite_strays(parts: dict[str, Column]) -> Column:
+    column = parts[_TYPED]
+    if _FINITE not in parts:
+        return column
+    infinite = parts[_FINITE].missing
+    return dataclasses.replace(column, missing=column.missing - infinite, strays=infinite)
+
+
+def in_type_of(whole: Column, group: Column, parts: dict[str, Column]) -> Column:
+    """A group's decimals are floats if the table's are, whichever blocks its rows lay in."""
+    if whole.type == "float" and parts.keys() & decimals.PARTS:
+        return decimals.as_floats(group)
+    return group
+
+
+def value_notes(parts: dict[str, Column], column: Column) -> list[str]:
+    """What was left out of the finished `column`, or rounded, in files that have types."""
+    notes = []
+    if _FINITE in parts:
+        infinite = parts[_FINITE].missing
+        dates = "one date that is" if infinite == 1 else f"{infinite:,} dates that are"
+        notes.append(f"Column {column.name!r} has {dates} infinity or -infinity, and left out.")
+    if decimals.is_rounded(parts, column):
+        notes.append(
+            f"Column {column.name!r} has numbers of more than {decimals.FLOAT64_DIGITS} digits, "
+            "which are rounded to float64."
+        )
+    return notes

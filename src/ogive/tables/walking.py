@@ -1,0 +1,153 @@
+"""Finds the files under a folder, and the paths that match a glob.
+
+`os.walk` and `glob` pass over what they cannot read, and either skip links or go round their loops.
+"""
+
+from __future__ import annotations
+
+import errno
+import fnmatch
+import heapq
+import os
+import pathlib
+import stat
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+
+class Entry(NamedTuple):
+    """Entries sort by the number of links on their paths, so the most direct path comes first."""
+
+    links: int
+    path: str
+    real_path: str
+    mode: int  # of a link's target; that of a link only if it is broken
+
+    @staticmethod
+    def of(path: str) -> Entry:
+        return Entry(0, path, os.path.realpath(path), os.stat(path or os.curdir).st_mode)
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
+
+    @property
+    def is_folder(self) -> bool:
+        return stat.S_ISDIR(self.mode)
+
+    @property
+    def is_broken_link(self) -> bool:
+        return stat.S_ISLNK(self.mode)
+
+    def child(self, name: str) -> Entry:
+        path = os.path.join(self.path, name)
+        mode = os.lstat(path).st_mode
+        if not stat.S_ISLNK(mode):
+            real_path = os.path.normpath(os.path.join(self.real_path, name))
+            return Entry(self.links, path, real_path, mode)
+        try:
+            mode = os.stat(path).st_mode
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+                raise
+        return Entry(self.links + 1, path, os.path.realpath(path), mode)
+
+    def children(self, is_wanted: Callable[[str], bool]) -> list[Entry]:
+        names = sorted(os.listdir(self.path or os.curdir))
+        return [self.child(name) for name in names if is_wanted(name)]
+
+    def holds(self, other: Entry) -> bool:
+        return pathlib.PurePath(other.real_path).is_relative_to(self.real_path)
+
+
+def check_regular(path: str, mode: int) -> None:
+    """Refuse what was found, rather than named, unless it is a file. A pipe might never end."""
+    if stat.S_ISLNK(mode):
+        raise FileNotFoundError(errno.ENOENT, "Is a broken link", path)
+    if stat.S_ISFIFO(mode):
+        raise ValueError(f"{path}: this is a pipe, which is read only if it is named by itself")
+    if not stat.S_ISREG(mode):
+        raise ValueError(f"{path}: this is a socket or a device, not a file")
+
+
+def is_glob(pattern: str) -> bool:
+    return any(character in pattern for character in "*?[")
+
+
+def is_bookkeeping(name: str) -> bool:
+    """Whether a name is like Spark's `_SUCCESS` and `.part-0.crc`. A partition's never is."""
+    return name.startswith((".", "_")) and "=" not in name
+
+
+class Walker:
+    """Follows links. `skipped` says why each path that might have held files was not followed."""
+
+    def __init__(self) -> None:
+        self.skipped: dict[str, str] = {}
+
+    def files_under(self, folder: Entry) -> Iterator[Entry]:
+        """Everything under a folder but its folders and its bookkeeping."""
+        for entry in self._below(folder, lambda name: not is_bookkeeping(name)):
+            if not entry.is_folder and not entry.name.startswith((".", "_")):
+                yield entry
+
+    def matches(self, pattern: str) -> list[Entry]:
+        """The files and folders that a glob matches. No wildcard matches a leading point."""
+        pure = pathlib.PurePath(pattern)
+        steps = list(pure.parts[1:] if pure.anchor else pure.parts)
+        found = [Entry.of(pure.anchor)]
+        if pattern.startswith(os.curdir + os.sep):
+            found = [Entry.of(os.curdir)]
+        for step in steps:
+            folders = self._folders_among(found)
+            found = list(dict.fromkeys(e for folder in folders for e in self._step(folder, step)))
+        return self._folders_among(found) if pattern.endswith(os.sep) else found
+
+    def _step(self, folder: Entry, step: str) -> list[Entry]:
+        if step == "**":
+            return [folder, *self._below(folder, lambda name: not name.startswith("."))]
+        if is_glob(step):
+            children = folder.children(lambda name: _fits(name, step))
+            return self._without_loops(children, [folder])
+        try:
+            return [folder.child(step)]
+        except FileNotFoundError:
+            return []
+
+    def _folders_among(self, entries: list[Entry]) -> list[Entry]:
+        for entry in entries:
+            if entry.is_broken_link:
+                self.skipped[entry.path] = "is a broken link"
+        return [entry for entry in entries if entry.is_folder]
+
+    def _below(self, top: Entry, is_wanted: Callable[[str], bool]) -> Iterator[Entry]:
+        """All that lies below a folder. Each real folder is entered once, by its plainest path."""
+        entered: dict[str, str] = {}
+        waiting = [top]
+        while waiting:
+            folder = heapq.heappop(waiting)
+            if folder.real_path in entered:
+                self.skipped[folder.path] = f"is the same folder as {entered[folder.real_path]}"
+                continue
+            entered[folder.real_path] = folder.path
+            if folder is not top:
+                yield folder
+            for entry in self._without_loops(folder.children(is_wanted), [folder, top]):
+                if entry.is_folder:
+                    heapq.heappush(waiting, entry)
+                else:
+                    yield entry
+
+    def _without_loops(self, entries: list[Entry], folders: list[Entry]) -> list[Entry]:
+        """Leave out the links that lead back to any of the `folders` that the entries lie in."""
+        kept = []
+        for entry in entries:
+            if entry.is_folder and any(map(entry.holds, folders)):
+                self.skipped[entry.path] = "is a link to a folder that holds it"
+            else:
+                kept.append(entry)
+        return kept
+
+
+def _fits(name: str, step: str) -> bool:
+    return fnmatch.fnmatch(name, step) and (step.startswith(".") or not name.startswith("."))
