@@ -134,21 +134,19 @@ def test_quantile_takes_more_than_torch_does():
     assert_same(ogive.quantile(torch.zeros(2**24 + 1), 0.5), torch.tensor(0.0))
 
 
-def test_tensors_give_tensors_without_a_gradient():
+def test_counts_and_buckets_are_tensors_without_a_gradient():
     x = noise(30).requires_grad_()
     results = [
         *ogive.torch.histogram(x, weight=x),
         *ogive.torch.histogram(x, x.sort().values),
         ogive.torch.bucketize(x, x.sort().values),
-        ogive.torch.quantile(x, 0.5),
         ogive.bucketize(x[0], [0], dtype=torch.uint8),
-        ogive.quantile(x.reshape(5, 6), [0.1, 0.5], axis=1),
         ogive.histogram_bin_edges(x, "fd"),
         *ogive.histogram(x.reshape(5, 6), axis=0),
         *ogive.histogram2d(x, x),
         ogive.histogramdd(x.reshape(10, 3))[0],
     ]
-    assert [result.requires_grad for result in results] == [False] * 15
+    assert [result.requires_grad for result in results] == [False] * 13
 
 
 def test_opcheck():

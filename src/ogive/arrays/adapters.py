@@ -58,3 +58,20 @@ def adapter_for(data: Any, weights: Any = None) -> Any:
     if is_dask(data):
         return importlib.import_module("ogive.dask.arrays")
     return device_adapter() if is_on_device(data) else None
+
+
+def needs_derivative(tensor: Any) -> bool:
+    """Whether autograd is following a tensor, in reverse or in forward mode."""
+    torch = sys.modules["torch"]
+    if tensor.requires_grad and torch.is_grad_enabled():
+        return True
+    return torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+
+
+def autograd_adapter(data: Any, q: Any) -> Any:
+    """The module whose `quantile` has derivatives, or None if these need none."""
+    if type(data) is np.ndarray or not is_tensor(data):
+        return None
+    if needs_derivative(data) or (is_tensor(q) and needs_derivative(q)):
+        return importlib.import_module("ogive.torch.differentiable")
+    return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
+from ogive.arrays.adapters import autograd_adapter
 from ogive.gpu import arrays
 from ogive.gpu.intake import NEEDS_TRITON, Call, has_triton
 
@@ -65,7 +66,8 @@ def quantile(
     """`ogive.quantile` on the device of `a`: exact, in a few passes, and without copying `a`."""
     _require_kernels(a, "a")
     options = {"weights": weights, "nan_policy": nan_policy, "threads": threads}
-    return arrays.quantile(a, q, axis, out, overwrite_input, method, keepdims, **options)
+    adapter = autograd_adapter(a, q) or arrays
+    return adapter.quantile(a, q, axis, out, overwrite_input, method, keepdims, **options)
 
 
 def _require_kernels(data: Any, name: str) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -25,7 +26,7 @@ from ogive.arrays.weights import check_weight_dtype
 
 _INTERPOLATIONS = ("linear", "lower", "higher", "midpoint", "nearest")
 _HALVES = (torch.float16, torch.bfloat16)
-_MOST_THAT_TORCH_TAKES = 1 << 24
+MOST_THAT_TORCH_TAKES = 1 << 24
 
 
 def count_dtype(dtype: torch.dtype) -> torch.dtype:
@@ -47,6 +48,15 @@ def quantile_dtype(dtype: torch.dtype, interpolation: str) -> torch.dtype:
 def reduced_axes(dim: int | None, ndim: int) -> tuple[int, ...]:
     """torch lets a tensor with no dimensions be reduced as if it had one."""
     return tuple(range(ndim)) if dim is None else check_axes(dim, max(ndim, 1))[:ndim]
+
+
+def ranks_in_float32(
+    dtype: torch.dtype, shape: Sequence[int], axes: tuple[int, ...], interpolation: str
+) -> bool:
+    """torch finds ranks in the input's dtype, where 0.7 * 10 is 7 and 0.07 * 100 is too."""
+    if interpolation == "linear" or dtype not in (torch.float32, *_HALVES):
+        return False
+    return math.prod([shape[axis] for axis in axes]) <= MOST_THAT_TORCH_TAKES
 
 
 def histogram(
@@ -139,10 +149,8 @@ def quantiles_of(
     if not values.size:
         raise ValueError("input is empty, so it has no quantiles")
     axes = reduced_axes(dim, len(values.shape))
-    # torch finds ranks in the input's dtype, where 0.7 * 10 is 7 and 0.07 * 100 is too.
-    length = values.size if dim is None or not axes else values.shape[axes[0]]
-    as_torch = values.dtype == FLOAT32 and length <= _MOST_THAT_TORCH_TAKES
-    position_dtype = FLOAT32 if as_torch and interpolation != "linear" else FLOAT64
+    as_torch = ranks_in_float32(stored, values.shape, axes, interpolation)
+    position_dtype = FLOAT32 if as_torch else FLOAT64
     with np.errstate(under="ignore"):
         rounded = shares.astype(position_dtype).astype(FLOAT64).reshape(-1)
     dtype = _numpy_dtype(quantile_dtype(stored, interpolation))

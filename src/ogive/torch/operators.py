@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ogive.arrays.adapters import is_on_device
 from ogive.arrays.quantiles.quantile import reduced_shape
-from ogive.torch import eager, on_device
+from ogive.torch import autograd_kernels, eager, on_device, order_statistics
 
 # `torch.library.custom_op` would be shorter, but its first call spends seconds importing Dynamo.
 _LIBRARY = torch.library.Library("ogive", "DEF")  # type: ignore[no-untyped-call]
@@ -59,7 +59,18 @@ def _quantile_like(
     return input.new_empty((*q.shape, *shape), dtype=dtype)
 
 
-def _define(name: str, schema: str, kernel: Callable[..., Any], like: Callable[..., Any]) -> None:
+def _neighbours_like(rows: Tensor, q: Tensor, *_: object) -> tuple[Tensor, ...]:
+    dtypes = (torch.int64, torch.int64, rows.dtype, rows.dtype)
+    return tuple(rows.new_empty((rows.shape[0], q.shape[0]), dtype=dtype) for dtype in dtypes)
+
+
+def _define(
+    name: str,
+    schema: str,
+    kernel: Callable[..., Any],
+    like: Callable[..., Any],
+    autograd_kernel: Callable[..., Any] = torch.library.fallthrough_kernel,
+) -> None:
     device_kernel = getattr(on_device, name)
 
     @functools.wraps(kernel)
@@ -84,7 +95,7 @@ def _define(name: str, schema: str, kernel: Callable[..., Any], like: Callable[.
     library: Any = _LIBRARY
     library.define(name + schema, tags=_TAGS)
     library.impl(name, refusing_as_both, "CompositeExplicitAutograd")
-    library.impl(name, torch.library.fallthrough_kernel, "Autograd")
+    library.impl(name, autograd_kernel, "Autograd")
     torch.library.register_fake(f"ogive::{name}", on_one_device, lib=_LIBRARY)
 
 
@@ -120,10 +131,25 @@ _define(
     "-> Tensor",
     eager.quantile,
     _quantile_like,
+    autograd_kernels.quantile,
 )
 _define(
     "quantile_out",
     "(Tensor input, Tensor q, int? dim, bool keepdim, str interpolation, Tensor(a!) out) -> ()",
     eager.quantile_out,
     lambda *_: None,
+    autograd_kernels.quantile_out,
 )
+
+# A step of the quantile's backward pass, on any device. It is given only detached tensors.
+torch.library.define(
+    "ogive::_quantile_neighbours",
+    "(Tensor rows, Tensor q, str method, bool omit, bool float32_ranks) "
+    "-> (Tensor, Tensor, Tensor, Tensor)",
+    lib=_LIBRARY,
+    tags=_TAGS,
+)
+torch.library.impl(
+    "ogive::_quantile_neighbours", "default", order_statistics.neighbours, lib=_LIBRARY
+)
+torch.library.register_fake("ogive::_quantile_neighbours", _neighbours_like, lib=_LIBRARY)

@@ -74,6 +74,12 @@ class Rule(NamedTuple):
             return np.concatenate([np.floor(position), np.ceil(position)], -1).astype(INT64), _HALF
         return _ROUNDINGS[method](position).astype(INT64), None
 
+    def slope(self, total: Array) -> Array:
+        """The derivative of the blend with respect to `q`, between two ranks."""
+        if self.method in _PLOTTING_POSITIONS:
+            return total + 1.0 - sum(_PLOTTING_POSITIONS[self.method])
+        return total - 1.0 if self.method == "linear" else np.zeros(total.shape)
+
     def answers(self, found: Array, blend: Array | None) -> Array:
         """The quantiles, from the lanes that were found at the `ranks`."""
         if blend is None:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ogive.arrays import exotic, kernels
-from ogive.arrays.adapters import adapter_for
+from ogive.arrays.adapters import adapter_for, autograd_adapter
 from ogive.arrays.dtypes import FLOAT64, INT64, Array, DType, is_supported, is_time, to_lanes
 from ogive.arrays.intake import (
     check_nan_policy,
@@ -62,7 +62,7 @@ def quantile(
             they make their slice's quantiles NaN.
         threads: By default OGIVE_NUM_THREADS, or else every core that the process may use.
     """
-    if (adapter := adapter_for(a, weights)) is not None:
+    if (adapter := autograd_adapter(a, q) or adapter_for(a, weights)) is not None:
         return adapter.quantile(
             a,
             q,
