@@ -34,9 +34,10 @@ def hist(
     """Draw one column's histogram, with exact counts."""
     from ogive.report.closeup import render
     from ogive.tables import closeup
+    from ogive.tables.closeup_edges import DEFAULT_BINS, Binning
 
     with errors_as_one_line():
-        inputs, binning = input_files([path]), closeup.Binning(bins, span, log)
+        inputs, binning = input_files([path]), Binning(bins, span, log)
         if files.is_saved(inputs[0]):
             found = closeup.from_description(load_description(inputs, weights), column, binning)
         else:
@@ -44,7 +45,7 @@ def hist(
                 found = closeup.from_files(
                     inputs, column, weights, binning, options, threads, progress
                 )
-        most = bins or closeup.DEFAULT_BINS
+        most = bins or DEFAULT_BINS
         if as_json:
             print_json(found.to_dict(most))
         else:

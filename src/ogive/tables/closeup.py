@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-import datetime
-import math
+from collections.abc import Generator, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ogive.arrays.dtypes import Array
-from ogive.arrays.edges import check_count
-from ogive.arrays.histogram import histogram_bin_edges
+from ogive.arrays.bucketize import bucketize
+from ogive.arrays.dtypes import FLOAT32, Array, DType
 from ogive.arrays.parallel import run_in_order
-from ogive.arrays.sources import ArraySource
 from ogive.distributions.fixed import Histogram
-from ogive.tables import files
+from ogive.tables import decimal_bins, files
+from ogive.tables.closeup_edges import Binning, choose_edges
 from ogive.tables.column import TEXT, Column
 from ogive.tables.decimals import in_dtype_of
 from ogive.tables.describe import Progress, scan_tables
@@ -27,14 +25,6 @@ from ogive.tables.plain import plain_column, plain_value
 from ogive.tables.scan import Job, Scan, checked
 from ogive.tables.summaries import in_fixed_units
 from ogive.tables.text.cells import under
-
-DEFAULT_BINS, MOST_BINS = 24, 10_000
-
-
-class Binning(NamedTuple):
-    bins: int | None
-    range: str | None  # as the user wrote it
-    log: bool
 
 
 class Closeup(NamedTuple):
@@ -48,6 +38,13 @@ class Closeup(NamedTuple):
     notes: list[str]
     error: float = 0.0
 
+    def plain_edges(self) -> list[Any]:
+        """Times and integers as they are, and each decimal as the number that prints as it."""
+        if self.edges.dtype != object:
+            return list(self.edges)
+        integers = self.column.type != "float"
+        return [decimal_bins.plain_edge(edge, integers=integers) for edge in self.edges]
+
     def to_dict(self, most: int) -> dict[str, Any]:
         plain = plain_column(self.column, [], most)
         kept: dict[str, Any] = {
@@ -56,7 +53,7 @@ class Closeup(NamedTuple):
             if key in plain
         }
         if self.column.type != TEXT:
-            kept["edges"] = [plain_value(edge) for edge in self.edges]
+            kept["edges"] = [plain_value(edge) for edge in self.plain_edges()]
             kept["counts"] = [
                 whole(float(x)) if isinstance(x, float) else x for x in self.counts.tolist()
             ]
@@ -66,73 +63,31 @@ class Closeup(NamedTuple):
         return kept | {"notes": self.notes}
 
 
-def _ends(column: Column, text: str) -> tuple[Any, Any]:
-    def end(word: str) -> Any:
-        if column.type == "datetime":
-            found = datetime.datetime.fromisoformat(word)
-            return np.datetime64(
-                found.replace(tzinfo=None) - (found.utcoffset() or datetime.timedelta())
-            )
-        if column.type == "duration":
-            return np.timedelta64(round(float(word) * 1e9), "ns")
-        return int(word) if word.lstrip("+-").isdecimal() else float(word)
+class _Counter:
+    """Counts values of any dtype between the edges."""
 
-    with contextlib.suppress(ValueError, OverflowError):
-        low, high = (
-            end(word.strip()) for word in (text.split(",") if "," in text else text.split(":"))
-        )
-        if low < high and (column.type in ("datetime", "duration") or math.isfinite(high - low)):
-            return low, high
-    example = "2024-01-01,2024-07-01" if column.type == "datetime" else "0,100"
-    raise ValueError(f"--range takes a low and a higher end, such as {example}, not {text!r}")
+    def __init__(self, edges: Array) -> None:
+        self._edges = edges
+        self._is_decimal = edges.dtype == object
+        self._thresholds: dict[DType, Array] = {}
 
+    def count(self, batches: Iterable[tuple[Array, Array | None]]) -> Histogram:
+        """Decimal edges lie elsewhere in each dtype, so what is counted is each value's bucket."""
+        if self._is_decimal:
+            histogram = Histogram(np.arange(self._edges.size) + 0.5)
+        else:
+            histogram = Histogram(self._edges)
+        for values, weights in batches:
+            counted = self._buckets(values) if self._is_decimal else values
+            histogram.update(counted, weights, threads=1)
+        return histogram
 
-def _edges(column: Column, binning: Binning) -> Array:
-    """Empty if there is nothing to put in bins."""
-    if binning.bins is not None and check_count(binning.bins, name="--bins") > MOST_BINS:
-        raise ValueError(f"--bins is {binning.bins:,}, and the limit is {MOST_BINS:,}")
-    if (binning.log and column.type not in ("integer", "float")) or (
-        binning.range and column.type == TEXT
-    ):
-        raise ValueError(
-            f"column {column.name!r} is {column.type}, and so has no such scale or range"
-        )
-    sketch, bins = column.sketch, binning.bins or DEFAULT_BINS
-    if sketch is None or not column._totals.has_finite:
-        return np.empty(0)
-    totals = column._totals
-    assert totals.dtype is not None
-    kind = np.int64 if totals.dtype.kind == "b" else totals.dtype
-    extremes = (
-        np.array([totals.low, totals.high]).astype(kind)
-        if totals.dtype.kind in "mM"
-        else np.array([totals.low, totals.high], kind)
-    )
-    low, high = _ends(column, binning.range) if binning.range else extremes
-    if binning.log:
-        if high <= 0 or (binning.range and low <= 0):
-            raise ValueError("--log needs values above zero, and a range that is")
-        known = sketch._steps(sketch._state).values
-        low = float(low if low > 0 else known[known > 0][0])
-        edges: Array = np.geomspace(low, float(high) if high > low else 2 * low, bins + 1)
-        return edges
-    if binning.bins is None and binning.range is None and totals.dtype.kind in "biu":
-        # Bins that each hold equally many integers.
-        width = -(-(int(totals.high) - int(totals.low) + 1) // bins)
-        steps = range(int(totals.low), int(totals.high) + width + 1, width)
-        with contextlib.suppress(OverflowError):
-            return np.array(steps, np.int64)
-    if binning.bins is None and binning.range is None and totals.dtype.kind in "mM":
-        bins = min(bins, int(totals.high - totals.low) + 1)
-    try:
-        return np.asarray(
-            histogram_bin_edges(extremes, bins, (low, high) if binning.range else None)
-        )
-    except ValueError:
-        if binning.bins or binning.range or totals.dtype.kind != "f":
-            raise
-        # Too narrow a range to cut. A single value gets the next one towards zero.
-        return np.sort([low, high if high > low else np.nextafter(high, 0 * high)])
+    def _buckets(self, values: Array) -> Array:
+        if values.dtype not in self._thresholds:
+            edges = self._edges.tolist()
+            self._thresholds[values.dtype] = decimal_bins.thresholds(edges, values.dtype)
+        buckets: Array = bucketize(values, self._thresholds[values.dtype], threads=1)
+        return buckets
 
 
 def _chosen(described: Description, wanted: str | None) -> str:
@@ -158,48 +113,74 @@ def from_files(
             inputs, wanted, weights, None, 0.001, threads, options, progress
         )
         name = _chosen(described, wanted)
-        column, edges = described[name], _edges(described[name], binning)
+        column = described[name]
+
+        def jobs() -> contextlib.closing[Generator[Job, None, None]]:
+            again = Scan([name], Keys(weights), 0.001, options)
+            tables = ((each.label, files.open_file(each, options, lasting)) for each in inputs)
+            return contextlib.closing(again.jobs(tables))
+
+        def read(job: Job) -> Iterator[tuple[Array, Array | None]]:
+            return _values_and_weights(job, scan, name, column._totals.dtype, weights)
+
+        stored = None
+        if not binning.range and _may_be_float16(column):
+            with jobs() as pending:
+                stored = next(values.dtype for job in pending for values, _ in read(job))
+        edges = choose_edges(column, binning, stored)
         if not edges.size:
             return Closeup(column, edges, edges, 0, 0, described.notes)
-        total = Histogram(edges)
-
-        def count(job: Job) -> Histogram:
-            part = Histogram(edges)
-            with files.naming(job.label):
-                for chunk in job.piece.read():
-                    if (cells := chunk.columns.get(name)) is None:
-                        continue
-                    if chunk.evidence is not None:
-                        cells = under(cells, scan.verdicts[name].reading)
-                    masses = None if chunk.weights is None else checked(chunk.weights, weights)
-                    if isinstance(cells, tuple):
-                        continue
-                    cells = in_dtype_of(column._totals.dtype, cells)
-                    values, present = in_fixed_units(cells).read(0, cells.size)
-                    known = values == values if present is None else present & (values == values)
-                    if known.any():
-                        part.update(ArraySource(values, ~known), masses, threads=1)
-            return part
+        counter = _Counter(edges)
+        total = counter.count([])
 
         def take(part: Histogram) -> None:
             total.merge(part)
 
-        again = Scan([name], Keys(weights), 0.001, options)
-        tables = ((each.label, files.open_file(each, options, lasting)) for each in inputs)
-        with contextlib.closing(again.jobs(tables)) as jobs:
-            run_in_order(jobs, count, take, threads)
+        with jobs() as pending:
+            run_in_order(pending, lambda job: counter.count(read(job)), take, threads)
     return Closeup(
         column, edges, total.to_numpy()[0], total.underflow, total.overflow, described.notes
     )
 
 
+def _values_and_weights(
+    job: Job, scan: Scan, name: str, dtype: DType | None, weights: str | None
+) -> Iterator[tuple[Array, Array | None]]:
+    """Each chunk's values that are not missing, in the file's own dtype."""
+    with files.naming(job.label):
+        for chunk in job.piece.read():
+            if (cells := chunk.columns.get(name)) is None:
+                continue
+            if chunk.evidence is not None:
+                cells = under(cells, scan.verdicts[name].reading)
+            masses = None if chunk.weights is None else checked(chunk.weights, weights)
+            if isinstance(cells, tuple):
+                continue
+            cells = in_dtype_of(dtype, cells)
+            values, present = in_fixed_units(cells).read(0, cells.size)
+            known = values == values if present is None else present & (values == values)
+            if known.all() and known.size:
+                yield values, masses
+            elif known.any():
+                yield values[known], None if masses is None else masses[known]
+
+
+def _may_be_float16(column: Column) -> bool:
+    """A summary holds float16 as float32, in which its extremes print with other digits."""
+    if column.sketch is None or column._totals.dtype != FLOAT32 or not column._totals.has_finite:
+        return False
+    extremes = np.array([column._totals.low, column._totals.high])
+    with np.errstate(over="ignore", under="ignore"):
+        return np.array_equal(extremes.astype(np.float16), extremes)
+
+
 def from_description(described: Description, wanted: str | None, binning: Binning) -> Closeup:
     """From the saved sketch, so each count is within twice its error in rank."""
     name = _chosen(described, wanted)
-    column, edges = described[name], _edges(described[name], binning)
+    column, edges = described[name], choose_edges(described[name], binning)
     if not edges.size or column.sketch is None:
         return Closeup(column, edges, edges, 0, 0, [])
-    total = Histogram(edges).update(*column._numbers.entries())  # type: ignore[union-attr]
+    total = _Counter(edges).count([column._numbers.entries()])  # type: ignore[union-attr]
     error = 2 * column.rank_error * column.sketch.total_weight
     notes = [f"The counts come from a saved sketch, and may each be off by {error:.3g}."] * (
         error > 0
