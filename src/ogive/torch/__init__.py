@@ -1,7 +1,7 @@
 """Calibration by hooks or observers, and torch's `histogram`, `bucketize` and `quantile`.
 
 Those three run on their tensors' device, and are registered as `torch.ops.ogive`, so they work
-under `torch.compile(fullgraph=True)`. Inputs may require grad; results carry no gradient.
+under `torch.compile(fullgraph=True)`. Inputs may require grad; only `quantile` has a gradient.
 """
 
 import importlib

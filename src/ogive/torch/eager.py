@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -151,8 +152,10 @@ def quantiles_of(
     axes = reduced_axes(dim, len(values.shape))
     as_torch = ranks_in_float32(stored, values.shape, axes, interpolation)
     position_dtype = FLOAT32 if as_torch else FLOAT64
-    with np.errstate(under="ignore"):
-        rounded = shares.astype(position_dtype).astype(FLOAT64).reshape(-1)
+    rounded = shares.astype(FLOAT64).reshape(-1)
+    if as_torch:
+        with np.errstate(under="ignore"):
+            rounded = rounded.astype(FLOAT32).astype(FLOAT64)
     dtype = _numpy_dtype(quantile_dtype(stored, interpolation))
     rule = Rule(interpolation, rounded, dtype, position_dtype)
     result, _ = find_quantiles(values, None, axes, rule, False, threads)
@@ -172,6 +175,7 @@ def torch_threads() -> int:
     return min(thread_count(None), torch.get_num_threads())
 
 
+@functools.cache
 def _numpy_dtype(dtype: torch.dtype) -> DType:
     return np.dtype(str(dtype).removeprefix("torch."))
 

@@ -86,7 +86,7 @@ def quantile(
     interpolation: str = "linear",
     out: Tensor | None = None,
 ) -> Tensor:
-    """`torch.quantile`, exact, for tensors of any size and any real dtype.
+    """`torch.quantile`, exact and with its derivatives, for any size and any real dtype.
 
     float32 and float64 input keep their dtype. Half precision gives float32. Integers keep their
     dtype with "lower", "higher" and "nearest", and otherwise give float64.

@@ -34,7 +34,7 @@ class Neighbours(NamedTuple):
 def neighbours(
     rows: Tensor, q: Tensor, method: str, omit: bool, float32_ranks: bool
 ) -> tuple[Tensor, ...]:
-    """The fields of `Neighbours`. As in torch, a quantile that is NaN comes from its row's last rank."""
+    """The fields of `Neighbours`. As in torch, a NaN comes from the last rank of its row."""
     length = rows.shape[1]
     position_dtype = FLOAT32 if float32_ranks else FLOAT64
     with np.errstate(under="ignore"):
