@@ -60,12 +60,16 @@ def adapter_for(data: Any, weights: Any = None) -> Any:
     return device_adapter() if is_on_device(data) else None
 
 
+def has_tangent(tensor: Any) -> bool:
+    """Whether autograd is following a tensor in forward mode."""
+    return sys.modules["torch"].autograd.forward_ad.unpack_dual(tensor).tangent is not None
+
+
 def needs_derivative(tensor: Any) -> bool:
     """Whether autograd is following a tensor, in reverse or in forward mode."""
-    torch = sys.modules["torch"]
-    if tensor.requires_grad and torch.is_grad_enabled():
+    if tensor.requires_grad and sys.modules["torch"].is_grad_enabled():
         return True
-    return torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+    return has_tangent(tensor)
 
 
 def autograd_adapter(data: Any, q: Any) -> Any:

@@ -8,8 +8,8 @@ from typing import Protocol
 
 import torch
 from torch import Tensor
-from torch.autograd.forward_ad import unpack_dual
 
+from ogive.arrays.adapters import has_tangent
 from ogive.torch.order_statistics import Neighbours
 
 
@@ -55,9 +55,8 @@ def with_derivatives(
     """A copy of `quantiles` that autograd knows to depend on `input` and `q`."""
     if not input.numel() or not quantiles.is_floating_point():
         return quantiles
-    has_tangent = any(unpack_dual(each).tangent is not None for each in (input, q))
     # `torch.func` cannot transform a `Function` that is applied from inside an operator.
-    if has_tangent or torch._C._are_functorch_transforms_active():
+    if has_tangent(input) or has_tangent(q) or torch._C._are_functorch_transforms_active():
         return _blended(quantiles, *_rows_and_neighbours(input, q, slices, locate))
     deferred: Tensor = _Deferred.apply(quantiles, input, q, slices, locate)  # type: ignore[no-untyped-call]
     return deferred
