@@ -45,7 +45,7 @@ def test_the_first_error_is_raised_and_no_thread_is_left(stage):
     assert threading.active_count() == before
 
 
-def test_thread_count(monkeypatch):
+def test_thread_count(monkeypatch, tmp_path):
     monkeypatch.setenv("OGIVE_NUM_THREADS", "3")
     assert (thread_count(None), thread_count(5)) == (3, 5)
     monkeypatch.setenv("OGIVE_NUM_THREADS", "many")
@@ -53,6 +53,7 @@ def test_thread_count(monkeypatch):
         thread_count(None)
     monkeypatch.delenv("OGIVE_NUM_THREADS")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {1, 4, 6, 9}, raising=False)
+    monkeypatch.setattr("ogive.arrays.cores._PROCESS", str(tmp_path))  # with no CPU quota
     assert thread_count(None) == 4
 
 

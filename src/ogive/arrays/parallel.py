@@ -15,6 +15,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from ogive.arrays.cores import usable_cores
 from ogive.arrays.dtypes import Array
 
 Piece = TypeVar("Piece")
@@ -43,9 +44,7 @@ def thread_count(threads: int | None) -> int:
         if not setting.isdecimal() or int(setting) < 1:
             raise ValueError(f"OGIVE_NUM_THREADS must be a positive integer, not {setting!r}")
         return int(setting)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return usable_cores()
 
 
 def run_in_order(

@@ -1,6 +1,9 @@
 """The `ogive` command."""
 
 import gc
+import os
+
+from ogive.arrays.cores import usable_cores
 
 from ogive.cli.signals import interrupt_on_termination
 
@@ -10,6 +13,8 @@ def main() -> None:
     # Imports make many objects and no garbage. Scanning them, as they load and again at exit,
     # would take a tenth of a short run.
     gc.set_threshold(100_000)
+    # Arrow sizes its pool by this when it loads, and would otherwise ignore a CPU quota.
+    os.environ.setdefault("OMP_NUM_THREADS", str(usable_cores()))
     from ogive.cli.commands import app
 
     interrupt_on_termination()
