@@ -13,6 +13,8 @@ from typing import Any
 
 from dask.base import tokenize
 
+from ogive.dask.layouts import shuffles
+
 
 def is_framed(data: Any) -> bool:
     """Whether this is a Dask series, index or data frame."""
@@ -76,15 +78,17 @@ def can_pair(data: Any, weights: Any) -> bool:
     if data.npartitions != weights.npartitions:
         return False
     sides = paired(data, weights).optimize(fuse=False).expr.dependencies()
-    return len({(each.npartitions, _shuffles(each)) for each in sides}) == 1
+    if len(sides) != 2:
+        return False  # Dask has arranged the pair in a way that is not known
+    return len({(each.npartitions, shuffles(each)) for each in sides}) == 1
 
 
 def may_optimise_apart(data: Any, weights: Any) -> bool:
     """False if only their graphs as written share a shuffle. It warns if not even those do."""
     sides = [each for each in (data, weights) if is_framed(each)]
-    if weights is None or not any(_shuffles(each.optimize(fuse=False).expr) for each in sides):
+    if weights is None or not any(shuffles(each.optimize(fuse=False).expr) for each in sides):
         return True
-    if len(sides) == 2 and len({_shuffles(each.expr.lower_completely()) for each in sides}) == 1:
+    if len(sides) == 2 and len({shuffles(each.expr.lower_completely()) for each in sides}) == 1:
         return False
     warnings.warn(
         "values and weights are matched by position, but do not come from the same shuffle, after "
@@ -97,9 +101,3 @@ def may_optimise_apart(data: Any, weights: Any) -> bool:
 
 def _roots(frame: Any) -> set[str]:
     return {tokenize(each) for each in frame.expr.walk() if not each.dependencies()}
-
-
-def _shuffles(lowered: Any) -> frozenset[str]:
-    """Dask makes none of these classes public."""
-    kinds = ("Shuffle", "P2P")
-    return frozenset(tokenize(e) for e in lowered.walk() if type(e).__name__.endswith(kinds))
