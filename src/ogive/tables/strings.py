@@ -1,6 +1,6 @@
-"""Arrow's functions on text, reached without loading `pyarrow.compute` or pandas.
+"""Arrow's functions on text, with `pyarrow.compute` loaded on first use, and pandas never.
 
-Either import would take a noticeable share of a whole run. `pa.array` and `to_numpy` load pandas.
+Either import takes a noticeable part of a short run. `pa.array` and `to_numpy` load pandas.
 """
 
 from __future__ import annotations
@@ -10,13 +10,18 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import _compute
 
 from ogive.arrays.dtypes import Array
 
 
+def _compute() -> Any:
+    import pyarrow.compute
+
+    return pyarrow.compute
+
+
 def call(function: str, *arguments: Any, options: Any = None) -> Any:
-    return _compute.call_function(function, list(arguments), options)
+    return _compute().call_function(function, list(arguments), options)
 
 
 def numbers_of(array: Any) -> Array:
@@ -50,7 +55,9 @@ def from_strings(values: list[str]) -> Any:
 
 
 def cast(array: Any, kind: Any) -> Any:
-    return array if array.type == kind else call("cast", array, options=_compute.CastOptions(kind))
+    if array.type == kind:
+        return array
+    return call("cast", array, options=_compute().CastOptions(kind))
 
 
 def take(array: Any, places: Array) -> Any:
@@ -59,24 +66,24 @@ def take(array: Any, places: Array) -> Any:
 
 def matches(texts: Any, pattern: str) -> Array:
     """Where the RE2 pattern is found. No text is null."""
-    options = _compute.MatchSubstringOptions(pattern)
+    options = _compute().MatchSubstringOptions(pattern)
     return numbers_of(call("match_substring_regex", texts, options=options))
 
 
 def replaced(texts: Any, pattern: str, replacement: str) -> Any:
     if not matches(texts, pattern).any():
         return texts
-    options = _compute.ReplaceSubstringOptions(pattern, replacement)
+    options = _compute().ReplaceSubstringOptions(pattern, replacement)
     return call("replace_substring_regex", texts, options=options)
 
 
 def swapped(texts: Any, old: str, new: str) -> Any:
-    return call("replace_substring", texts, options=_compute.ReplaceSubstringOptions(old, new))
+    return call("replace_substring", texts, options=_compute().ReplaceSubstringOptions(old, new))
 
 
 def extracted(texts: Any, pattern: str) -> dict[str, Any]:
     """The named groups of a pattern that every text matches."""
-    found = call("extract_regex", texts, options=_compute.ExtractRegexOptions(pattern))
+    found = call("extract_regex", texts, options=_compute().ExtractRegexOptions(pattern))
     return {field.name: found.field(place) for place, field in enumerate(found.type)}
 
 
