@@ -87,6 +87,7 @@ def train(client):
 
 
 if __name__ == "__main__":
-    local = {"n_workers": 2, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    # Without `security`, any user of this machine could run code on the workers.
+    local = {"n_workers": 2, "security": True, "dashboard_address": "127.0.0.1:0"}
     with Client(sys.argv[1]) if sys.argv[1:] else Client(**local) as client:
         train(client)

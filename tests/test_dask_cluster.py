@@ -54,8 +54,14 @@ def shared():
 
 @pytest.fixture
 def client(shared):
+    """The cluster's credentials go in Dask's configuration, where `--scheduler` finds them."""
     shared.wait_for_workers(2, timeout=120)
-    with distributed.Client(shared.scheduler.address) as fresh:
+    credentials = {
+        "distributed.comm.tls.ca-file": shared.security.tls_ca_file,
+        "distributed.comm.tls.client.cert": shared.security.tls_client_cert,
+        "distributed.comm.tls.client.key": shared.security.tls_client_key,
+    }
+    with dask.config.set(credentials), distributed.Client(shared.scheduler.address) as fresh:
         yield fresh
 
 
@@ -285,9 +291,21 @@ def test_parquet_is_shared_out_by_row_group(client, tmp_path):
 
 
 def test_a_worker_that_ends_as_it_starts(client, monkeypatch):
-    monkeypatch.setattr("ogive.dask.cluster._IGNORE_CTRL_C", "import os\nos._exit(1)\n")
+    ends_a_worker = f"import os\nif os.getpid() != {os.getpid()}:\n    os._exit(1)\n"
+    monkeypatch.setattr("ogive.dask.cluster._PRELOAD", ends_a_worker)
     result = run("describe", ROOT / "examples/flights.csv", "--workers", 1)
     check_refused(result, "the workers could not be started")
+
+
+def test_a_start_that_never_ends(monkeypatch):
+    thaw = threading.Event()
+    monkeypatch.setattr("ogive.dask.cluster._start", lambda *_: thaw.wait(30))
+    monkeypatch.setattr("ogive.dask.cluster._BUSY_FACTOR", 0.01)
+    try:
+        result = run("describe", ROOT / "examples/flights.csv", "--workers", 1)
+    finally:
+        thaw.set()
+    check_refused(result, "the workers could not be started within 0.1 seconds")
 
 
 def test_workers_starts_a_cluster_and_ends_it(client):
@@ -401,7 +419,7 @@ def test_a_file_that_a_worker_cannot_read(client, tables, monkeypatch, fault):
     elsewhere = os.path.abspath("elsewhere")
     monkeypatch.setattr(os, "getcwd", lambda: elsewhere)
     cause = {"missing": "No such file or directory,", "different": "bytes here, and 4"}[fault]
-    check_refused(on(client, "describe", "00.csv"), f"00.csv: .*{cause} on the worker at tcp:")
+    check_refused(on(client, "describe", "00.csv"), f"00.csv: .*{cause} on the worker at tls:")
 
 
 @pytest.mark.parametrize("text", ["price;day;shop;n\n1;2;3;4\n", "PAR1\0\0\0"])

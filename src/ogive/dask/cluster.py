@@ -9,8 +9,10 @@ import functools
 import itertools
 import logging
 import multiprocessing.resource_tracker
+import os
 import queue
 import signal
+import tempfile
 import threading
 import time
 import uuid
@@ -33,9 +35,9 @@ _DASKS_TIMEOUT, _OUR_TIMEOUT = "30s", 10.0
 # A scheduler that has once answered may only be busy, so it is given this many times as long.
 _BUSY_FACTOR = 12
 _POLL_SECONDS, _GRACE_SECONDS = 0.25, 1.0
-# A terminal interrupts every process of the command, and the client is the one to end the others.
-_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
+_PRELOAD = "ogive.dask.preload"
 _LOCAL_SETTINGS = {
+    # The HTTP servers listen for a moment, until the preload stops them.
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
@@ -46,10 +48,11 @@ _LOCAL_SETTINGS = {
 
 @contextlib.contextmanager
 def local_cluster(workers: int, threads: int | None) -> Iterator[Cluster]:
-    """Worker processes on loopback that share `threads`, with no dashboard."""
+    """Worker processes on loopback that share `threads`, and take work from this process alone."""
     with (
         _quiet(),
-        dask.config.set(_LOCAL_SETTINGS),
+        _private_folder() as folder,
+        dask.config.set(_LOCAL_SETTINGS, temporary_directory=folder),
         _started(workers, max(thread_count(threads) // workers, 1)) as local,
         distributed.Client(local, set_as_default=False) as client,
         _explained(local.scheduler_address),
@@ -57,16 +60,45 @@ def local_cluster(workers: int, threads: int | None) -> Iterator[Cluster]:
         yield Cluster(client)
 
 
+def _private_folder() -> tempfile.TemporaryDirectory[str]:
+    """Dask imports from its scratch folder, and by default uses one that any user may have made."""
+    parent = dask.config.get("temporary-directory", None) or None
+    if parent is not None:
+        os.makedirs(parent, exist_ok=True)
+    return tempfile.TemporaryDirectory(prefix="ogive-", dir=parent, ignore_cleanup_errors=True)
+
+
+def _throwaway_credentials() -> Any:
+    """For mutual TLS, since every user of a machine can reach loopback, and a task is any code.
+
+    The key reaches the workers through a pipe. It is in a file only while OpenSSL loads it, in a
+    folder that other users cannot enter.
+    """
+    try:
+        return distributed.Security.temporary()
+    except ImportError as error:
+        raise ModuleNotFoundError(
+            "--workers needs cryptography: pip install 'ogive[dask]'", name="cryptography"
+        ) from error
+
+
 def _started(workers: int, threads: int) -> Any:
-    """Dask cannot close a cluster that is half started, so Ctrl-C waits for the start to end."""
-    with concurrent.futures.ThreadPoolExecutor(1, "ogive", _block_ctrl_c) as pool:
-        start = pool.submit(_start, workers, threads)
-        try:
-            return start.result()
-        except KeyboardInterrupt:
-            if start.exception() is None:
-                start.result().close()
-            raise
+    """Dask cannot close a cluster that is half started, so Ctrl-C waits for the start to end.
+
+    Some releases of Dask never end it if a worker dies while it starts.
+    """
+    seconds = _BUSY_FACTOR * _patience()
+    start = _in_background(functools.partial(_start, workers, threads))
+    try:
+        concurrent.futures.wait([start], seconds)
+    except KeyboardInterrupt:
+        concurrent.futures.wait([start], seconds)
+        if start.done() and start.exception() is None:
+            start.result().close()
+        raise
+    if not start.done():
+        raise ChildProcessError(f"the workers could not be started within {seconds:g} seconds")
+    return start.result()
 
 
 def _block_ctrl_c() -> None:
@@ -78,17 +110,20 @@ def _block_ctrl_c() -> None:
 
 
 def _start(workers: int, threads: int) -> Any:
+    _block_ctrl_c()
     try:
         return distributed.LocalCluster(
             n_workers=workers,
             threads_per_worker=threads,
             processes=True,
             host=_LOOPBACK,
+            protocol="tls",
+            security=_throwaway_credentials(),
             # With no address, the scheduler would still serve HTTP, and on a fixed port.
             dashboard_address=f"{_LOOPBACK}:0",
-            scheduler_kwargs={"dashboard": False},
+            scheduler_kwargs={"dashboard": False, "preload": [_PRELOAD]},
             silence_logs=logging.CRITICAL,
-            preload=[_IGNORE_CTRL_C],
+            preload=[_PRELOAD],
         )
     except RuntimeError as error:
         raise ChildProcessError(
