@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
 SOURCES := pyproject.toml CMakeLists.txt $(wildcard src/kernels/*)
 
-.PHONY: demo test test-torch lint sanitize benchmark gpu clean
+.PHONY: demo test test-torch test-oldest lint sanitize benchmark gpu clean
 
 demo: $(VENV)/.ogive
 	$(BIN)/ogive describe examples/flights.csv
@@ -15,6 +15,10 @@ test: $(VENV)/.ogive $(VENV)/.group-test
 
 # The tests of tensors run only where PyTorch is installed, since it is a large download.
 test-torch: $(VENV)/.group-test-torch test
+
+# Runs the command with each required package at its lower bound, and no other package.
+test-oldest: $(VENV)/.ogive $(VENV)/.group-test
+	$(BIN)/python tests/oldest.py build/oldest
 
 lint: $(VENV)/.ogive $(VENV)/.group-lint
 	$(BIN)/ruff check .
