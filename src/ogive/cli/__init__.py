@@ -4,7 +4,6 @@ import gc
 import os
 
 from ogive.arrays.cores import usable_cores
-
 from ogive.cli.signals import interrupt_on_termination
 
 
