@@ -33,7 +33,7 @@ benchmark: $(VENV)/.ogive $(VENV)/.group-benchmark
 # $(PYTHON) needs pip, NumPy, torch, Triton 3.6 or later, nanobind and scikit-build-core, and the
 # machine CMake and a C++ compiler. CuPy adds a peer. The checks are those of `pytest -m gpu`.
 gpu: build/gpu/.ogive
-	PYTHONPATH="build/gpu:tests:$$PYTHONPATH" $(PYTHON) -m device
+	PYTHONPATH="build/gpu:$$PYTHONPATH" $(PYTHON) -m tests.device
 	PYTHONPATH="build/gpu:$$PYTHONPATH" $(PYTHON) -m benchmarks.gpu $(ARGS)
 
 build/gpu/.ogive: $(SOURCES) $(shell find src/ogive -name '*.py')

@@ -4,6 +4,8 @@ from hypothesis import HealthCheck, settings
 from ogive import _core
 from ogive.arrays import kernels
 
+pytest.register_assert_rewrite("tests.helpers")
+
 settings.register_profile(
     "seeded",
     derandomize=True,

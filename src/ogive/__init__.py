@@ -7,6 +7,8 @@ The names in `__all__` are the public interface. Submodules are private, except 
 import importlib
 from typing import TYPE_CHECKING
 
+from ogive._support.errors import OgiveError
+from ogive._support.version import VERSION
 from ogive.arrays.bucketize import bucketize
 from ogive.arrays.histogram import histogram, histogram_bin_edges
 from ogive.arrays.histogramdd import histogram2d, histogramdd
@@ -18,7 +20,7 @@ from ogive.distributions.protocol import Distribution
 from ogive.distributions.sketch import QuantileSketch
 from ogive.saving import from_bytes, load, save
 
-__version__ = "0.1.0"
+__version__ = VERSION
 
 __all__ = [
     "Description",
@@ -26,6 +28,7 @@ __all__ = [
     "DynamicHistogram",
     "Histogram",
     "LogHistogram",
+    "OgiveError",
     "QuantileSketch",
     "bucketize",
     "describe",

@@ -6,6 +6,7 @@ import importlib
 import os
 from typing import Any
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.formats import container
 from ogive.formats.files import replace_file
 from ogive.formats.saved import Saved
@@ -29,12 +30,12 @@ _MODULES = {
 
 def _class_of(kind: str) -> Any:
     if kind == "HostedAccumulators":
-        raise ValueError(
+        raise OgiveValueError(
             "the saved data is a checkpoint of hosted accumulators, which need a cluster; "
             "give its bytes to ogive.dask.HostedAccumulators"
         )
     if kind not in _MODULES:
-        raise ValueError(f"the saved data holds a {kind!r}, which this release does not know")
+        raise OgiveValueError(f"the saved data holds a {kind!r}, which this release does not know")
     return getattr(importlib.import_module(_MODULES[kind]), kind)
 
 
@@ -50,7 +51,7 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Any:
 def save(obj: Any, path: str | os.PathLike[str]) -> None:
     """Write anything that has `to_bytes` to a file, which is replaced whole or not at all."""
     if not isinstance(obj, Saved):
-        raise TypeError(
+        raise OgiveTypeError(
             "obj must be a distribution, an interval histogram, a description, an accumulator, a "
             f"binner or a calibrator, not {type(obj).__name__}"
         )
@@ -66,4 +67,4 @@ def load(path: str | os.PathLike[str]) -> Any:
             container.check_prefix(prefix)
             return from_bytes(prefix + file.read())
         except ValueError as error:
-            raise ValueError(f"{os.fsdecode(path)}: {error}") from error
+            raise OgiveValueError(f"{os.fsdecode(path)}: {error}") from error

@@ -6,18 +6,20 @@ from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 import numpy as np
 
+from ogive._support.errors import MissingExtraError, OgiveValueError
+
 try:
     from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
     from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
+    raise MissingExtraError(
         "ogive.sklearn needs scikit-learn: pip install 'ogive[sklearn]'", name=error.name
     ) from error
 
+from ogive._support.parallel import check_threads
 from ogive.arrays.adapters import is_dask
 from ogive.arrays.dtypes import is_supported
 from ogive.arrays.intake import is_frame, is_sparse, take_in
-from ogive.arrays.parallel import check_threads
 from ogive.binning.bins import Bins, check_absent, check_max_bins, default_epsilon
 from ogive.binning.fitting import Columns, Fit, columns_of, decode
 from ogive.formats import container
@@ -97,7 +99,7 @@ class QuantileBinner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         """Each code's median value as float64, and NaN for the missing code."""
         check_is_fitted(self)
         if is_frame(X) and self._fit.bins.named and list(X.columns) != self._fit.names:
-            raise ValueError("X must have the columns that were fitted, in their order")
+            raise OgiveValueError("X must have the columns that were fitted, in their order")
         if (lazy := _lazy_columns(X)) is not None:
             return lazy.decode(self._fit.bins)
         if np.ma.isMaskedArray(X):
@@ -196,7 +198,7 @@ class QuantileBinner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         elif not kept and not is_sparse(X):
             table = X = check_array(X, ensure_all_finite=False, estimator=self)
         if len(X.shape) != 2 or 0 in X.shape:
-            raise ValueError(
+            raise OgiveValueError(
                 f"X must have at least one row and one column, not the shape {X.shape}"
             )
         validate_data(self, X, reset=reset, skip_check_array=True)

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import torch
 
-from device import arrays, exchange, states  # noqa: F401 - they register their checks
-from device.interpreting import Watch
-from device.tools import CHECKS
 from ogive._triton.launching import IS_INTERPRETED
+from tests.device import arrays, exchange, states  # noqa: F401 - they register their checks
+from tests.device.interpreting import Watch
+from tests.device.tools import CHECKS
 
 parser = argparse.ArgumentParser(prog="python -m device", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="CHECK", help=", ".join(CHECKS))

@@ -5,11 +5,13 @@ from unittest import mock
 
 import numpy as np
 import torch
-from cases import BAD_HISTOGRAMS, CASES, HISTOGRAM_CORNERS, REFUSED, call, spread
 
 import ogive
 import ogive.gpu
-from device.tools import (
+from ogive.gpu import intake
+from ogive.gpu.walks import Route
+from ogive.torch import eager
+from tests.device.tools import (
     HostReads,
     assert_same,
     check,
@@ -20,9 +22,7 @@ from device.tools import (
     recorded_warnings,
     tuned,
 )
-from ogive.gpu import intake
-from ogive.gpu.walks import Route
-from ogive.torch import eager
+from tests.helpers.cases import BAD_HISTOGRAMS, CASES, HISTOGRAM_CORNERS, REFUSED, call, spread
 
 
 def run_table(cases, device, module=ogive):

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 import ogive
-from device.tools import assert_same, check, noting, raises, recorded_warnings
+from tests.device.tools import assert_same, check, noting, raises, recorded_warnings
 
 VALUES = np.float32([1, 2, 2, 5])
 SUMS, EDGES = np.histogram(VALUES, 2, weights=VALUES)

@@ -9,8 +9,8 @@ import torch
 import triton.language as tl
 from triton.runtime import interpreter
 
-from device.compiling import describer
 from ogive.arrays import adapters
+from tests.device.compiling import describer
 
 
 class Watch:

@@ -4,13 +4,22 @@ from unittest import mock
 
 import numpy as np
 import torch
-from cases import TYPES, Data, hard, spread, typed
 
 import ogive
-from device.tools import HostReads, check, launches, noting, put, raises, recorded_warnings, tuned
 from ogive.calibration import Calibrator
 from ogive.distributions import log_refining, log_scale
 from ogive.gpu import intake
+from tests.device.tools import (
+    HostReads,
+    check,
+    launches,
+    noting,
+    put,
+    raises,
+    recorded_warnings,
+    tuned,
+)
+from tests.helpers.cases import TYPES, Data, hard, spread, typed
 
 
 def histograms(**options):

@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
+from ogive._support.parallel import check_threads, run_in_order
 from ogive.arrays import exact, exotic, kernels
 from ogive.arrays.adapters import adapter_for
 from ogive.arrays.counting import block_size
@@ -19,7 +21,6 @@ from ogive.arrays.intake import (
     unsupported,
 )
 from ogive.arrays.outputs import Output
-from ogive.arrays.parallel import check_threads, run_in_order
 from ogive.arrays.sources import ArraySource, Box, Source, memory_order
 from ogive.arrays.tiles import cut_into_boxes
 
@@ -50,7 +51,7 @@ def bucketize(
     if (adapter := adapter_for(x)) is not None:
         return adapter.bucketize(x, boundaries, side=side, dtype=dtype, out=out, threads=threads)
     if side not in ("left", "right"):
-        raise ValueError(f'side must be "left" or "right", not {side!r}')
+        raise OgiveValueError(f'side must be "left" or "right", not {side!r}')
     check_threads(threads)
     values, given = take_in(x, "x"), take_in(boundaries, "boundaries")
     if not is_supported(values.dtype) and not is_exotic(values):
@@ -70,7 +71,7 @@ def bucketize(
     output.check_shape(values.shape)
     if output.array.dtype.kind not in "iu" or dtype not in (INT32, output.array.dtype):
         wanted = "an integer one" if dtype == INT32 else dtype
-        raise TypeError(f"out has dtype {output.array.dtype}, and needs {wanted}")
+        raise OgiveTypeError(f"out has dtype {output.array.dtype}, and needs {wanted}")
     _check_width(output.array.dtype, limits.size, "out's dtype")
     if values.resident is not None:
         return values.resident.buckets(_thresholds(values, limits, side), limits.size, output)
@@ -90,13 +91,13 @@ def _integer_dtype(dtype: Any) -> DType:
     except TypeError:
         found = None
     if found is None or found.kind not in "iu":
-        raise TypeError(f"dtype must be an integer type, not {dtype!r}")
+        raise OgiveTypeError(f"dtype must be an integer type, not {dtype!r}")
     return found
 
 
 def _check_width(dtype: DType, last_bucket: int, name: str) -> None:
     if last_bucket > integer_limits(dtype)[1]:
-        raise ValueError(f"{name} {dtype} is too narrow for buckets from 0 to {last_bucket:,}")
+        raise OgiveValueError(f"{name} {dtype} is too narrow for buckets from 0 to {last_bucket:,}")
 
 
 def _laid_out_like(values: Source, dtype: DType) -> Array:

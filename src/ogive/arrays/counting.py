@@ -7,10 +7,11 @@ import math
 
 import numpy as np
 
+from ogive._support.errors import OgiveValueError
+from ogive._support.parallel import add_in_order, map_in_order
 from ogive.arrays import kernels
 from ogive.arrays.dtypes import Array, Number
 from ogive.arrays.edges import bin_thresholds, bins_from_slots
-from ogive.arrays.parallel import add_in_order, map_in_order
 from ogive.arrays.sources import BLOCK, Source
 from ogive.arrays.tally import has_few_patterns, tally_patterns, tally_range, tally_whole
 from ogive.arrays.weights import narrowed, read_weights, sum_dtype, sum_exactly
@@ -60,7 +61,7 @@ def finite_range(
         if not omit and (absent or nans or low == -math.inf or high == math.inf):
             cause = "NaN or missing values" if absent or nans else "infinities"
             ends = "nan, nan" if absent or nans else f"{low}, {high}"
-            raise ValueError(
+            raise OgiveValueError(
                 f"autodetected range of [{ends}] is not finite: {name} has {cause}. "
                 f"Give a range{advice}."
             )

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays import exact
 from ogive.arrays.dtypes import (
     EXACT_IN_FLOAT64,
@@ -42,12 +43,12 @@ def check_count(bins: Any, least: int = 1, name: str = "bins") -> int:
     try:
         count = operator.index(bins)
     except TypeError as error:
-        raise TypeError(f"{name} must be an integer here, not {bins!r}") from error
+        raise OgiveTypeError(f"{name} must be an integer here, not {bins!r}") from error
     if count < least:
         wanted = "positive" if least == 1 else f"at least {least}"
-        raise ValueError(f"{name} must be {wanted}, not {count}")
+        raise OgiveValueError(f"{name} must be {wanted}, not {count}")
     if count > MAX_BINS:
-        raise ValueError(f"{name} is {count:,}, and the limit is {MAX_BINS:,}")
+        raise OgiveValueError(f"{name} is {count:,}, and the limit is {MAX_BINS:,}")
     return count
 
 
@@ -56,24 +57,26 @@ def check_total(counts: Iterable[int]) -> None:
     counts = list(counts)
     if (total := math.prod(counts)) > MAX_BINS:
         product = " x ".join(f"{count:,}" for count in counts) + " = " if len(counts) > 1 else ""
-        raise ValueError(f"there would be {product}{total:,} bins, and the limit is {MAX_BINS:,}")
+        raise OgiveValueError(
+            f"there would be {product}{total:,} bins, and the limit is {MAX_BINS:,}"
+        )
 
 
 def check_edges(bins: Any, name: str = "bins") -> Array:
     """A copy of the given edges, which must be in order."""
     edges = take_in_small(bins, name)
     if edges.ndim != 1:
-        raise ValueError(f"{name} must be 1d, when an array, not of shape {edges.shape}")
+        raise OgiveValueError(f"{name} must be 1d, when an array, not of shape {edges.shape}")
     if edges.size > MAX_BINS + 1:
         check_total([edges.size - 1])
     real = edges.dtype.kind == "O" and all(isinstance(edge, Real | Decimal) for edge in edges)
     if edges.dtype.kind not in "biufmM" and not real:
-        raise TypeError(f"{name} must hold real numbers or times, not dtype {edges.dtype}")
+        raise OgiveTypeError(f"{name} must hold real numbers or times, not dtype {edges.dtype}")
     if edges.size < 2 or np.count_nonzero(edges[:-1] <= edges[1:]) < edges.size - 1:
         if is_missing(edges).any():
-            raise ValueError(f"{name} has an edge that is NaN or missing")
+            raise OgiveValueError(f"{name} has an edge that is NaN or missing")
         if edges.size > 1:
-            raise ValueError(f"{name} must increase monotonically, when an array")
+            raise OgiveValueError(f"{name} must increase monotonically, when an array")
     return edges.copy()
 
 
@@ -82,17 +85,17 @@ def check_range(bounds: Any) -> tuple[Any, Any]:
     try:
         low, high = bounds
     except (TypeError, ValueError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
+        kind = OgiveTypeError if isinstance(error, TypeError) else OgiveValueError
         raise kind(f"range must be a pair (low, high), not {bounds!r}") from error
     low, high = _range_end(low), _range_end(high)
     times = isinstance(low, _TIMES) or isinstance(high, _TIMES)
     if times:
         exact.check_comparable(np.asarray(low).dtype, np.asarray(high).dtype, "range")
     if low > high:
-        raise ValueError(f"max must be larger than min in range, which is ({low}, {high})")
+        raise OgiveValueError(f"max must be larger than min in range, which is ({low}, {high})")
     is_finite: Any = np.isfinite if times else math.isfinite
     if not (is_finite(low) and is_finite(high)):
-        raise ValueError(f"supplied range of [{low}, {high}] is not finite")
+        raise OgiveValueError(f"supplied range of [{low}, {high}] is not finite")
     return low, high
 
 
@@ -102,11 +105,11 @@ def _range_end(end: Any) -> Any:
         return end
     if type(end) is int:
         if abs(end) > sys.float_info.max:
-            raise ValueError("range has an end that is too large for float64")
+            raise OgiveValueError("range has an end that is too large for float64")
         return end if -(2**63) <= end < 2**64 else float(end)
     array = take_in_small(end, "range")
     if array.ndim or array.dtype.kind not in "biufmM":
-        raise TypeError(f"range must hold two real numbers or times, not {end!r}")
+        raise OgiveTypeError(f"range must hold two real numbers or times, not {end!r}")
     return int(array) if array.dtype.kind == "b" else array[()]
 
 
@@ -124,14 +127,16 @@ def equal_edges(low: Any, high: Any, count: int, dtype: DType, *, joint: bool = 
         edges = spaced(low, high, count, None if joint else dtype)
     if np.count_nonzero(edges[:-1] < edges[1:]) != count:
         if is_missing(edges).any():
-            raise ValueError(f"range ({low}, {high}) is more than the data's {edges.dtype} holds")
+            raise OgiveValueError(
+                f"range ({low}, {high}) is more than the data's {edges.dtype} holds"
+            )
         if not joint or (edges[:-1] > edges[1:]).any():
             raise collapsed(low, high, count, edges.dtype)
     return edges
 
 
 def collapsed(low: Any, high: Any, count: int, dtype: DType) -> ValueError:
-    return ValueError(
+    return OgiveValueError(
         f"Too many bins for data range. Cannot create {count} finite-sized bins of "
         f"{dtype} between {low} and {high}."
     )
@@ -191,7 +196,7 @@ def _time_edges(low: Any, high: Any, count: int, dtype: DType) -> Array:
     for end in (low, high):
         converted, lowered, raised = exact.convert(np.array([end]), unit)
         if lowered[0] or raised[0]:
-            raise ValueError(f"range has the end {end}, which {unit} cannot hold")
+            raise OgiveValueError(f"range has the end {end}, which {unit} cannot hold")
         ticks.append(int(converted[0]))
     first, last = ticks
     return whole_edges(first, last if last > first else first + count, count, INT64).view(unit)

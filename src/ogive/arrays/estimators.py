@@ -13,11 +13,12 @@ from typing import Any
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
+from ogive._support.parallel import map_in_order
 from ogive.arrays import kernels
 from ogive.arrays.counting import sum_by_slot
 from ogive.arrays.dtypes import FLOAT64, UINT64, Array, Number, is_time, lane_dtype
 from ogive.arrays.edges import MAX_BINS, bin_thresholds
-from ogive.arrays.parallel import map_in_order
 from ogive.arrays.quantiles.methods import Rule
 from ogive.arrays.quantiles.slices import put_in_order
 from ogive.arrays.sources import BLOCK, Source
@@ -203,9 +204,11 @@ _WIDTHS: dict[str, Callable[[Sample], Any]] = {
 
 def check_name(name: str, weighted: bool) -> None:
     if name not in _WIDTHS:
-        raise ValueError(f"{name!r} is not a valid estimator for bins; use {', '.join(_WIDTHS)}")
+        raise OgiveValueError(
+            f"{name!r} is not a valid estimator for bins; use {', '.join(_WIDTHS)}"
+        )
     if weighted:
-        raise TypeError(f"bins={name!r} cannot be estimated for weighted data; give a number")
+        raise OgiveTypeError(f"bins={name!r} cannot be estimated for weighted data; give a number")
 
 
 def count_bins(
@@ -235,7 +238,7 @@ def count_bins(
         else:
             wanted = sample.distance(*ends) / width
     if wanted > MAX_BINS:
-        raise ValueError(
+        raise OgiveValueError(
             f"bins={name!r} asks for {float(np.ceil(wanted)):,.0f} bins, and the limit is "
             f"{MAX_BINS:,}; give a narrower range, or a number of bins"
         )

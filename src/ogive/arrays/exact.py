@@ -10,6 +10,7 @@ import sys
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError
 from ogive.arrays.dtypes import (
     FLOAT64,
     INT64,
@@ -38,7 +39,9 @@ _MONTHS = {"Y": 12, "M": 1}
 def check_comparable(dtype: DType, other: DType, name: str) -> None:
     """Refuse to mix numbers, datetimes and durations."""
     if (is_time(dtype) or is_time(other)) and dtype.kind != other.kind:
-        raise TypeError(f"{name} of dtype {other} cannot be compared with values of dtype {dtype}")
+        raise OgiveTypeError(
+            f"{name} of dtype {other} cannot be compared with values of dtype {dtype}"
+        )
 
 
 def convert(values: Array, dtype: DType) -> tuple[Array, Array, Array]:
@@ -98,7 +101,7 @@ def _convert_times(values: Array, dtype: DType) -> tuple[Array, Array, Array]:
     table = _MONTHS if unit in _MONTHS else ATTOSECONDS
     if to_unit not in table:
         if dtype.kind == "m" or to_unit == "generic":
-            raise TypeError(f"{values.dtype} has no exact length in {dtype}")
+            raise OgiveTypeError(f"{values.dtype} has no exact length in {dtype}")
         if unit in _MONTHS:
             return _convert_times(values.astype("M8[D]"), dtype)
         floored = values.astype(dtype)

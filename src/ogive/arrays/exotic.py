@@ -9,6 +9,7 @@ import numpy as np
 # Bound now, since a program may replace NumPy's functions with ogive's.
 from numpy import histogram, histogram_bin_edges, histogramdd, nanquantile, quantile
 
+from ogive._support.errors import OgiveValueError
 from ogive.arrays import edges as edge_rules
 from ogive.arrays import kernels
 from ogive.arrays.dtypes import FLOAT64, INT64, Array, is_missing, is_supported, to_lanes
@@ -95,7 +96,9 @@ def quantiles(
     array = take_in_small(values, "a")
     masses = None if weights is None else take_in_small(weights, "weights")
     if not omit and array.dtype == object and is_missing(array).any():
-        raise ValueError('a has NaN or missing values among its objects; pass nan_policy="omit"')
+        raise OgiveValueError(
+            'a has NaN or missing values among its objects; pass nan_policy="omit"'
+        )
     ask = nanquantile if omit else quantile
     return np.asarray(ask(array, q, axes, method=method, weights=masses))
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from ogive._support.errors import OgiveOverflowError, OgiveValueError
 from ogive.arrays import arrow
 from ogive.arrays.dtypes import INT32, INT64, Array
 
@@ -45,7 +46,7 @@ class Extension(NamedTuple):
         try:
             return Extension(name, str(json.loads(settings)["freq"]))
         except (ValueError, KeyError, TypeError):
-            raise ValueError("a column of periods does not say how long they are") from None
+            raise OgiveValueError("a column of periods does not say how long they are") from None
 
     def __str__(self) -> str:
         return self.name if self.frequency is None else f"period[{self.frequency}]"
@@ -122,7 +123,7 @@ def _interpreted(array: Any, extension: Extension) -> Any:
 def _period_starts(array: Any, frequency: str) -> Any:
     """pandas numbers periods from 1970, in units that ignore a multiple such as the 2 of `2M`."""
     if array.type != pa.int64():
-        raise ValueError(f"periods are stored as int64, not as {array.type}")
+        raise OgiveValueError(f"periods are stored as int64, not as {array.type}")
     ordinals, present = arrow.ArrowSource(array, INT64).read(0, len(array))
     validity = None
     if present is not None:
@@ -141,13 +142,13 @@ def _period_starts(array: Any, frequency: str) -> Any:
             _check_range(days, _MOST_DAYS)
             kind, starts = pa.date32(), days.astype(INT32)
     except ValueError:
-        raise ValueError(f"periods of the frequency {frequency!r} are not known") from None
+        raise OgiveValueError(f"periods of the frequency {frequency!r} are not known") from None
     return pa.Array.from_buffers(kind, len(array), [validity, pa.py_buffer(starts)])
 
 
 def _check_range(values: Array, limit: int) -> None:
     if values.size and (values.min() < -limit or values.max() > limit):
-        raise OverflowError("a period lies too far from 1970 for any type of date")
+        raise OgiveOverflowError("a period lies too far from 1970 for any type of date")
 
 
 def _first_days(ordinals: Array, unit: str, anchor: str | None) -> Array:
@@ -164,5 +165,5 @@ def _first_days(ordinals: Array, unit: str, anchor: str | None) -> Array:
         months = ordinals * {"M": 1, "Q": 3}.get(unit, 12) + _MONTHS.index(anchor or "DEC") - 11
         days = months.view("M8[M]").astype("M8[D]").view(INT64)
     else:
-        raise ValueError(unit)
+        raise OgiveValueError(unit)
     return days

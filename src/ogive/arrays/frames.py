@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError
 from ogive.arrays import exact
 from ogive.arrays.dtypes import FLOAT64, Array, DType, from_lanes, is_supported, is_time
 from ogive.arrays.sources import Box, Source
@@ -19,7 +20,7 @@ class FrameSource(Source):
         kinds = {dtype.kind if is_time(dtype) else "number" for dtype in dtypes}
         if len(kinds) > 1 or not all(map(is_supported, dtypes)):
             found = ", ".join(sorted({str(dtype) for dtype in dtypes}))
-            raise TypeError(f"{name} must hold numbers or times of one kind, not {found}")
+            raise OgiveTypeError(f"{name} must hold numbers or times of one kind, not {found}")
         self._columns, self._name = columns, name
         self.dtype = np.result_type(*set(dtypes)) if dtype is None else dtype
         self.shape = (columns[0].size if columns else 0, len(columns))
@@ -45,7 +46,7 @@ class FrameSource(Source):
             if column.dtype != self.dtype:
                 lanes, lowered, raised = exact.convert(part, self.dtype)
                 if ((lowered | raised) & present[:, index]).any():
-                    raise TypeError(
+                    raise OgiveTypeError(
                         f"{self._name} has a column of {column.dtype} that {self.dtype}, which "
                         "its other columns need, cannot hold exactly"
                     )

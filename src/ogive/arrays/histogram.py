@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ogive._support.parallel import check_threads
 from ogive.arrays import edges as edge_rules
 from ogive.arrays import exotic
 from ogive.arrays.adapters import adapter_for
@@ -24,7 +25,6 @@ from ogive.arrays.intake import (
 )
 from ogive.arrays.joint import sum_by_slice
 from ogive.arrays.outputs import HistogramOutput
-from ogive.arrays.parallel import check_threads
 from ogive.arrays.sources import Source
 from ogive.arrays.tiles import check_axes, spread_over
 from ogive.arrays.weights import check_weight_dtype, sum_dtype

@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ogive._support.errors import OgiveValueError
+from ogive._support.parallel import check_threads
 from ogive.arrays import edges as edge_rules
 from ogive.arrays import exotic
 from ogive.arrays.choosing import binned_dtype, equal_bins, given_edges
@@ -23,7 +25,6 @@ from ogive.arrays.intake import (
     unsupported,
 )
 from ogive.arrays.joint import sum_by_cell
-from ogive.arrays.parallel import check_threads
 from ogive.arrays.sources import ArraySource, Source
 from ogive.arrays.weights import check_weight_dtype
 
@@ -89,7 +90,7 @@ def _columns_of(sample: Any) -> dict[str, Source]:
     else:
         whole = take_in(sample, "sample")
         if len(whole.shape) > 2:
-            raise ValueError(f"sample must have the shape (N, D), not {whole.shape}")
+            raise OgiveValueError(f"sample must have the shape (N, D), not {whole.shape}")
         if isinstance(whole, ArraySource) and not whole.shape:
             whole = whole.viewed(
                 whole.array[None], None if whole.mask is None else whole.mask[None]
@@ -100,7 +101,7 @@ def _columns_of(sample: Any) -> dict[str, Source]:
             else [whole]
         )
     if not parts:
-        raise ValueError("sample has no dimensions")
+        raise OgiveValueError("sample has no dimensions")
     names = (f"dimension {index} of sample" for index, _ in enumerate(parts))
     return {name: take_in(part, name) for name, part in zip(names, parts, strict=True)}
 
@@ -123,7 +124,7 @@ def _histogram(
     if bounds is None:
         bounds = [None] * len(columns)
     elif len(bounds) != len(columns):
-        raise ValueError(f"range must have one entry per dimension: {len(columns)} of them")
+        raise OgiveValueError(f"range must have one entry per dimension: {len(columns)} of them")
     if masses is not None:
         masses = rounded_if_exotic(masses)
         check_weight_dtype(masses)
@@ -147,9 +148,9 @@ def _check_columns(named: dict[str, Source]) -> None:
         if not is_supported(column.dtype) and not is_exotic(column):
             raise unsupported(column, name)
         if len(column.shape) != 1:
-            raise ValueError(f"{name} must be 1d, not of shape {column.shape}")
+            raise OgiveValueError(f"{name} must be 1d, not of shape {column.shape}")
         if column.size != first.size:
-            raise ValueError(
+            raise OgiveValueError(
                 f"{first_name} and {name} must have the same length, "
                 f"not {first.size} and {column.size}"
             )
@@ -160,7 +161,7 @@ def _check_bins(bins: Any, columns: list[Source]) -> list[int | Array]:
     if edge_rules.is_count(bins):
         bins = [bins] * len(columns)
     elif len(bins) != len(columns):
-        raise ValueError(
+        raise OgiveValueError(
             f"bins must have one entry for each of the {len(columns)} dimensions, not {len(bins)}"
         )
     plans: list[int | Array] = []
@@ -169,7 +170,7 @@ def _check_bins(bins: Any, columns: list[Source]) -> list[int | Array]:
         if not edge_rules.is_count(each):
             plans.append(given_edges(each, column.dtype, name))
         elif isinstance(each, float | np.floating) and each < 1:
-            raise ValueError(f"{name} must be positive, not {each}")
+            raise OgiveValueError(f"{name} must be positive, not {each}")
         else:
             plans.append(edge_rules.check_count(each, name=name))
     edge_rules.check_total(plan if isinstance(plan, int) else plan.size - 1 for plan in plans)

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import EXACT_IN_FLOAT64, FLOAT64, Array, is_supported
 from ogive.arrays.frames import FrameSource
 from ogive.arrays.objects import from_objects
@@ -53,7 +54,7 @@ def take_in(data: Any, name: str) -> Source:
         try:
             return _from_numpy(np.from_dlpack(data), name)
         except (BufferError, RuntimeError) as error:
-            raise TypeError(f"{name} cannot be read from the CPU: {error}") from error
+            raise OgiveTypeError(f"{name} cannot be read from the CPU: {error}") from error
     return _from_numpy(_as_array(data, name), name)
 
 
@@ -93,7 +94,7 @@ def rounded_if_exotic(source: Source) -> Source:
 def check_nan_policy(nan_policy: Any) -> bool:
     """Whether NaN is to be left out."""
     if nan_policy is not None and nan_policy != "omit":
-        raise ValueError(f'nan_policy must be None or "omit", not {nan_policy!r}')
+        raise OgiveValueError(f'nan_policy must be None or "omit", not {nan_policy!r}')
     return nan_policy is not None
 
 
@@ -102,7 +103,9 @@ def unsupported(source: Source, name: str) -> TypeError:
     if source.dtype.kind == "O" and source.size:
         kinds = sorted({type(item).__name__ for item in source.read(0, source.size)[0]})
         found = f"objects that no such dtype holds exactly ({', '.join(kinds[:5])})"
-    return TypeError(f"{name} must hold real numbers of at most 64 bits, or times, not {found}")
+    return OgiveTypeError(
+        f"{name} must hold real numbers of at most 64 bits, or times, not {found}"
+    )
 
 
 def take_in_small(data: Any, name: str) -> Array:
@@ -125,7 +128,7 @@ def take_in_small(data: Any, name: str) -> Array:
 def pair_up(values: Source, weights: Source | None) -> tuple[Source, Source | None]:
     """Check that the shapes agree, and walk both in the order of the values' memory."""
     if weights is not None and weights.shape != values.shape:
-        raise ValueError(
+        raise OgiveValueError(
             f"weights should have the same shape as the values, {values.shape}, not {weights.shape}"
         )
     if len(values.shape) < 2:
@@ -154,15 +157,19 @@ def is_frame(data: Any) -> bool:
 def frame_columns(frame: Any, name: str) -> list[tuple[Any, Any]]:
     """The label and the data of each column of a frame."""
     if hasattr(type(frame), "collect"):
-        raise TypeError(f"{name} is a lazy frame; collect it first")
+        raise OgiveTypeError(f"{name} is a lazy frame; collect it first")
     if hasattr(type(frame), "iter_columns"):  # polars
         return list(zip(frame.columns, frame.iter_columns(), strict=True))
     if hasattr(type(frame), "items"):  # pandas
         return list(frame.items())
     if not hasattr(frame, "__arrow_c_stream__"):
         if hasattr(type(frame), "__dask_graph__"):
-            raise TypeError(f"{name} is a Dask series, which is not taken here; compute it first")
-        raise TypeError(f"{name} is a {type(frame).__name__}, which does not export Arrow data")
+            raise OgiveTypeError(
+                f"{name} is a Dask series, which is not taken here; compute it first"
+            )
+        raise OgiveTypeError(
+            f"{name} is a {type(frame).__name__}, which does not export Arrow data"
+        )
     import pyarrow as pa
 
     from ogive.arrays.extensions import extension_of, interpreted
@@ -210,7 +217,7 @@ def _from_sequence(data: Any, name: str) -> Source:
             return _from_numpy(array, name)
     parts = [_flattened(item, name) for item in data]
     if len({shape for _, shape in parts}) > 1:
-        raise ValueError(f"{name} is not a rectangular array: its items differ in shape")
+        raise OgiveValueError(f"{name} is not a rectangular array: its items differ in shape")
     source = from_objects(
         [x for items, _ in parts for x in items], (len(parts), *parts[0][1]), name
     )
@@ -235,20 +242,20 @@ def _as_array(data: Any, name: str) -> Array:
     try:
         return np.asarray(data)
     except ValueError as error:
-        raise ValueError(f"{name} is not a rectangular array: {error}") from error
+        raise OgiveValueError(f"{name} is not a rectangular array: {error}") from error
 
 
 def _from_tensor(tensor: Any, name: str) -> ArraySource:
     torch = sys.modules["torch"]
     if tensor.device.type != "cpu":
-        raise TypeError(f"{name} is on the device {tensor.device}; move it with .cpu()")
+        raise OgiveTypeError(f"{name} is on the device {tensor.device}; move it with .cpu()")
     # DLPack exports the stored bits, which a lazy negation or conjugation has not changed yet.
     tensor = tensor.detach().resolve_conj().resolve_neg()
     bfloat16 = tensor.dtype == torch.bfloat16
     try:
         array = np.from_dlpack(tensor.view(torch.uint16) if bfloat16 else tensor)
     except (BufferError, RuntimeError) as error:
-        raise TypeError(f"{name} is a tensor that cannot be read: {error}") from error
+        raise OgiveTypeError(f"{name} is a tensor that cannot be read: {error}") from error
     return ArraySource(array, bfloat16=bfloat16)
 
 
@@ -266,5 +273,5 @@ def _from_column(column: Any, name: str) -> Source:
         return arrow.decimal_source(plain, name)
     stored = arrow.numpy_dtype(plain.type)
     if stored is None:
-        raise TypeError(f"{name} must hold numbers or times, not {plain.type}")
+        raise OgiveTypeError(f"{name} must hold numbers or times, not {plain.type}")
     return without_infinite_times(arrow.ArrowSource(plain, stored))

@@ -7,11 +7,11 @@ import math
 
 import numpy as np
 
+from ogive._support.parallel import add_in_order, run_in_order
 from ogive.arrays import kernels
 from ogive.arrays.counting import sum_by_slot
 from ogive.arrays.dtypes import INT32, Array
 from ogive.arrays.edges import bin_thresholds, bins_from_slots
-from ogive.arrays.parallel import add_in_order, run_in_order
 from ogive.arrays.sources import BLOCK, Box, Source, memory_order
 from ogive.arrays.tiles import cut_into_boxes
 from ogive.arrays.weights import narrowed, read_weights, sum_dtype, sum_exactly

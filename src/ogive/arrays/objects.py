@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError
 from ogive.arrays import exact
 from ogive.arrays.dtypes import INT64, INT64_MAX, UINT64, Array, from_lanes, is_time
 from ogive.arrays.sources import ArraySource
@@ -42,7 +43,9 @@ def _numpy_time(item: Any, name: str) -> Any:
         return item.to_numpy()
     if isinstance(item, datetime.timedelta):
         if abs(item // _MICROSECOND) > INT64_MAX:
-            raise TypeError(f"{name} has the duration {item}, which timedelta64[us] cannot hold")
+            raise OgiveTypeError(
+                f"{name} has the duration {item}, which timedelta64[us] cannot hold"
+            )
         return np.timedelta64(item // _MICROSECOND, "us")
     if isinstance(item, datetime.datetime) and item.tzinfo is not None:
         item = item.astimezone(datetime.UTC).replace(tzinfo=None)
@@ -78,6 +81,6 @@ def _times(items: list[Any], name: str) -> Array:
         positions = [i for i, item in enumerate(items) if item.dtype == dtype]
         converted, lowered, raised = exact.convert(np.array([items[i] for i in positions]), common)
         if lowered.any() or raised.any():
-            raise TypeError(f"{name} has values of {dtype} that {common} cannot hold exactly")
+            raise OgiveTypeError(f"{name} has values of {dtype} that {common} cannot hold exactly")
         ticks[positions] = converted
     return from_lanes(ticks, common)

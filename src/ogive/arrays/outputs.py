@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive._support.errors import OgiveOverflowError, OgiveTypeError, OgiveValueError
 from ogive.arrays import exact
 from ogive.arrays.dtypes import (
     Array,
@@ -35,9 +36,9 @@ class Output(NamedTuple):
         """Refuse anything that is not writable, or shares memory with itself or an input."""
         output = given if isinstance(given, Output) else Output(given, _view_of(given, name), name)
         if not output.array.flags.writeable:
-            raise ValueError(f"{name} is read-only")
+            raise OgiveValueError(f"{name} is read-only")
         if _overlaps_itself(output.array, output.strides):
-            raise ValueError(f"{name} has several elements in one place in memory")
+            raise OgiveValueError(f"{name} has several elements in one place in memory")
         output.check_apart(inputs)
         return output
 
@@ -54,16 +55,18 @@ class Output(NamedTuple):
     def check_apart(self, inputs: Mapping[str, Source | None]) -> None:
         for other, source in inputs.items():
             if source is not None and self.overlaps(source):
-                raise ValueError(f"{self.name} overlaps {other} in memory")
+                raise OgiveValueError(f"{self.name} overlaps {other} in memory")
 
     def check_shape(self, shape: tuple[int, ...]) -> None:
         if self.array.shape != shape:
-            raise ValueError(f"{self.name} has the shape {self.array.shape}, and needs {shape}")
+            raise OgiveValueError(
+                f"{self.name} has the shape {self.array.shape}, and needs {shape}"
+            )
 
     def check_kind(self, result: DType) -> None:
         dtype = self.array.dtype
         if dtype != result and not _is_of_a_kind_to_hold(dtype, result):
-            raise TypeError(f"{self.name} has dtype {dtype}, which cannot hold {result}")
+            raise OgiveTypeError(f"{self.name} has dtype {dtype}, which cannot hold {result}")
 
     def fitted(self, result: Array, *, exactly: bool = False) -> Array:
         """The result in this buffer's dtype. Floats may round unless `exactly`; nothing wraps."""
@@ -75,13 +78,15 @@ class Output(NamedTuple):
         if dtype.kind in "iu" and result.size:
             low, high = integer_limits(dtype)
             if int(result.min()) < low or int(result.max()) > high:
-                raise OverflowError(f"{self.name} has dtype {dtype}, too narrow for the result")
+                raise OgiveOverflowError(
+                    f"{self.name} has dtype {dtype}, too narrow for the result"
+                )
         with np.errstate(over="ignore", under="ignore"):
             converted = result.astype(dtype)
         if dtype.kind == "f" and (np.isinf(converted) & (abs(result) != np.inf)).any():
-            raise OverflowError(f"{self.name} has dtype {dtype}, too narrow for the result")
+            raise OgiveOverflowError(f"{self.name} has dtype {dtype}, too narrow for the result")
         if (exactly or is_time(dtype)) and not _equal(converted, result):
-            raise TypeError(f"{self.name} has dtype {dtype}, which would round {result.dtype}")
+            raise OgiveTypeError(f"{self.name} has dtype {dtype}, which would round {result.dtype}")
         return converted
 
     def write(self, fitted: Array) -> Any:
@@ -108,7 +113,7 @@ class HistogramOutput(NamedTuple):
     @staticmethod
     def checked(out: Any, values: Source, weights: Source | None, bins: Any) -> HistogramOutput:
         if not isinstance(out, tuple | list) or len(out) != 2:
-            raise TypeError(f"out must be a pair (hist, edges), not {type(out).__name__}")
+            raise OgiveTypeError(f"out must be a pair (hist, edges), not {type(out).__name__}")
         inputs = {"the values": values, "the weights": weights}
         # Given edges are copied first, so the buffer that held them may take them back.
         edges = Output.checked(out[1], "out[1]", inputs)
@@ -135,19 +140,19 @@ class HistogramOutput(NamedTuple):
 
 def check_takes_no_gradient(tensor: Any, name: str) -> None:
     if tensor.requires_grad:
-        raise ValueError(f"{name} requires grad, and the result has no gradient")
+        raise OgiveValueError(f"{name} requires grad, and the result has no gradient")
 
 
 def _view_of(given: Any, name: str) -> Array:
     if isinstance(given, np.ndarray):
         return np.asarray(given)
     if not is_tensor(given):
-        raise TypeError(f"{name} must be an array or a tensor, not {type(given).__name__}")
+        raise OgiveTypeError(f"{name} must be an array or a tensor, not {type(given).__name__}")
     check_takes_no_gradient(given, name)
     try:
         view: Array = given.numpy()
     except (TypeError, RuntimeError) as error:
-        raise TypeError(f"{name} is a tensor that cannot be written: {error}") from error
+        raise OgiveTypeError(f"{name} is a tensor that cannot be written: {error}") from error
     return view
 
 

@@ -9,10 +9,10 @@ from typing import TypeGuard
 
 import numpy as np
 
+from ogive._support.parallel import add_in_order
 from ogive.arrays import kernels
 from ogive.arrays.dtypes import Array, Number, to_lanes
 from ogive.arrays.keys import from_keys, to_keys
-from ogive.arrays.parallel import add_in_order
 from ogive.arrays.sources import BLOCK, ArraySource, Source, widen_bfloat16
 
 # A table pays once a block has this many values for each of its cells.

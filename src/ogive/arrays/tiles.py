@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.exceptions import AxisError
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.intake import take_in_small
 from ogive.arrays.sources import ArraySource, Box, Source
 from ogive.arrays.tensors import TensorSource
@@ -20,13 +21,13 @@ def check_axes(axis: Any, ndim: int) -> tuple[int, ...]:
     try:
         named = [operator.index(each) for each in (axis if np.iterable(axis) else [axis])]
     except TypeError as error:
-        raise TypeError(f"axis must be an integer or a tuple of them, not {axis!r}") from error
+        raise OgiveTypeError(f"axis must be an integer or a tuple of them, not {axis!r}") from error
     for each in named:
         if not -ndim <= each < ndim:
             raise AxisError(each, ndim)
     axes = tuple(each % ndim for each in named)
     if len(set(axes)) < len(axes):
-        raise ValueError(f"repeated axis in axis={axis!r}")
+        raise OgiveValueError(f"repeated axis in axis={axis!r}")
     return axes
 
 
@@ -36,7 +37,7 @@ def spread_over(weights: Source, shape: tuple[int, ...], axes: tuple[int, ...]) 
         return weights
     along = tuple(shape[axis] for axis in axes)
     if weights.shape != along:
-        raise ValueError(
+        raise OgiveValueError(
             f"weights should have the same shape as the values, {shape}, or as the reduced axes, "
             f"{along}, not {weights.shape}"
         )

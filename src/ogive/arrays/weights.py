@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ogive._support.errors import OgiveOverflowError, OgiveTypeError, OgiveValueError
 from ogive.arrays import kernels
 from ogive.arrays.dtypes import (
     FLOAT64,
@@ -23,7 +24,7 @@ from ogive.arrays.sources import Source
 
 def check_weight_dtype(weights: Source) -> None:
     if weights.dtype.kind not in "biuf" or weights.dtype.itemsize > 8:
-        raise TypeError(
+        raise OgiveTypeError(
             f"weights must be real numbers of at most 64 bits, not dtype {weights.dtype}"
         )
 
@@ -39,7 +40,7 @@ def read_weights(weights: Source, start: int, stop: int, *columns: Source) -> Ar
             lanes, known = column.lanes(start, stop)
             present = present | (lanes != lanes) | (False if known is None else ~known)
         if not present.all():
-            raise ValueError("weights has a missing value")
+            raise OgiveValueError("weights has a missing value")
     return block.astype(INT64) if block.dtype == np.int32 else block
 
 
@@ -48,7 +49,7 @@ def check_not_negative(masses: Array) -> Number:
     lightest, heaviest, nans = kernels.extremes(masses)
     if nans or lightest < 0 or heaviest == math.inf:
         found = math.nan if nans else lightest if lightest < 0 else heaviest
-        raise ValueError(f"weights must be finite and not negative, but one is {found}")
+        raise OgiveValueError(f"weights must be finite and not negative, but one is {found}")
     return lightest
 
 
@@ -66,7 +67,9 @@ def total_of(masses: Array) -> Number:
 def check_total_weight(total: Number) -> None:
     floats = isinstance(total, float)
     if total == math.inf if floats else total > INT64_MAX:
-        raise OverflowError(f"the weights add up to more than {FLOAT64 if floats else INT64} holds")
+        raise OgiveOverflowError(
+            f"the weights add up to more than {FLOAT64 if floats else INT64} holds"
+        )
 
 
 def sum_dtype(weights: Source | None) -> DType:
@@ -93,7 +96,7 @@ def narrowed(sums: Array, dtype: DType) -> Array:
     if sums.dtype == object and sums.size:
         low, high = integer_limits(dtype)
         if sums.min() < low or sums.max() > high:
-            raise OverflowError(f"the weights in one bin add up to more than {dtype} holds")
+            raise OgiveOverflowError(f"the weights in one bin add up to more than {dtype} holds")
     return sums.astype(dtype, copy=False)
 
 

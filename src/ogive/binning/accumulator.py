@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import Array, is_supported
 from ogive.arrays.edges import check_count, check_edges
 from ogive.binning import generators, protos
@@ -32,9 +33,9 @@ class Round(NamedTuple):
 
 def check_stamp(stamp: Any, name: str = "stamp") -> int:
     if isinstance(stamp, bool) or not hasattr(stamp, "__index__"):
-        raise TypeError(f"{name} must be an integer, not {type(stamp).__name__}")
+        raise OgiveTypeError(f"{name} must be an integer, not {type(stamp).__name__}")
     if not -(2**63) <= (checked := operator.index(stamp)) < 2**63:
-        raise ValueError(f"{name} must fit in int64, not {checked}")
+        raise OgiveValueError(f"{name} must fit in int64, not {checked}")
     return checked
 
 
@@ -67,7 +68,7 @@ class QuantileAccumulator(Saved):
     ) -> None:
         self._max_elements = check_stamp(max_elements, "max_elements")
         if self._max_elements < 1:
-            raise ValueError(f"max_elements must be positive, not {max_elements}")
+            raise OgiveValueError(f"max_elements must be positive, not {max_elements}")
         self._stream = Stream(QuantileSketch(epsilon).epsilon, self._max_elements)
         self._num_quantiles = check_count(num_quantiles, name="num_quantiles")
         self._generate_quantiles = bool(generate_quantiles)
@@ -137,14 +138,16 @@ class QuantileAccumulator(Saved):
         """
         if isinstance(state, tuple | list):
             if len(state) != 4:
-                raise ValueError("state must be (stamp, stream_state, are_buckets_ready, buckets)")
+                raise OgiveValueError(
+                    "state must be (stamp, stream_state, are_buckets_ready, buckets)"
+                )
             stamp, stream, ready, buckets = state
             sketch = protos.stream_from_proto(stream, self._stream.epsilon)
             boundaries = _checked_boundaries(buckets) if ready else None
         else:
             kind, fields = container.unpack(state)
             if kind != self._KIND:
-                raise ValueError(f"state holds a {kind}, not a {self._KIND}")
+                raise OgiveValueError(f"state holds a {kind}, not a {self._KIND}")
             saved = QuantileAccumulator._from_fields(fields)
             stamp, gathered, boundaries = saved._round
             sketch = saved._stream.plain(gathered)
@@ -184,14 +187,14 @@ class QuantileAccumulator(Saved):
             elif (saved := container.unpack(summary))[0] == QuantileSketch._KIND:
                 summary = QuantileSketch._from_fields(saved[1])
             else:
-                raise ValueError(f"the summary holds a {saved[0]}, not a QuantileSketch")
+                raise OgiveValueError(f"the summary holds a {saved[0]}, not a QuantileSketch")
         if not isinstance(summary, QuantileSketch):
-            raise TypeError(
+            raise OgiveTypeError(
                 f"a summary must be a QuantileSketch or bytes, not {type(summary).__name__}"
             )
         summary = summary.__copy__()  # so that the state that is checked is the one that is added
         if summary.epsilon > epsilon and summary.rank_error > epsilon:
-            raise ValueError(
+            raise OgiveValueError(
                 f"the summary's error in rank, {summary.rank_error:.3g}, is above the "
                 f"accumulator's epsilon={epsilon}"
             )
@@ -208,7 +211,7 @@ class QuantileAccumulator(Saved):
 
     def _check_room(self, count: int) -> None:
         if count > self._max_elements:
-            raise ValueError(
+            raise OgiveValueError(
                 f"the round would have {count:,} values, and max_elements is {self._max_elements:,}"
             )
 
@@ -241,5 +244,7 @@ class QuantileAccumulator(Saved):
 def _checked_boundaries(given: Any) -> Array:
     boundaries = check_edges(given, "boundaries")
     if not is_supported(boundaries.dtype):
-        raise TypeError(f"boundaries must hold numbers of at most 64 bits, not {boundaries.dtype}")
+        raise OgiveTypeError(
+            f"boundaries must hold numbers of at most 64 bits, not {boundaries.dtype}"
+        )
     return boundaries

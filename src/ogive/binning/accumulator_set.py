@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from ogive._support.errors import OgiveKeyError, OgiveTypeError, prefixed
 from ogive.arrays.dtypes import Array
 from ogive.binning.accumulator import QuantileAccumulator, check_stamp
-from ogive.binning.naming import naming
 from ogive.distributions.locks import lock_for
 from ogive.distributions.sketch import QuantileSketch
 from ogive.formats.container import Fields, field, require
@@ -39,8 +39,8 @@ class AccumulatorSet(Saved, Mapping[str, QuantileAccumulator]):
     ) -> QuantileAccumulator:
         """The accumulator of this name. If it exists already, it is left as it is."""
         if not isinstance(name, str):
-            raise TypeError(f"name must be a string, not {type(name).__name__}")
-        with naming(name):
+            raise OgiveTypeError(f"name must be a string, not {type(name).__name__}")
+        with prefixed(f"feature {name!r}"):
             made = QuantileAccumulator(
                 epsilon,
                 num_quantiles,
@@ -60,16 +60,16 @@ class AccumulatorSet(Saved, Mapping[str, QuantileAccumulator]):
         """`add_summary` for each name; False for those whose stamp is another."""
         stamp = check_stamp(stamp)
         if not isinstance(summaries, Mapping):
-            raise TypeError(
+            raise OgiveTypeError(
                 f"summaries must map names to sketches, not be a {type(summaries).__name__}"
             )
         members, added, joined = self._chosen(summaries), {}, {}
         for name, member in members.items():
-            with naming(name):
+            with prefixed(f"feature {name!r}"):
                 added[name] = member._take_in(summaries[name])
         with lock_for(self._guard):
             for name, member in members.items():
-                with naming(name):
+                with prefixed(f"feature {name!r}"):
                     joined[name] = member._with(stamp, added[name])
             for name, member in members.items():
                 member._round = joined[name] or member._round
@@ -93,7 +93,7 @@ class AccumulatorSet(Saved, Mapping[str, QuantileAccumulator]):
 
     def __getitem__(self, name: str) -> QuantileAccumulator:
         if name not in self._members:
-            raise KeyError(f"there is no accumulator for the feature {name!r}")
+            raise OgiveKeyError(f"there is no accumulator for the feature {name!r}")
         return self._members[name]
 
     def __iter__(self) -> Iterator[str]:

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError, prefixed
 from ogive.arrays.bucketize import fill_buckets
 from ogive.arrays.dtypes import Array, DType, from_lanes, is_time
 from ogive.arrays.edges import check_count
 from ogive.arrays.exact import check_comparable, convert
 from ogive.arrays.sources import Source
-from ogive.binning.naming import naming
 from ogive.distributions import cuts
 from ogive.distributions.sketch import QuantileSketch
 from ogive.formats.container import dtype_name, parse_dtype
@@ -25,13 +25,13 @@ _INFINITIES = {"Infinity": math.inf, "-Infinity": -math.inf}
 
 def check_max_bins(max_bins: Any) -> int:
     if isinstance(max_bins, bool):
-        raise TypeError("max_bins must be an integer, not bool")
+        raise OgiveTypeError("max_bins must be an integer, not bool")
     return check_count(max_bins, name="max_bins")
 
 
 def check_absent(absent: Any) -> str:
     if absent not in ("zero", "missing"):
-        raise ValueError(f'absent must be "zero" or "missing", not {absent!r}')
+        raise OgiveValueError(f'absent must be "zero" or "missing", not {absent!r}')
     return str(absent)
 
 
@@ -109,17 +109,17 @@ class Bins(NamedTuple):
         try:
             tree = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
         except (ValueError, RecursionError) as error:
-            raise ValueError(f"this is not JSON: {error}") from error
+            raise OgiveValueError(f"this is not JSON: {error}") from error
         if not isinstance(tree, dict) or tree.get("format") != _FORMAT:
-            raise ValueError("this JSON does not hold ogive's bins")
+            raise OgiveValueError("this JSON does not hold ogive's bins")
         if not 1 <= (version := _entry(tree, "version", int)) <= _VERSION:
-            raise ValueError(
+            raise OgiveValueError(
                 f"the bins have version {version}, and this release reads {_VERSION}; upgrade ogive"
             )
         max_bins = check_max_bins(_entry(tree, "max_bins", int))
         columns = [_read_column(each, max_bins) for each in _entry(tree, "columns", list)]
         if not columns or len({column.name for column in columns}) < len(columns):
-            raise ValueError("the bins must name at least one column, and none twice")
+            raise OgiveValueError("the bins must name at least one column, and none twice")
         return Bins(
             max_bins, columns, _entry(tree, "named", bool), check_absent(tree.get("absent"))
         )
@@ -141,28 +141,30 @@ def _plain(values: Array) -> list[Any]:
 
 def _entry(tree: Any, key: str, *types: type) -> Any:
     if not isinstance(tree, dict) or type(tree.get(key)) not in types:
-        raise ValueError(f'"{key}" is missing, or of the wrong type')
+        raise OgiveValueError(f'"{key}" is missing, or of the wrong type')
     return tree[key]
 
 
 def _read_column(tree: Any, max_bins: int) -> ColumnBins:
     name = _entry(tree, "name", str)
-    with naming(name, "column"):
+    with prefixed(f"column {name!r}"):
         try:
             dtype = parse_dtype(dtype_name(np.dtype(_entry(tree, "dtype", str))))
         except (TypeError, ValueError, SyntaxError):
-            raise ValueError(f"{tree.get('dtype')!r} is not a dtype that can be binned") from None
+            raise OgiveValueError(
+                f"{tree.get('dtype')!r} is not a dtype that can be binned"
+            ) from None
         found, medians = (
             _typed(_entry(tree, key, list), dtype, key) for key in ("cuts", "medians")
         )
         if not (found[:-1] < found[1:]).all():
-            raise ValueError("the cuts must increase")
+            raise OgiveValueError("the cuts must increase")
         if found.size >= max_bins:
-            raise ValueError(f"{found.size:,} cuts make more bins than max_bins, {max_bins:,}")
+            raise OgiveValueError(f"{found.size:,} cuts make more bins than max_bins, {max_bins:,}")
         if medians.size != found.size + 1 and (medians.size or found.size):
-            raise ValueError(f"{found.size:,} cuts need {found.size + 1:,} medians")
+            raise OgiveValueError(f"{found.size:,} cuts need {found.size + 1:,} medians")
         if not 0 <= (rank_error := _entry(tree, "rank_error", float, int)) < 1:
-            raise ValueError("rank_error must be at least 0 and below 1")
+            raise OgiveValueError("rank_error must be at least 0 and below 1")
         return ColumnBins(name, found, medians, float(rank_error))
 
 
@@ -182,5 +184,7 @@ def _typed(items: list[Any], dtype: DType, key: str) -> Array:
                 ~(lowered | raised) & (held == held) & (held.astype(lanes.dtype) == lanes)
             ).tolist()
     if not all(fits):
-        raise ValueError(f"{key} has {items[fits.index(False)]!r}, which is no value of {dtype}")
+        raise OgiveValueError(
+            f"{key} has {items[fits.index(False)]!r}, which is no value of {dtype}"
+        )
     return held

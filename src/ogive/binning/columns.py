@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive._support.errors import prefixed
+from ogive._support.parallel import run_in_order
 from ogive.arrays import kernels
 from ogive.arrays.dtypes import Array
 from ogive.arrays.intake import frame_columns, is_frame, take_in_numbers
-from ogive.arrays.parallel import run_in_order
 from ogive.arrays.sources import BLOCK, ArraySource, Source
 from ogive.binning.bins import Bins
-from ogive.binning.naming import naming
 from ogive.distributions.base import State
 from ogive.distributions.batches import read_batch
 from ogive.distributions.blocks import Budget
@@ -52,7 +52,7 @@ class DenseColumns:
         self._row_major: ArraySource | None = None
         if is_frame(table):
             for name, (_, column) in zip(names, frame_columns(table, "X"), strict=True):
-                with naming(name):
+                with prefixed(f"feature {name!r}"):
                     self._columns.append(take_in_numbers(column, "values"))
         else:
             matrix = take_in_numbers(table, "X")
@@ -76,14 +76,14 @@ class DenseColumns:
         def work(piece: _Piece) -> list[tuple[int, State[Sketched]]]:
             masses, found = None if weights is None else weights.part((piece.rows,)), []
             for index, values in self._read(piece):
-                with naming(self._names[index]):
+                with prefixed(f"feature {self._names[index]!r}"):
                     batch = read_batch(values, masses, 0, values.size, sums_suffice=True)
                     found.append((index, summariser._state_of(batch)))
             return found
 
         def take(found: list[tuple[int, State[Sketched]]]) -> None:
             for index, state in found:
-                with naming(self._names[index]):
+                with prefixed(f"feature {self._names[index]!r}"):
                     sketches[index]._absorb(state)
 
         run_in_order(self._pieces(_FIT_ROWS, _FIT_WIDTH_BYTES), work, take, threads)
@@ -94,7 +94,7 @@ class DenseColumns:
 
         def work(piece: _Piece) -> None:
             for index, values in self._read(piece):
-                with naming(self._names[index]):
+                with prefixed(f"feature {self._names[index]!r}"):
                     bins.encode(index, values, codes[piece.rows, index])
 
         rows = max(BLOCK if self._row_major is None else _TURNED_CODE_ROWS, 4 * bins.max_bins)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import INT32, Array, integer_limits
 from ogive.arrays.intake import (
     frame_columns,
@@ -37,7 +38,7 @@ class Feature(NamedTuple):
             return _from_triple(*given)
         values = take_in_numbers(given, "values")
         if len(values.shape) != 1 and values.shape[1:] != (1,):
-            raise ValueError(
+            raise OgiveValueError(
                 f"a dense feature has one value an example, not the shape {values.shape}"
             )
         return Feature(_flat(values), values.size)
@@ -47,7 +48,9 @@ class Feature(NamedTuple):
         if weights is None:
             return None
         if weights.size != self.batch:
-            raise ValueError(f"there are {self.batch:,} examples, and {weights.size:,} weights")
+            raise OgiveValueError(
+                f"there are {self.batch:,} examples, and {weights.size:,} weights"
+            )
         if self.examples is None:
             return weights
         return ArraySource(take_in_small(weights, "weights")[self.examples])
@@ -60,7 +63,7 @@ def take_in_weights(weights: Any) -> tuple[Source | None, bool]:
     masses = take_in(weights, "weights")
     check_weight_dtype(masses)
     if len(masses.shape) != 1 and masses.shape[1:] != (1,):
-        raise ValueError(f"weights must be one number an example, not of shape {masses.shape}")
+        raise OgiveValueError(f"weights must be one number an example, not of shape {masses.shape}")
     weighty = [checked_weights(masses, *span)[0].any() for span in masses.spans()]
     return _flat(masses), any(weighty)
 
@@ -70,17 +73,17 @@ def by_name(features: Any) -> dict[Any, Any]:
     if is_frame(features):
         pairs = frame_columns(features, "features")
         if len(named := dict(pairs)) < len(pairs):
-            raise ValueError("features has two columns of one name")
+            raise OgiveValueError("features has two columns of one name")
     elif isinstance(features, Mapping):
         named = dict(features)
     elif isinstance(features, list | tuple):
         named = dict(enumerate(features))
     else:
-        raise TypeError(
+        raise OgiveTypeError(
             f"features must be a list, a mapping or a data frame, not {type(features).__name__}"
         )
     if not named:
-        raise ValueError("there are no features")
+        raise OgiveValueError("there are no features")
     return named
 
 
@@ -89,12 +92,12 @@ def one_each(given: Any, features: dict[Any, Any], name: str) -> dict[Any, Any]:
     if hasattr(given, "keys"):
         for feature in features:
             if feature not in given:
-                raise ValueError(f"feature {feature!r}: it is not in {name}")
+                raise OgiveValueError(f"feature {feature!r}: it is not in {name}")
         return {feature: given[feature] for feature in features}
     if not hasattr(given, "__len__"):
-        raise TypeError(f"{name} must be a list or a mapping, not {type(given).__name__}")
+        raise OgiveTypeError(f"{name} must be a list or a mapping, not {type(given).__name__}")
     if len(given) != len(features):
-        raise ValueError(f"there are {len(features):,} features, and {len(given):,} {name}")
+        raise OgiveValueError(f"there are {len(features):,} features, and {len(given):,} {name}")
     return dict(zip(features, given, strict=True))
 
 
@@ -123,20 +126,20 @@ def _from_triple(given_indices: Any, given_values: Any, given_shape: Any) -> Fea
     if not indices.size:
         indices = np.empty((0, 2), INT32)
     if shape.shape != (2,) or shape.dtype.kind not in "iu" or (shape < 0).any():
-        raise ValueError(f"shape must be a number of examples and of dimensions, not {shape}")
+        raise OgiveValueError(f"shape must be a number of examples and of dimensions, not {shape}")
     if indices.dtype.kind not in "iu":
-        raise TypeError(f"indices must be integers, not {indices.dtype}")
+        raise OgiveTypeError(f"indices must be integers, not {indices.dtype}")
     if len(values.shape) != 1 or indices.shape != (values.size, 2):
-        raise ValueError(
+        raise OgiveValueError(
             f"indices must have a row of example and dimension for each value, but their shape is "
             f"{indices.shape} and the values' is {values.shape}"
         )
     batch, width = shape.tolist()
     if width > integer_limits(INT32)[1] + 1:
-        raise ValueError(f"there are {width:,} dimensions, more than int32 can number")
+        raise OgiveValueError(f"there are {width:,} dimensions, more than int32 can number")
     examples, dimensions = indices.T
     outside = (examples < 0) | (examples >= batch) | (dimensions < 0) | (dimensions >= width)
     if outside.any():
         index = indices[outside.argmax()].tolist()
-        raise ValueError(f"the index {index} is out of range for the shape {[batch, width]}")
+        raise OgiveValueError(f"the index {index} is out of range for the shape {[batch, width]}")
     return Feature(values, batch, examples, dimensions)

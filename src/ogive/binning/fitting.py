@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError, prefixed
+from ogive._support.parallel import map_in_order
 from ogive.arrays.dtypes import FLOAT64, Array, is_time
 from ogive.arrays.intake import is_sparse
-from ogive.arrays.parallel import map_in_order
 from ogive.binning.bins import Bins, ColumnBins
 from ogive.binning.columns import DenseColumns
 from ogive.binning.features import take_in_weights
-from ogive.binning.naming import naming
 from ogive.binning.sparse import SparseColumns
 from ogive.distributions.sketch import QuantileSketch
 from ogive.formats.container import Fields, as_corruption, field, require
@@ -50,10 +50,10 @@ class Fit(NamedTuple):
         threads: int | None,
     ) -> Fit:
         """The fit of these columns, and of the rows that `before` has seen."""
-        with naming(names[0]):
+        with prefixed(f"feature {names[0]!r}"):
             masses, weighty = take_in_weights(weights)
             if masses is not None and masses.shape != (columns.rows,):
-                raise ValueError(
+                raise OgiveValueError(
                     f"there are {columns.rows:,} rows, and weights of shape {masses.shape}"
                 )
             check_weighty(weighty, before)
@@ -90,7 +90,7 @@ class Fit(NamedTuple):
 
 def check_weighty(weighty: bool, before: Fit | None) -> None:
     if not weighty and before is None:
-        raise ValueError("the weights are all zero, so there is nothing to fit")
+        raise OgiveValueError("the weights are all zero, so there is nothing to fit")
 
 
 def starting_sketches(
@@ -100,9 +100,9 @@ def starting_sketches(
     if before is None:
         return [QuantileSketch(epsilon) for _ in names]
     if before.sketches is None:
-        raise ValueError("bins that were read from JSON have no sketches to add more rows to")
+        raise OgiveValueError("bins that were read from JSON have no sketches to add more rows to")
     if QuantileSketch(epsilon).epsilon < (held := before.sketches[0].epsilon):
-        raise ValueError(f"the rows so far have epsilon={held}, so {epsilon} needs a new fit")
+        raise OgiveValueError(f"the rows so far have epsilon={held}, so {epsilon} needs a new fit")
     return [sketch.__copy__() for sketch in before.sketches]
 
 
@@ -110,22 +110,22 @@ def decode(codes: Any, bins: Bins, absent_is_zero: bool, threads: int | None) ->
     """Each code's median as float64, from a matrix of codes."""
     names = [column.name for column in bins.columns]
     if codes.shape[1] != len(names):
-        raise ValueError(f"X has {codes.shape[1]} features, but the bins have {len(names)}")
+        raise OgiveValueError(f"X has {codes.shape[1]} features, but the bins have {len(names)}")
 
     def look_up(index: int, own: Array, values: Array) -> None:
         medians = bins.columns[index].medians
         if is_time(medians.dtype):
-            raise TypeError(f"its values are {medians.dtype}, which float64 does not hold")
+            raise OgiveTypeError(f"its values are {medians.dtype}, which float64 does not hold")
         table = np.append(medians.astype(FLOAT64) if medians.size else np.nan, np.nan)
         in_a_bin = (own >= 0) & (own < table.size - 1) & (own == np.floor(own))
         if not (valid := in_a_bin | (own == bins.max_bins)).all():
-            raise ValueError(f"{own[~valid][0]} is not one of its codes")
+            raise OgiveValueError(f"{own[~valid][0]} is not one of its codes")
         values[...] = table[np.where(in_a_bin, own.astype(np.intp), -1)]
 
     if is_sparse(codes):
         return SparseColumns(codes, names, absent_is_zero).mapped(look_up, FLOAT64, threads)
     values = np.empty(codes.shape, order="F")
     for index, name in enumerate(names):
-        with naming(name):
+        with prefixed(f"feature {name!r}"):
             look_up(index, codes[:, index], values[:, index])
     return values

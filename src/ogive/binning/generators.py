@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError
 from ogive.arrays.dtypes import Array, from_lanes
 from ogive.arrays.edges import check_count
 from ogive.distributions.sketch import QuantileSketch
@@ -57,5 +58,5 @@ def generate_quantiles(sketch: QuantileSketch, k: int) -> Array:
 
 def _checked(sketch: object) -> QuantileSketch:
     if not isinstance(sketch, QuantileSketch):
-        raise TypeError(f"sketch must be a QuantileSketch, not {type(sketch).__name__}")
+        raise OgiveTypeError(f"sketch must be a QuantileSketch, not {type(sketch).__name__}")
     return sketch

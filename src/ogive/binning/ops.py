@@ -12,14 +12,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError, prefixed
+from ogive._support.parallel import check_threads, map_in_order
 from ogive.arrays.bucketize import fill_buckets
 from ogive.arrays.dtypes import INT32, Array
 from ogive.arrays.edges import check_count, check_edges
 from ogive.arrays.exact import check_comparable
-from ogive.arrays.parallel import check_threads, map_in_order
 from ogive.binning.features import Feature, by_name, like_features, one_each, take_in_weights
 from ogive.binning.generators import generate_boundaries
-from ogive.binning.naming import naming
 from ogive.binning.stream import Stream, check_epsilon
 from ogive.distributions.sketch import QuantileSketch
 from ogive.formats import tensorflow
@@ -64,7 +64,7 @@ def quantile_buckets(
     if isinstance(configs, QuantileConfig | bytes):
         configs = [configs] * len(named)
     for name, config in one_each(configs, named, "configs").items():
-        with naming(name):
+        with prefixed(f"feature {name!r}"):
             is_message = isinstance(config, bytes)
             checked[name] = _checked_config(
                 tensorflow.read_config(config) if is_message else config
@@ -85,10 +85,10 @@ def assign_buckets(features: Any, boundaries: Any, *, threads: int | None = None
     check_threads(threads)
     named, assigned = by_name(features), {}
     for name, given in one_each(boundaries, named, "boundaries").items():
-        with naming(name):
+        with prefixed(f"feature {name!r}"):
             feature, limits = Feature.of(named[name]), check_edges(given, "boundaries")
             if not limits.size:
-                raise ValueError("it has no boundaries")
+                raise OgiveValueError("it has no boundaries")
             if feature.values.size:
                 check_comparable(feature.values.dtype, limits.dtype, "boundaries")
             rows: Array = np.zeros((feature.values.size, 2), INT32)
@@ -101,7 +101,7 @@ def assign_buckets(features: Any, boundaries: Any, *, threads: int | None = None
 
 def _checked_config(config: Any) -> tuple[float, int]:
     if not isinstance(config, tuple | list) or len(config) != 2:
-        raise TypeError(f"a config must be a pair (eps, num_quantiles), not {config!r}")
+        raise OgiveTypeError(f"a config must be a pair (eps, num_quantiles), not {config!r}")
     return check_epsilon(config[0]), check_count(config[1], name="num_quantiles")
 
 
@@ -111,21 +111,21 @@ def _summarise(
     check_threads(threads)
     features: dict[Any, Feature] = {}
     for name, given in named.items():
-        with naming(name):
+        with prefixed(f"feature {name!r}"):
             features[name] = feature = Feature.of(given)
             first_name, first = next(iter(features.items()))
             if feature.batch != first.batch:
-                raise ValueError(
+                raise OgiveValueError(
                     f"it has {feature.batch:,} examples, and {first_name!r} has {first.batch:,}"
                 )
-    with naming(first_name):
+    with prefixed(f"feature {first_name!r}"):
         masses, _ = take_in_weights(weights)
 
     def summarise(name: Any) -> QuantileSketch:
         feature = features[name]
         # TensorFlow sizes one op's stream for the batch, and the other's for one more.
         stream = Stream(epsilons[name], feature.batch + 1)
-        with naming(name):
+        with prefixed(f"feature {name!r}"):
             stream.update(
                 feature.values,
                 feature.weighed_by(masses),

@@ -7,6 +7,7 @@ import warnings
 
 import numpy as np
 
+from ogive._support.errors import OgiveOverflowError, OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import FLOAT32, FLOAT64, Array, is_time
 from ogive.arrays.exact import convert
 from ogive.distributions.base import State
@@ -27,7 +28,7 @@ def summary_to_proto(sketch: QuantileSketch) -> bytes:
     A RuntimeWarning says if that rounds any value or rank. To lose nothing, use `to_bytes`.
     """
     if not isinstance(sketch, QuantileSketch):
-        raise TypeError(f"sketch must be a QuantileSketch, not {type(sketch).__name__}")
+        raise OgiveTypeError(f"sketch must be a QuantileSketch, not {type(sketch).__name__}")
     return tensorflow.write_summary(_entries_of(sketch))
 
 
@@ -58,14 +59,14 @@ def narrowed_values(values: Array) -> Array:
 
 def _check_numbers(values: Array) -> None:
     if is_time(values.dtype):
-        raise TypeError(f"TensorFlow's messages hold numbers, not {values.dtype}")
+        raise OgiveTypeError(f"TensorFlow's messages hold numbers, not {values.dtype}")
 
 
 def _narrowed(numbers: Array, what: str, stacklevel: int) -> Array:
     narrow, lowered, raised = convert(numbers, FLOAT32)
     if (changed := lowered | raised).any():
         if np.isinf(narrow[changed]).any():
-            raise OverflowError(f"some {what} are too large for float32")
+            raise OgiveOverflowError(f"some {what} are too large for float32")
         message = (
             f"float32 rounds {np.count_nonzero(changed):,} of the {numbers.size:,} {what}, such as "
             f"{numbers[changed][0].item()!r} to {narrow[changed][0].item()!r}"
@@ -85,7 +86,7 @@ def _entries_of(sketch: QuantileSketch) -> Array:
     fields = np.column_stack([at, np.maximum(ranks[:, UP_TO] - at, 0), ranks[:, BELOW] + at])
     fields = _narrowed(fields, "weights and ranks", stacklevel=4)
     if not fields[-1, -1]:
-        raise OverflowError("the weights are too small for float32")
+        raise OgiveOverflowError("the weights are too small for float32")
     return np.column_stack([values, fields])
 
 
@@ -117,7 +118,7 @@ def _checked_summary(entries: Array) -> Summary:
     _require(np.append(0, up_to[:-1]) <= least + slack, "has a min_rank below the weight before it")
     _require(np.append(0, most[:-1]) <= below + slack, "has a max_rank below the one before it")
     if not total or below[0] > slack or up_to[-1] < total - slack:
-        raise ValueError("the summary does not run from rank 0 to a total weight above 0")
+        raise OgiveValueError("the summary does not run from rank 0 to a total weight above 0")
     # What rounding has left out of order is moved just enough.
     up_to = np.minimum(np.maximum.accumulate(up_to), total)
     below = np.minimum(np.maximum.accumulate(np.maximum(below, np.append(0, up_to[:-1]))), total)
@@ -127,7 +128,7 @@ def _checked_summary(entries: Array) -> Summary:
 
 def _require(holds: Array | np.bool, fault: str) -> None:
     if not holds.all():
-        raise ValueError(f"entry {holds.argmin()} of the summary {fault}")
+        raise OgiveValueError(f"entry {holds.argmin()} of the summary {fault}")
 
 
 def _state_of(summary: Summary) -> State[Sketched]:
@@ -136,7 +137,7 @@ def _state_of(summary: Summary) -> State[Sketched]:
     minus = plus = NO_INFINITE
     gaps = ranks[1:, BELOW] - ranks[:-1, UP_TO]
     if (gaps[np.isinf(values[1:]) | np.isinf(values[:-1])] > weight * _FLOAT32_ROUNDING).any():
-        raise ValueError(
+        raise OgiveValueError(
             "the summary has dropped the finite value next to an infinity, which a sketch needs"
         )
     if values[-1] == math.inf:

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from ogive._support.errors import OgiveValueError, prefixed
+from ogive._support.parallel import run_in_order
 from ogive.arrays.dtypes import INT64, Array, to_lanes
 from ogive.arrays.intake import take_in_numbers, take_in_small
-from ogive.arrays.parallel import run_in_order
 from ogive.arrays.sources import ArraySource, Source
 from ogive.arrays.weights import total_of
 from ogive.binning.bins import Bins
-from ogive.binning.naming import naming
 from ogive.distributions.sketch import QuantileSketch
 
 # Writing out absent entries may add this many, or this many for each stored one.
@@ -49,7 +49,7 @@ class SparseColumns:
             stored = self._stored(index)
             values, rows = self._matrix.data[stored], self._matrix.indices[stored]
             own = None if masses is None else masses[rows]
-            with naming(self._names[index]):
+            with prefixed(f"feature {self._names[index]!r}"):
                 sketches[index].update(values, own, threads=1)
                 if self._absent_is_zero and weighty > (
                     values.size if own is None else np.count_nonzero(own)
@@ -83,7 +83,7 @@ class SparseColumns:
 
         def work(index: int) -> None:
             stored = self._stored(index)
-            with naming(self._names[index]):
+            with prefixed(f"feature {self._names[index]!r}"):
                 convert(index, matrix.data[stored], data[stored])
                 if self._absent_is_zero and stored.stop - stored.start < self.rows:
                     convert(index, zero, of_zero[index : index + 1])
@@ -96,7 +96,7 @@ class SparseColumns:
     def _filled(self, data: Array, of_zero: Array) -> tuple[Array, Array, Array]:
         sizes = np.where(of_zero != 0, self.rows, np.diff(self._matrix.indptr).astype(INT64))
         if sizes.sum() - data.size > max(_MOST_FILLED, _MOST_FILLED_FOR_EACH * data.size):
-            raise ValueError(
+            raise OgiveValueError(
                 f"feature {self._names[np.flatnonzero(of_zero)[0]]!r}: zero is not kept here "
                 f"or in {np.count_nonzero(of_zero) - 1:,} other columns, so the result would need "
                 f'{sizes.sum():,} entries; with absent="missing" it keeps the input\'s'

@@ -6,6 +6,7 @@ import math
 import numbers
 from typing import Any
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.distributions.base import State
 from ogive.distributions.sketch import QuantileSketch, Sketched
 from ogive.distributions.totals import Totals
@@ -18,9 +19,9 @@ _CROWDED = 64
 
 def check_epsilon(epsilon: Any) -> float:
     if isinstance(epsilon, bool) or not isinstance(epsilon, numbers.Real):
-        raise TypeError(f"epsilon must be a number, not {type(epsilon).__name__}")
+        raise OgiveTypeError(f"epsilon must be a number, not {type(epsilon).__name__}")
     if not 0 <= float(epsilon) < 1:
-        raise ValueError(f"epsilon must be at least 0 and below 1, not {epsilon}")
+        raise OgiveValueError(f"epsilon must be at least 0 and below 1, not {epsilon}")
     return float(epsilon)
 
 

@@ -7,9 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from ogive._support.errors import OgiveOverflowError, OgiveTypeError, OgiveValueError
+from ogive._support.parallel import check_threads
 from ogive.arrays.adapters import device_adapter, is_on_device
 from ogive.arrays.dtypes import INT64, INT64_MAX, Array
-from ogive.arrays.parallel import check_threads
 from ogive.arrays.tiles import check_axes
 from ogive.calibration.diagnosis import Diagnosis, diagnose, worst_first
 from ogive.calibration.grid import Range
@@ -53,7 +54,7 @@ class Calibrator(Saved):
         that raises adds nothing. A CUDA tensor is counted on its device, with the same result.
         """
         if not isinstance(name, str):
-            raise TypeError(f"name must be a string, not {type(name).__name__}")
+            raise OgiveTypeError(f"name must be a string, not {type(name).__name__}")
         check_threads(threads)
         if is_on_device(tensor):
             call = device_adapter().Call(tensor, label(name), byte_floats=True)
@@ -79,15 +80,17 @@ class Calibrator(Saved):
     def merge(self, other: Calibrator) -> Self:
         """Add everything in `other`, which is left as it was, and return this calibrator."""
         if not isinstance(other, Calibrator):
-            raise TypeError(f"other must be a Calibrator, not {type(other).__name__}")
+            raise OgiveTypeError(f"other must be a Calibrator, not {type(other).__name__}")
         added = dict(other._snapshots())
         for name, theirs in added.items():
             if ours := self._tensors.get(name):
                 ours.check_like(theirs.axis, theirs.channels, label(name))
                 if ours.size + theirs.size > INT64_MAX:
-                    raise OverflowError(f"{label(name)} would have more values than int64 counts")
+                    raise OgiveOverflowError(
+                        f"{label(name)} would have more values than int64 counts"
+                    )
         if self._model and other._model and self._model != other._model:
-            raise ValueError("these statistics were collected from different models")
+            raise OgiveValueError("these statistics were collected from different models")
         self._model = self._model or other._model
         for name, theirs in added.items():
             self._absorb(name, theirs)
@@ -100,15 +103,15 @@ class Calibrator(Saved):
 
     def _snapshots(self, names: Iterable[str] | None = None) -> Iterator[tuple[str, Observed]]:
         if isinstance(names, str):
-            raise TypeError(f"names must be a list of names, such as [{names!r}]")
+            raise OgiveTypeError(f"names must be a list of names, such as [{names!r}]")
         for name in self.names if names is None else names:
             if name not in self._tensors:
-                raise ValueError(f"{label(name)} was not observed")
+                raise OgiveValueError(f"{label(name)} was not observed")
             yield name, self._tensors[name].copy()
 
     def _check_not_empty(self) -> None:
         if not self._tensors:
-            raise ValueError("no batches have been observed")
+            raise OgiveValueError("no batches have been observed")
 
     def ranges(
         self,
@@ -157,11 +160,11 @@ class Calibrator(Saved):
         ((_, observed),) = self._snapshots([name])
         if (channel is None) != (observed.axis is None):
             how = "as a whole" if observed.axis is None else "per channel, so name one"
-            raise ValueError(f"{label(name)} was observed {how}")
+            raise OgiveValueError(f"{label(name)} was observed {how}")
         if not -observed.channels <= (channel or 0) < observed.channels:
-            raise ValueError(f"{label(name)} has no channel {channel}")
+            raise OgiveValueError(f"{label(name)} has no channel {channel}")
         if not observed.batches[channel or 0]:
-            raise ValueError(f"{label(name)} has no finite value")
+            raise OgiveValueError(f"{label(name)} has no finite value")
         lows, highs, counts = observed.cells(channel or 0)
         edges = np.column_stack([lows, highs]).ravel()
         counts = np.column_stack([counts, np.zeros(counts.size)]).ravel()[:-1]
@@ -187,11 +190,11 @@ class Calibrator(Saved):
 
 def _channels(shape: tuple[int, ...], axis: Any, label: str) -> tuple[tuple[int, int], int]:
     if isinstance(axis, bool) or not hasattr(axis, "__index__"):
-        raise TypeError(f"channel_axis must be an integer or None, not {axis!r}")
+        raise OgiveTypeError(f"channel_axis must be an integer or None, not {axis!r}")
     try:
         (front,) = check_axes(axis, len(shape))
     except ValueError as error:
-        raise ValueError(f"{label} has the shape {shape}, and so no axis {axis}") from error
+        raise OgiveValueError(f"{label} has the shape {shape}, and so no axis {axis}") from error
     if not shape[front]:
-        raise ValueError(f"{label} has the shape {shape}, and so no channels")
+        raise OgiveValueError(f"{label} has the shape {shape}, and so no channels")
     return (front, front - len(shape)), shape[front]

@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import Array
 from ogive.calibration.calibrator import Calibrator, label
 from ogive.calibration.cells import Cells
@@ -37,7 +38,7 @@ def _naming(subject: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"{subject}: {error}") from error
+        raise OgiveValueError(f"{subject}: {error}") from error
 
 
 def _as_statistics(
@@ -49,17 +50,19 @@ def _as_statistics(
             isinstance(name, str) and isinstance(each, Statistics)
             for name, each in collected.items()
         ):
-            raise TypeError("statistics must be a Calibrator, or a dict of Statistics by name")
+            raise OgiveTypeError("statistics must be a Calibrator, or a dict of Statistics by name")
         yield from collected.items()
         return
     for name, observed in collected._snapshots():
         if observed.axis is not None:
-            raise ValueError(f"{label(name)} was observed per channel, which this format lacks")
+            raise OgiveValueError(
+                f"{label(name)} was observed per channel, which this format lacks"
+            )
         if not observed.batches[0]:
-            raise ValueError(f"{label(name)} has no finite value")
+            raise OgiveValueError(f"{label(name)} has no finite value")
         cells = without_masks(observed.cells(0))
         if cells.reach > float(np.finfo(np.float32).max):
-            raise ValueError(f"{label(name)} has values that float32 cannot hold")
+            raise OgiveValueError(f"{label(name)} has values that float32 cannot hold")
         low, high = cells.extremes
         edges = make_edges(low, high, bins) if low < high else np.array([low, high])
         (low, high), (min_sum, max_sum) = observed.extremes[0].tolist(), observed.sums[0].tolist()
@@ -70,7 +73,7 @@ def _as_statistics(
 def _equal_bins(statistics: Statistics) -> tuple[Array, Array]:
     counts, edges = check_histogram(statistics.counts, statistics.edges)
     if edges[-1] > edges[0] and not is_even(edges):
-        raise ValueError("the bins must be equal")
+        raise OgiveValueError("the bins must be equal")
     return counts, edges
 
 
@@ -109,7 +112,7 @@ def read_tensorflow_statistics(path: Path) -> dict[str, Statistics]:
                     edges = first + np.arange(counts.size + 1) * width
                     each.counts, each.edges = check_histogram(counts, edges)
         if not read:
-            raise ValueError("the file holds no statistics")
+            raise OgiveValueError("the file holds no statistics")
     return read
 
 
@@ -125,7 +128,7 @@ def write_caffe2_histograms(
     for name, each in _as_statistics(statistics, caffe2_edges, num_bins):
         with _naming(label(name)):
             if each.counts is None:
-                raise ValueError("there is no histogram")
+                raise OgiveValueError("there is no histogram")
             counts, edges = _equal_bins(each)
         whole = Cells.from_histogram(counts, edges).rebinned(edges, whole=True)
         records[name] = caffe2.Record(float(edges[0]), float(edges[-1]), whole)
@@ -154,9 +157,11 @@ def write_onnxruntime_ranges(ranges: Mapping[str, Range], path: Path) -> None:
     have every tensor that onnxruntime will quantize, and none observed per channel.
     """
     if not isinstance(ranges, Mapping) or not all(isinstance(r, Range) for r in ranges.values()):
-        raise TypeError("ranges must be a dict of Range by name, as Calibrator.ranges returns")
+        raise OgiveTypeError("ranges must be a dict of Range by name, as Calibrator.ranges returns")
     for name, each in ranges.items():
         if np.ndim(each.min):
-            raise ValueError(f"{label(name)} was observed per channel, which this format lacks")
+            raise OgiveValueError(
+                f"{label(name)} was observed per channel, which this format lacks"
+            )
     ends = {name: (each.min, each.max) for name, each in ranges.items()}
     replace_file(os.fsdecode(path), onnxruntime.write_ranges(ends).encode())

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import Array
 from ogive.calibration.cells import Cells, mean_square
 
@@ -41,12 +42,12 @@ class Grid:
     @classmethod
     def from_bits(cls, bits: Any, symmetric: bool, signed: bool, min_scale: Any = None) -> Grid:
         if isinstance(bits, bool) or not isinstance(bits, numbers.Integral):
-            raise TypeError(f"bits must be an integer, not {type(bits).__name__}")
+            raise OgiveTypeError(f"bits must be an integer, not {type(bits).__name__}")
         if not 2 <= int(bits) <= 16:
-            raise ValueError(f"bits must be from 2 to 16, not {bits}")
+            raise OgiveValueError(f"bits must be from 2 to 16, not {bits}")
         floor = LEAST_SCALE if min_scale is None else check_number(min_scale, "min_scale")
         if not 0 <= floor < math.inf:
-            raise ValueError(f"min_scale must be finite and not negative, not {min_scale}")
+            raise OgiveValueError(f"min_scale must be finite and not negative, not {min_scale}")
         codes = 2 ** int(bits)
         lowest = -codes // 2 if signed else 0
         return cls(lowest, lowest + codes - 1, bool(symmetric), max(floor, LEAST_SCALE))
@@ -79,7 +80,7 @@ class Grid:
 
 def check_number(value: Any, name: str) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f"{name} must be a number, not {type(value).__name__}")
+        raise OgiveTypeError(f"{name} must be a number, not {type(value).__name__}")
     return float(value)
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import FLOAT64, Array
 from ogive.arrays.edges import check_count
 from ogive.arrays.intake import rounded_if_exotic, take_in, take_in_small
@@ -43,17 +44,17 @@ def _method_name(method: Any) -> str:
         if 0 <= int(method) <= len(TENSORFLOW):
             return TENSORFLOW[max(int(method), 1) - 1]
     elif not isinstance(method, str):
-        raise TypeError(f"method must be a name or a number, not {type(method).__name__}")
+        raise OgiveTypeError(f"method must be a name or a number, not {type(method).__name__}")
     elif method in NAMES:
         return method
-    raise ValueError(
+    raise OgiveValueError(
         f"there is no method {method!r}; choose from {', '.join(NAMES)}, or TensorFlow's numbers"
     )
 
 
 def check_bins(num_bins: Any) -> int:
     if (count := check_count(num_bins, name="num_bins")) > MOST_BINS:
-        raise ValueError(f"num_bins is {count:,}, and the limit is {MOST_BINS:,}")
+        raise OgiveValueError(f"num_bins is {count:,}, and the limit is {MOST_BINS:,}")
     return count
 
 
@@ -103,25 +104,25 @@ class Method:
         if isinstance(method, CalibrationOptions):
             options = method._asdict() | options
             if _method_name(method := options.pop("method")) not in TENSORFLOW:
-                raise ValueError(f"{method!r} is not one of TensorFlow's methods")
+                raise OgiveValueError(f"{method!r} is not one of TensorFlow's methods")
         name = _method_name(method)
         allowed = ["num_bins"] * (name != "mse") + ["threshold"] * (name == "p99")
         allowed += ["min_percentile", "max_percentile"] * (name in TENSORFLOW)
         for option in options.keys() - allowed:
             known = ", ".join([*allowed, "min_scale"])
-            raise TypeError(f"the method {name} has no option {option!r}; it takes {known}")
+            raise OgiveTypeError(f"the method {name} has no option {option!r}; it takes {known}")
         checked: dict[str, Any] = {
             option: check_bins(value) if option == "num_bins" else check_number(value, option)
             for option, value in options.items()
         }
         parsed = cls(name, **checked)
         if not 0 <= parsed.min_percentile < parsed.max_percentile <= 100:
-            raise ValueError(
+            raise OgiveValueError(
                 "min_percentile must be below max_percentile, and both from 0 to 100, not "
                 f"{parsed.min_percentile} and {parsed.max_percentile}"
             )
         if not 0.5 < parsed.threshold < 1:
-            raise ValueError(f"threshold must be between 0.5 and 1, not {parsed.threshold}")
+            raise OgiveValueError(f"threshold must be between 0.5 and 1, not {parsed.threshold}")
         return parsed
 
     @property
@@ -149,7 +150,9 @@ class Method:
 
     def from_histogram(self, counts: Array, edges: Array, grid: Grid) -> Range:
         if self.name == "average_min_max":
-            raise ValueError("average_min_max needs each batch's extremes, which a histogram lacks")
+            raise OgiveValueError(
+                "average_min_max needs each batch's extremes, which a histogram lacks"
+            )
         if self.name in ("mse", "min_max") or self.num_bins or not is_even(edges):
             return self._from_any_bins(counts, edges, grid)
         if counts.size > MOST_BINS and self.name not in ("percentile", "p99"):
@@ -227,30 +230,32 @@ def take_in_floats(data: Any, name: str) -> Array:
     """A row of finite numbers, as a new float64 array."""
     source = rounded_if_exotic(take_in(data, name))
     if source.size and source.dtype.kind not in "biuf":
-        raise TypeError(f"{name} must hold real numbers, not {source.dtype}")
+        raise OgiveTypeError(f"{name} must hold real numbers, not {source.dtype}")
     if len(source.shape) != 1:
-        raise ValueError(f"{name} must have one dimension, not the shape {source.shape}")
+        raise OgiveValueError(f"{name} must have one dimension, not the shape {source.shape}")
     values = take_in_small(source, name).astype(FLOAT64)
     if not np.isfinite(values).all():
-        raise ValueError(f"{name} must be finite")
+        raise OgiveValueError(f"{name} must be finite")
     return values
 
 
 def check_counts(counts: Any, name: str = "counts") -> Array:
     checked = take_in_floats(counts, name)
     if (checked < 0).any() or (checked > 1e200).any():
-        raise ValueError(f"{name} must be from 0 to 1e200")
+        raise OgiveValueError(f"{name} must be from 0 to 1e200")
     return checked
 
 
 def check_histogram(counts: Any, edges: Any) -> tuple[Array, Array]:
     counts, edges = check_counts(counts), take_in_floats(edges, "edges")
     if edges.size != counts.size + 1:
-        raise ValueError(f"{counts.size} counts need {counts.size + 1} edges, not {edges.size}")
+        raise OgiveValueError(
+            f"{counts.size} counts need {counts.size + 1} edges, not {edges.size}"
+        )
     if (edges[1:] < edges[:-1]).any():
-        raise ValueError("edges must be in increasing order")
+        raise OgiveValueError("edges must be in increasing order")
     if not counts.any():
-        raise ValueError("the histogram is empty, so there is no range to choose")
+        raise OgiveValueError("the histogram is empty, so there is no range to choose")
     return counts, edges
 
 

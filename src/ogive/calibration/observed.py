@@ -6,8 +6,9 @@ import copy
 
 import numpy as np
 
+from ogive._support.errors import OgiveValueError
+from ogive._support.parallel import run_in_order, thread_count
 from ogive.arrays.dtypes import FLOAT32, FLOAT64, INT64, INT64_MAX, Array
-from ogive.arrays.parallel import run_in_order, thread_count
 from ogive.arrays.sources import Source
 from ogive.calibration import reading
 from ogive.calibration.cells import Cells
@@ -36,9 +37,11 @@ class Observed:
         ours = self.axis
         if (axis is None) != (ours is None) or (axis and ours and not {*axis} & {*ours}):
             was, now = ("per tensor" if a is None else f"along axis {a[0]}" for a in (ours, axis))
-            raise ValueError(f"{label} was observed {was}, and now {now}")
+            raise OgiveValueError(f"{label} was observed {was}, and now {now}")
         if channels != self.channels:
-            raise ValueError(f"{label} had {self.channels:,} channels, and now has {channels:,}")
+            raise OgiveValueError(
+                f"{label} had {self.channels:,} channels, and now has {channels:,}"
+            )
 
     def observe(self, source: Source, axis: int | None, threads: int | None) -> None:
         """Add one batch, wholly or not at all."""
@@ -169,7 +172,7 @@ class Observed:
     def ranges(self, method: Method, grid: Grid, label: str) -> Range:
         if not self.batches.all():
             where = f" in channel {self.batches.argmin()}" if self.batches.any() else ""
-            raise ValueError(f"{label} has no finite value{where}, so it has no range")
+            raise OgiveValueError(f"{label} has no finite value{where}, so it has no range")
         chosen = [self.choose(channel, method, grid) for channel in range(self.channels)]
         return chosen[0] if self.axis is None else Range(*map(np.array, zip(*chosen, strict=True)))
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError
 from ogive.arrays import kernels
 from ogive.arrays.dtypes import FLOAT32, FLOAT64, Array, is_supported
 from ogive.arrays.intake import pair_up, rounded_if_exotic, take_in_floating
@@ -24,10 +25,10 @@ _LIMIT = float(np.finfo(np.float32).max)
 
 def take_in_tensor(tensor: Any, name: str) -> Source:
     if tensor is None:
-        raise TypeError(f"{name} is None")
+        raise OgiveTypeError(f"{name} is None")
     source = rounded_if_exotic(take_in_floating(tensor, name))
     if not (is_supported(source.dtype) and source.dtype.kind in "biuf"):
-        raise TypeError(f"{name} must hold real numbers, not dtype {source.dtype}")
+        raise OgiveTypeError(f"{name} must hold real numbers, not dtype {source.dtype}")
     return source
 
 

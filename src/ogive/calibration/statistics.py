@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ogive._support.errors import OgiveValueError
 from ogive.arrays import kernels
 from ogive.arrays.dtypes import FLOAT32, INT64, Array
 from ogive.arrays.histogram import histogram as count_in_bins
@@ -65,7 +66,7 @@ def aggregate(tensor: Any, num_bins: int = TENSORFLOW_BINS) -> Aggregate:
     for block in blocks():
         least, most, nans = kernels.extremes(block)
         if nans or math.isinf(least) or math.isinf(most):
-            raise ValueError(
+            raise OgiveValueError(
                 "tensor has NaN or an infinity, as float32; a Calibrator can count those"
             )
         low, high = min(low, least), max(high, most)
@@ -106,7 +107,9 @@ class Statistics:
         if (low, high) == (math.inf, -math.inf) and not counts.any():
             return self
         if not -1e39 < low <= high < 1e39:
-            raise ValueError(f"min and max must be finite float32 in order, not {low} and {high}")
+            raise OgiveValueError(
+                f"min and max must be finite float32 in order, not {low} and {high}"
+            )
         if counts.any():
             self.counts, self.edges = self._with_batch(low, high, counts)
         self.min = low if self.min is None or low < self.min else self.min
@@ -161,7 +164,7 @@ class Statistics:
                 return grid.fit(*_checked_ends(*means))
         elif self.counts is not None:
             return parsed.from_histogram(*check_histogram(self.counts, self.edges), grid)
-        raise ValueError(f"these statistics lack what the method {parsed.name} needs")
+        raise OgiveValueError(f"these statistics lack what the method {parsed.name} needs")
 
 
 def _scalar(value: Any, name: str) -> float:
@@ -170,5 +173,5 @@ def _scalar(value: Any, name: str) -> float:
 
 def _checked_ends(low: float, high: float) -> tuple[float, float]:
     if not -math.inf < low <= high < math.inf:
-        raise ValueError(f"the extremes must be finite and in order, not {low} and {high}")
+        raise OgiveValueError(f"the extremes must be finite and in order, not {low} and {high}")
     return low, high

@@ -3,7 +3,7 @@
 import gc
 import os
 
-from ogive.arrays.cores import usable_cores
+from ogive._support.cores import usable_cores
 from ogive.cli.signals import interrupt_on_termination
 
 

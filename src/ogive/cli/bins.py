@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from ogive._support.errors import OgiveValueError
+from ogive._support.wording import counted, printable
 from ogive.cli import kinds
 from ogive.cli.cluster import Scheduler, Workers, readers_for
 from ogive.cli.console import errors_as_one_line, print_notes, print_rich, progress_bar
@@ -12,7 +14,6 @@ from ogive.cli.options import Paths, Threads, Weights, input_files, reads_tables
 from ogive.cli.outputs import Force, Output, guarded
 from ogive.cli.parsing import Command
 from ogive.formats.files import replace_file
-from ogive.report.words import counted, printable
 from ogive.tables import files
 from ogive.tables.options import ReadOptions
 
@@ -108,7 +109,9 @@ def apply(
             bins = Bins.from_json(start + file.read() if b"{" in start[:64] else start)
         inputs = input_files(paths)
         if os.path.splitext(output)[1].lower() in _OTHER_FORMATS:
-            raise ValueError(f"{output}: the codes are written as Parquet; name a .parquet file")
+            raise OgiveValueError(
+                f"{output}: the codes are written as Parquet; name a .parquet file"
+            )
         outputs = [Output("--output", output, kinds.CODED_TABLE)]
         with guarded(outputs, [bins_path, *(each.path for each in inputs)], force) as commit:
             with (

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ogive._support.errors import OgiveValueError
 from ogive.cli import kinds
 from ogive.cli.console import errors_as_one_line, print_json, print_notes, print_rich, progress_bar
 from ogive.cli.options import AsJson, Html, Threads
@@ -85,11 +86,11 @@ def calibrate(
         try:
             Method.parse(chosen, options)
         except TypeError as error:
-            raise ValueError(str(error)) from error
+            raise OgiveValueError(str(error)) from error
         if data is None and statistics is None:
-            raise ValueError("name a folder of batches with --data")
+            raise OgiveValueError("name a folder of batches with --data")
         if every_node and min_snr is not None:
-            raise ValueError("--all turns off the rule that --min-snr sets; give one of them")
+            raise OgiveValueError("--all turns off the rule that --min-snr sets; give one of them")
         if every_node or min_snr is not None:
             options["min_snr"] = min_snr
         saves_again = save is not None and statistics is not None and same_file(save, statistics)

@@ -7,7 +7,8 @@ from typing import Annotated, Any, NamedTuple
 
 import typer
 
-from ogive.arrays.parallel import check_threads
+from ogive._support.errors import OgiveValueError
+from ogive._support.parallel import check_threads
 from ogive.tables import files
 
 Workers = Annotated[
@@ -37,13 +38,15 @@ def readers_for(
         return
     check_threads(threads)
     if workers is not None and scheduler is not None:
-        raise ValueError("--workers starts a cluster and --scheduler joins one; give only one")
+        raise OgiveValueError("--workers starts a cluster and --scheduler joins one; give only one")
     if workers is not None and workers < 1:
-        raise ValueError(f"--workers must be at least 1, not {workers}")
+        raise OgiveValueError(f"--workers must be at least 1, not {workers}")
     if scheduler is not None and not scheduler.strip():
-        raise ValueError("--scheduler needs an address, such as tcp://host:8786")
+        raise OgiveValueError("--scheduler needs an address, such as tcp://host:8786")
     if scheduler is not None and threads is not None:
-        raise ValueError("--threads does not apply to --scheduler, whose workers have their own")
+        raise OgiveValueError(
+            "--threads does not apply to --scheduler, whose workers have their own"
+        )
     from ogive.dask import cluster
     from ogive.dask import files as remote
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-import ogive
+from ogive._support import version
 from ogive.cli import bins, calibrate, compare, describe, hist, sizes, trace
 from ogive.cli.parsing import Command
 
@@ -20,7 +20,7 @@ app.add_typer(bins.app, name="bins")
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"ogive {ogive.__version__}")
+        print(f"ogive {version.VERSION}")
         raise typer.Exit
 
 

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from ogive._support.errors import OgiveValueError
+from ogive._support.wording import counted, listed, printable
 from ogive.cli import kinds
 from ogive.cli.console import errors_as_one_line, print_json, print_rich, progress_bar
 from ogive.cli.options import (
@@ -21,10 +23,8 @@ from ogive.cli.options import (
 )
 from ogive.cli.outputs import Force, guarded, optional
 from ogive.formats.files import replace_file
-from ogive.report.words import counted, printable
 from ogive.tables import files
 from ogive.tables.describe import scan_tables
-from ogive.tables.description import listed
 from ogive.tables.options import ReadOptions
 
 _SIDE = "A table, a folder, a glob or a saved result."
@@ -58,9 +58,9 @@ def compare(
 
     with errors_as_one_line():
         if fail_above is not None and not 0 <= fail_above < 1:
-            raise ValueError(f"--fail-above must be at least 0 and below 1, not {fail_above}")
+            raise OgiveValueError(f"--fail-above must be at least 0 and below 1, not {fail_above}")
         if first == second == files.STANDARD_INPUT:
-            raise ValueError("standard input can be read only once")
+            raise OgiveValueError("standard input can be read only once")
         both = [input_files([path]) for path in (first, second)]
         names = split_names(columns)
         read = [each.path for inputs in both for each in inputs]

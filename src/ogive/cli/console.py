@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from ogive.report.words import printable
+from ogive._support.errors import OgiveError
+from ogive._support.wording import printable
 
 if TYPE_CHECKING:
     from ogive.tables.describe import Progress
@@ -28,7 +29,7 @@ def errors_as_one_line() -> Iterator[None]:
     """Turn an error that the input or the system caused into one line and the status 1."""
     try:
         yield
-    except (OSError, ValueError, OverflowError, MemoryError, ModuleNotFoundError) as error:
+    except (OgiveError, OSError, MemoryError) as error:
         message = str(error) or "there is not enough memory"
         if isinstance(error, OSError):
             if error.errno == errno.EPIPE:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from ogive._support.errors import OgiveValueError
 from ogive.cli import calibrate, kinds, merging
 from ogive.cli.cluster import Scheduler, Workers, readers_for
 from ogive.cli.console import errors_as_one_line, print_description, print_notes, progress_bar
@@ -165,5 +166,7 @@ def _parse_quantiles(given: list[str] | None) -> list[float]:
     except ValueError:
         shares = [-1.0]
     if not all(0 <= share <= 1 for share in shares):
-        raise ValueError(f"--quantiles takes numbers from 0 to 1, such as 0.5,0.99, not {text!r}")
+        raise OgiveValueError(
+            f"--quantiles takes numbers from 0 to 1, such as 0.5,0.99, not {text!r}"
+        )
     return shares

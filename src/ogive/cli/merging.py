@@ -4,6 +4,7 @@ import itertools
 import os
 from collections.abc import Sequence
 
+from ogive._support.errors import OgiveValueError
 from ogive.formats.destinations import is_stream, same_file
 from ogive.formats.saved import Saved
 
@@ -11,7 +12,7 @@ from ogive.formats.saved import Saved
 def check_running_total(save: str, paths: Sequence[str]) -> None:
     """An input may be the output if it was named. A glob may have caught the last run's result."""
     if not any(same_file(save, path) for path in paths):
-        raise ValueError(
+        raise OgiveValueError(
             f"{save}: --save would replace a file that is being read, which a glob or a folder "
             "brought in; name it as an input to add to it, or save elsewhere"
         )
@@ -26,7 +27,7 @@ def check_not_meant_as_input(
         return
     with open(save, "rb") as file:
         if file.read() not in (b"", result.to_bytes()):
-            raise ValueError(
+            raise OgiveValueError(
                 f"{save}: --save would replace this result, which may be the first match of a "
                 "glob; put --save after the inputs, or give --force"
             )

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import ogive
+from ogive._support.errors import OgiveValueError
 from ogive.cli.console import errors_as_one_line
 from ogive.tables import files
 from ogive.tables.description import Description
@@ -93,7 +94,7 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
 
 def input_files(patterns: list[str] | None) -> list[files.Input]:
     if not patterns and (sys.stdin is None or sys.stdin.isatty()):
-        raise ValueError("name a file to read, or pipe a table in")
+        raise OgiveValueError("name a file to read, or pipe a table in")
     return files.expand(patterns or [files.STANDARD_INPUT])
 
 
@@ -104,7 +105,7 @@ def load_saved(inputs: list[files.Input], kinds: tuple[str, ...]) -> Any:
         loaded = ogive.load(each.path)
         with files.naming(each.label):
             if (kind := loaded._KIND) not in kinds:
-                raise ValueError(
+                raise OgiveValueError(
                     f"this holds a {kind}, not a {kinds[0].lower()}; read it with ogive.load"
                 )
             merged, kinds = loaded if merged is None else merged.merge(loaded), (kind,)
@@ -114,7 +115,7 @@ def load_saved(inputs: list[files.Input], kinds: tuple[str, ...]) -> Any:
 def load_description(inputs: list[files.Input], weights: str | None) -> Description:
     description: Description = load_saved(inputs, ("Description",))
     if weights not in (None, description._contents.weights):
-        raise ValueError(
+        raise OgiveValueError(
             f"{inputs[0].label}: this result was not saved with the weights {weights!r}"
         )
     return description

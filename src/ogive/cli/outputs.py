@@ -10,6 +10,7 @@ from typing import Annotated, NamedTuple, TextIO
 
 import typer
 
+from ogive._support.errors import OgiveValueError
 from ogive.cli.kinds import Kind
 from ogive.formats.destinations import check_destination, check_not_read, collide, is_stream
 from ogive.formats.files import Replacement
@@ -67,7 +68,9 @@ def check_outputs(outputs: Sequence[Output], inputs: Sequence[str], force: bool)
             check_not_read(output.path, output.option, read)
     for first, second in itertools.combinations(outputs, 2):
         if collide(first.path, second.path):
-            raise ValueError(f"{second.path}: {first.option} and {second.option} need a file each")
+            raise OgiveValueError(
+                f"{second.path}: {first.option} and {second.option} need a file each"
+            )
     for output in outputs:
         _check_replaceable(output, force)
 
@@ -79,11 +82,13 @@ def _check_replaceable(output: Output, force: bool) -> None:
     status = os.stat(path)
     # The system lets root write to anything, so the mode is read too.
     if not status.st_mode & stat.S_IWUSR or not os.access(path, os.W_OK):
-        raise ValueError(f"{path}: this file is read-only, and {output.option} would replace it")
+        raise OgiveValueError(
+            f"{path}: this file is read-only, and {output.option} would replace it"
+        )
     if force or status.st_size == 0:
         return
     if not os.access(path, os.R_OK) or not output.kind.recognises(path):
-        raise ValueError(
+        raise OgiveValueError(
             f"{path}: {output.option} would replace this file, which is not {output.kind.name}; "
             "name another, or give --force"
         )
@@ -94,7 +99,9 @@ def _report_stream(outputs: Sequence[Output], as_json: bool) -> TextIO:
     for output in outputs:
         if collide(output.path, _descriptor(sys.stdout)):
             if as_json:
-                raise ValueError(f"{output.option} and --json cannot both go to standard output")
+                raise OgiveValueError(
+                    f"{output.option} and --json cannot both go to standard output"
+                )
             return sys.stderr
     return sys.stdout
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from ogive._support.errors import OgiveValueError
 from ogive.cli.console import (
     errors_as_one_line,
     glyphs_for,
@@ -31,9 +32,9 @@ def sizes(
 
     with errors_as_one_line():
         if prometheus and as_json:
-            raise ValueError("give --json or --prometheus, not both")
+            raise OgiveValueError("give --json or --prometheus, not both")
         if not path:
-            raise ValueError("DIR needs the name of a folder")
+            raise OgiveValueError("DIR needs the name of a folder")
         with progress_bar("Counting files", in_bytes=False) as progress:
             tree = measure(path, one_file_system, progress)
         if as_json:

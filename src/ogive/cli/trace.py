@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from ogive._support.errors import OgiveValueError
 from ogive.cli.console import errors_as_one_line, glyphs_for, print_json, print_rich, progress_bar
 from ogive.cli.options import AsJson, split_names
 from ogive.tables import files
@@ -45,9 +46,9 @@ def trace(
         patterns = _compiled(busy or [], "--busy"), _compiled(pause or [], "--pause")
         windows = [_length(text) for text in split_names(window) or []]
         if windows and not any(patterns):
-            raise ValueError("--window needs --busy or --pause, to say which events count")
+            raise OgiveValueError("--window needs --busy or --pause, to say which events count")
         if top < 0:
-            raise ValueError(f"--top must be 0 or more, not {top}")
+            raise OgiveValueError(f"--top must be 0 or more, not {top}")
         given = files.Input(path, "standard input" if path == files.STANDARD_INPUT else path)
         with files.naming(given.label):
             size = files.total_bytes([given])
@@ -67,7 +68,7 @@ def _compiled(patterns: list[str], option: str) -> list[re.Pattern[str]]:
     try:
         return [re.compile(pattern) for pattern in patterns]
     except re.error as error:
-        raise ValueError(
+        raise OgiveValueError(
             f"{option} takes a regular expression, and '{error.pattern!s}' is not one: {error}"
         ) from None
 
@@ -76,7 +77,7 @@ def _length(text: str) -> int:
     found = _LENGTH.fullmatch(text.replace("\N{MICRO SIGN}", "u"))
     length = Fraction(found[1]) * _NANOSECONDS[found[2]] if found else 0
     if length < 1 or length % 1:
-        raise ValueError(
+        raise OgiveValueError(
             f"--window takes whole nanoseconds with a unit, such as 500us, 10ms or 2s, not {text!r}"
         )
     return int(length)

@@ -3,10 +3,12 @@
 The names in `__all__` are public. Submodules are private.
 """
 
+from ogive._support.errors import MissingExtraError
+
 try:
     import dask.array  # noqa: F401
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
+    raise MissingExtraError(
         "ogive.dask needs Dask: pip install 'ogive[dask]'", name=error.name
     ) from error
 

@@ -16,6 +16,7 @@ import numpy as np
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.adapters import is_dask
 from ogive.arrays.dtypes import Array, DType, is_missing, is_supported
 from ogive.arrays.intake import pair_up, take_in, take_in_numbers
@@ -33,7 +34,7 @@ def unwrapped(data: Any, name: str) -> Any:
     """An array, series or frame of Dask's, or else data in memory. xarray may wrap either."""
     if not is_lazy(data) and hasattr(type(data), "__dask_graph__"):
         if not hasattr(type(data), "__array__"):
-            raise TypeError(
+            raise OgiveTypeError(
                 f"{name} must be a Dask array, series or data frame, not {type(data).__name__}"
             )
         inner = getattr(data, "data", None)
@@ -137,7 +138,9 @@ def as_table(data: Any, weights: Any) -> tuple[Any, Any]:
 
     def check(values: Source, masses: Source) -> None:
         if masses.shape != values.shape:
-            raise ValueError(f"there are {values.size:,} rows, and weights of shape {masses.shape}")
+            raise OgiveValueError(
+                f"there are {values.size:,} rows, and weights of shape {masses.shape}"
+            )
 
     return lined_up(rows, masses, check, trusting=go_together(data, weights))
 
@@ -155,7 +158,7 @@ def _as_numbers(grid: Any, data: Any, name: str) -> Any:
     sample = sample_of(data)
     dtypes = [sample.dtype] if hasattr(type(sample), "dtype") else list(sample.dtypes)
     if is_framed(data) and any(dtype == np.dtype(object) for dtype in dtypes):
-        raise TypeError(f"{name} holds objects; convert them with astype")
+        raise OgiveTypeError(f"{name} holds objects; convert them with astype")
     frames.check_categories(data, name)
     source = take_in_numbers(sample, name)
     if grid.ndim < sample.ndim:
@@ -189,7 +192,7 @@ def _conformed(dtype: DType, name: str, block: Any) -> Array:
         with np.errstate(invalid="ignore"):
             if np.ma.all((converted.astype(found.dtype) == found) | is_missing(found)):
                 return converted
-    raise TypeError(
+    raise OgiveTypeError(
         f"{name} has a partition of dtype {found.dtype}, but tells Dask that its dtype is {dtype}; "
         "give it the right dtype or meta"
     )
@@ -247,7 +250,7 @@ def lined_up(
 
 def _beside(ndim: int, block: Any, masses: Array) -> Array:
     if masses.shape != block.shape[:ndim]:
-        raise ValueError(
+        raise OgiveValueError(
             f"weights must be partitioned as the values are, but one partition has the shape "
             f"{masses.shape} beside values of shape {block.shape}; to match them by position, "
             "give the weights as an array whose chunk sizes are known"

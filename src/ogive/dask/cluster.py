@@ -22,7 +22,8 @@ from typing import Any
 import dask
 from dask.utils import parse_timedelta
 
-from ogive.arrays.parallel import thread_count
+from ogive._support.errors import MissingExtraError, OgiveValueError
+from ogive._support.parallel import thread_count
 from ogive.dask.graphs import Merge, add_tree
 from ogive.dask.workers import Checked, check_cluster, import_distributed
 
@@ -77,7 +78,7 @@ def _throwaway_credentials() -> Any:
     try:
         return distributed.Security.temporary()
     except ImportError as error:
-        raise ModuleNotFoundError(
+        raise MissingExtraError(
             "--workers needs cryptography: pip install 'ogive[dask]'", name="cryptography"
         ) from error
 
@@ -141,7 +142,7 @@ def remote_cluster(address: str) -> Iterator[Cluster]:
                 f"no Dask scheduler answered at {address} within {_patience():g} seconds"
             ) from error
         except Exception as error:
-            raise ValueError(
+            raise OgiveValueError(
                 f"the scheduler's address {address!r} cannot be used: {error}"
             ) from error
         with client, _explained(address):

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ogive._support.parallel import map_in_order
 from ogive.arrays import exact, kernels
 from ogive.arrays.counting import read_block
 from ogive.arrays.dtypes import INT32, INT64, UINT64, Array
 from ogive.arrays.keys import from_keys, to_keys
-from ogive.arrays.parallel import map_in_order
 from ogive.arrays.sources import Source
 
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from ogive._support.errors import OgiveValueError
 from ogive.binning.bins import Bins
 from ogive.dask.cluster import Cluster, distributed
 from ogive.tables import files
@@ -36,7 +37,7 @@ def whole_files(inputs: list[files.Input]) -> list[Share]:
     shares = []
     for each in inputs:
         if files.total_bytes([each]) is None:
-            raise ValueError(
+            raise OgiveValueError(
                 f"{each.label}: workers cannot read a pipe; name a file, or leave out --workers "
                 "and --scheduler"
             )
@@ -138,7 +139,7 @@ def _check_same_file(given: files.Input) -> None:
         try:
             given.stamp.has_grown(file)
         except ValueError:
-            raise ValueError(
+            raise OgiveValueError(
                 f"{given.label}: the file changed while it was read, or differs between machines: "
                 f"it had {given.stamp.size:,} bytes here, and {os.path.getsize(given.path):,} "
                 f"on the worker at {distributed.get_worker().address}"

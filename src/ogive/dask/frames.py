@@ -13,6 +13,7 @@ from typing import Any
 
 from dask.base import tokenize
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.dask.layouts import shuffles
 
 
@@ -34,7 +35,7 @@ def check_categories(data: Any, name: str) -> None:
     for column, dtype in data.dtypes.items() if data.ndim == 2 else [(None, data.dtype)]:
         if unknown in getattr(dtype, "categories", ()):
             where = name if column is None else f"column {column!r}"
-            raise TypeError(
+            raise OgiveTypeError(
                 f"{where} has categories that Dask does not know; if they are numbers or times, "
                 "find them with cat.as_known()"
             )
@@ -52,7 +53,7 @@ def _in_order(columns: Any, part: Any) -> Any:
     if part.columns.equals(columns):
         return part
     if not columns.is_unique or len(columns) != part.shape[1] or set(columns) != set(part.columns):
-        raise ValueError(
+        raise OgiveValueError(
             f"a partition has the columns {list(part.columns)}, "
             f"but the frame tells Dask that they are {list(columns)}"
         )

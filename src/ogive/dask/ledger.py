@@ -7,10 +7,10 @@ import hashlib
 import threading
 from typing import Any
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError, prefixed
 from ogive.arrays.dtypes import Array
 from ogive.binning.accumulator import check_stamp
 from ogive.binning.accumulator_set import AccumulatorSet
-from ogive.binning.naming import naming
 from ogive.formats import container
 from ogive.formats.container import field, require
 
@@ -29,7 +29,9 @@ class Ledger:
     def restored(checkpoint: bytes | bytearray | memoryview) -> Ledger:
         kind, fields = container.unpack(checkpoint)
         if kind != _KIND:
-            raise ValueError(f"the bytes hold a {kind}, not a checkpoint of hosted accumulators")
+            raise OgiveValueError(
+                f"the bytes hold a {kind}, not a checkpoint of hosted accumulators"
+            )
         ledger = Ledger(AccumulatorSet._from_fields(field(fields, "accumulators", dict)))
         saved = field(fields, "parts", list)
         require(len(saved) == len(ledger._parts), "a feature has no list of parts")
@@ -53,7 +55,7 @@ class Ledger:
             counted = [name for name in summaries if current[name] and part in self._parts[name]]
             for name in counted:
                 if self._parts[name][part] != digests[name]:
-                    raise ValueError(
+                    raise OgiveValueError(
                         f"feature {name!r}: round {stamp} already has another summary as part "
                         f"{part}; each part needs its own name, and a task that is run again must "
                         "give the same summary"
@@ -68,12 +70,12 @@ class Ledger:
         self, stamp: int, next_stamp: int, names: list[str] | None, parts: int | None
     ) -> dict[str, bool]:
         if check_stamp(stamp) >= check_stamp(next_stamp, "next_stamp"):
-            raise ValueError(f"next_stamp must be greater than {stamp}, not {next_stamp}")
+            raise OgiveValueError(f"next_stamp must be greater than {stamp}, not {next_stamp}")
         with self._lock:
             for name in self._set if names is None else names:
                 is_current, held = self._set[name].stamp == stamp, len(self._parts[name])
                 if parts is not None and is_current and held != check_stamp(parts, "parts"):
-                    raise ValueError(
+                    raise OgiveValueError(
                         f"feature {name!r}: round {stamp} has {held:,} parts, not {parts:,}"
                     )
             flushed = self._set.flush(stamp, next_stamp, names)
@@ -86,12 +88,12 @@ class Ledger:
 
 def _digest(name: str, summary: Any) -> str:
     if not isinstance(summary, bytes | bytearray | memoryview):
-        raise TypeError(
+        raise OgiveTypeError(
             f"feature {name!r}: a summary must be a QuantileSketch or bytes, "
             f"not {type(summary).__name__}"
         )
     if bytes(summary[: len(container.MAGIC)]) == container.MAGIC:
-        with naming(name):
+        with prefixed(f"feature {name!r}"):
             summary = _in_format_2(summary)
     return hashlib.sha256(summary).hexdigest()[:16]
 
@@ -115,7 +117,7 @@ async def serve(
         elif method == "close":
             ledgers.pop(name, None)
         elif name not in ledgers:
-            raise ValueError(
+            raise OgiveValueError(
                 "this scheduler does not have these accumulators: they were closed, or it has "
                 "restarted; host a checkpoint to go on"
             )

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError
 from ogive.arrays import kernels
 from ogive.arrays.counting import read_block, sum_by_slot
 from ogive.arrays.dtypes import FLOAT64, INT64, UINT64, Array, Number
@@ -29,10 +30,10 @@ class LazySource(Source):
         self.shape = (self.size,)
 
     def read(self, start: int, stop: int) -> tuple[Array, Array | None]:
-        raise TypeError("a Dask array is read only by its workers")
+        raise OgiveTypeError("a Dask array is read only by its workers")
 
     def part(self, box: Box) -> Source:
-        raise TypeError("a Dask array is read only by its workers")
+        raise OgiveTypeError("a Dask array is read only by its workers")
 
     def overlaps(self, array: Array) -> bool:
         return False

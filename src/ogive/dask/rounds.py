@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import Array
 from ogive.binning.accumulator_set import AccumulatorSet
 from ogive.dask.ledger import Ledger, serve
@@ -35,12 +36,14 @@ class HostedAccumulators:
         elif isinstance(accumulators, bytes | bytearray | memoryview):
             ledger = Ledger.restored(accumulators)
         else:
-            raise TypeError(
+            raise OgiveTypeError(
                 "accumulators must be an AccumulatorSet or a checkpoint, "
                 f"not {type(accumulators).__name__}"
             )
         if client is not None and not isinstance(client, import_distributed().Client):
-            raise TypeError(f"client must be a distributed.Client, not {type(client).__name__}")
+            raise OgiveTypeError(
+                f"client must be a distributed.Client, not {type(client).__name__}"
+            )
         self._name = f"ogive-rounds-{uuid.uuid4().hex}"
         self._client = _current_client() if client is None else client
         check_cluster(self._client)
@@ -55,9 +58,9 @@ class HostedAccumulators:
         part again changes nothing and gives True, but other summaries under its name are refused.
         """
         if isinstance(part, bool) or not isinstance(part, numbers.Integral | str):
-            raise TypeError(f"part must be an integer or a string, not {type(part).__name__}")
+            raise OgiveTypeError(f"part must be an integer or a string, not {type(part).__name__}")
         if not isinstance(summaries, Mapping):
-            raise TypeError(
+            raise OgiveTypeError(
                 f"summaries must map names to sketches, not be a {type(summaries).__name__}"
             )
         sent = {
@@ -124,7 +127,7 @@ def _current_client() -> Any:
     try:
         return import_distributed().get_client()
     except ValueError:
-        raise ValueError(
+        raise OgiveValueError(
             "hosted accumulators need a cluster; start a distributed.Client first"
         ) from None
 

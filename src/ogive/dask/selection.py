@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive._support.parallel import map_in_order
 from ogive.arrays import kernels
 from ogive.arrays.counting import read_block
 from ogive.arrays.dtypes import INT64, Array, DType, Number, lane_dtype
 from ogive.arrays.intake import pair_up, take_in
-from ogive.arrays.parallel import map_in_order
 from ogive.arrays.quantiles.radix import Cells, check_unchanged, child_cells
 from ogive.arrays.sources import Source
 from ogive.arrays.weights import check_not_negative, check_total_weight, total_of

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError, prefixed
 from ogive.arrays.intake import frame_columns, is_frame, pair_up, take_in, take_in_numbers
 from ogive.arrays.sources import ArraySource, Source
 from ogive.arrays.weights import check_weight_dtype
-from ogive.binning.naming import naming
 from ogive.dask import blocks, frames
 from ogive.dask.graphs import reduction
 from ogive.distributions.base import BaseDistribution, State
@@ -36,13 +36,13 @@ def summarize(collection: Any, distribution: Any, weights: Any = None) -> Any:
             Unless both are cut alike from one source, any unknown sizes are measured at once.
     """
     if not isinstance(distribution, BaseDistribution):
-        raise TypeError(
+        raise OgiveTypeError(
             "distribution must be one of ogive's, such as ogive.QuantileSketch(), "
             f"not {distribution!r:.60}"
         )
     data, weights = blocks.unwrapped(collection, "collection"), blocks.unwrapped(weights, "weights")
     if not blocks.is_lazy(data):
-        raise TypeError(
+        raise OgiveTypeError(
             "collection must be a Dask array, series or data frame, not "
             f"{type(data).__name__}; for data in memory, call the distribution's update"
         )
@@ -50,7 +50,7 @@ def summarize(collection: Any, distribution: Any, weights: Any = None) -> Any:
     sample = blocks.sample_of(data)
     if is_frame(sample) and isinstance(weights, str):
         if weights not in sample.columns:
-            raise ValueError(f"there is no column {weights!r} to weigh the rows by")
+            raise OgiveValueError(f"there is no column {weights!r} to weigh the rows by")
         weights = data[weights]
     constant = ()
     if weights is not None:
@@ -62,7 +62,7 @@ def summarize(collection: Any, distribution: Any, weights: Any = None) -> Any:
     if is_frame(sample):
         names = list(sample.columns)
         if len(set(names)) < len(names):
-            raise ValueError("collection has two columns of one name")
+            raise OgiveValueError("collection has two columns of one name")
         frames.check_categories(data, "collection")
         columns_in(sample, names, "column")
         work = functools.partial(_with, functools.partial(fill_columns, blank, names, "column"))
@@ -116,7 +116,7 @@ def columns_in(rows: Any, names: Sequence[Hashable], what: str) -> list[Source]:
         return matrix.split_columns()
     columns = []
     for name, (_, column) in zip(names, frame_columns(rows, "collection"), strict=True):
-        with naming(name, what):
+        with prefixed(f"{what} {name!r}"):
             columns.append(take_in_numbers(column, "values"))
     return columns
 
@@ -127,7 +127,7 @@ def fill_columns(
     """A distribution for each column of some rows."""
     filled = []
     for name, column in zip(names, columns_in(rows, names, what), strict=True):
-        with naming(name, what):
+        with prefixed(f"{what} {name!r}"):
             filled.append(_filled(blank, column, weights))
     return filled
 
@@ -139,6 +139,6 @@ def add_columns(parts: list[list[Any]]) -> list[Any]:
 def _by_name(start: Any, names: list[Hashable], filled: list[Any]) -> dict[Hashable, Any]:
     found = {}
     for name, each in zip(names, filled, strict=True):
-        with naming(name, "column"):
+        with prefixed(f"column {name!r}"):
             found[name] = start + each
     return found

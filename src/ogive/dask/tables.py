@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from ogive._support.errors import OgiveValueError, prefixed
+from ogive._support.parallel import run_in_order
 from ogive.arrays.dtypes import Array
-from ogive.arrays.parallel import run_in_order
 from ogive.binning.bins import Bins
 from ogive.binning.columns import DenseColumns
 from ogive.binning.fitting import Fit, check_weighty, decode, starting_sketches
-from ogive.binning.naming import naming
 from ogive.dask import blocks, frames
 from ogive.dask.codes import map_values
 from ogive.dask.graphs import reduce_all
@@ -70,12 +70,12 @@ class LazyColumns:
 
     def __init__(self, table: Any) -> None:
         if table.ndim != 2:
-            raise ValueError(f"X must have rows and columns, not {table.ndim} dimensions")
+            raise OgiveValueError(f"X must have rows and columns, not {table.ndim} dimensions")
         frames.check_categories(table, "X")
         self._table = table if frames.is_framed(table) else blocks.whole_rows(table)
         self.sample = blocks.sample_of(self._table)
         if not self.sample.shape[1]:
-            raise ValueError("X must have at least one column")
+            raise OgiveValueError("X must have at least one column")
 
     def fit(
         self, names: Sequence[str], weights: Any, max_bins: int, epsilon: float, before: Fit | None
@@ -87,10 +87,10 @@ class LazyColumns:
         work = functools.partial(_sketch_rows, QuantileSketch(sketches[0].epsilon), names)
         rows, weighty, added = reduce_all(grids, work, _merge_sketches)
         if not rows:
-            raise ValueError("X must have at least one row")
+            raise OgiveValueError("X must have at least one row")
         check_weighty(weighty, before)
         for name, sketch, more in zip(names, sketches, added, strict=True):
-            with naming(name):
+            with prefixed(f"feature {name!r}"):
                 sketch.merge(more)
         return Fit.of_sketches(sketches, names, max_bins, 1)
 

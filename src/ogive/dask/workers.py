@@ -11,7 +11,8 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 from dask.base import get_scheduler, normalize_token
 
-import ogive
+from ogive._support import version
+from ogive._support.errors import MissingExtraError, OgiveValueError
 from ogive.formats import container
 
 _SCHEDULER = "the scheduler"
@@ -22,7 +23,7 @@ def import_distributed() -> Any:
     try:
         import distributed
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
+        raise MissingExtraError(
             "a cluster needs Dask's distributed: pip install 'ogive[dask]'", name=error.name
         ) from error
     return distributed
@@ -63,8 +64,8 @@ def check_cluster(client: Any) -> int:
     for address, found in reports.items():
         who = address if address == _SCHEDULER else f"the worker at {address}"
         if isinstance(found, str):
-            raise ModuleNotFoundError(
-                f"{who} cannot import ogive ({found}); install ogive {ogive.__version__} there",
+            raise MissingExtraError(
+                f"{who} cannot import ogive ({found}); install ogive {version.VERSION} there",
                 name="ogive",
             )
         _check_same(who, tuple(found), _own_version())
@@ -73,12 +74,12 @@ def check_cluster(client: Any) -> int:
 
 
 def _own_version() -> tuple[int, str]:
-    return container.VERSION, ogive.__version__
+    return container.VERSION, version.VERSION
 
 
 def _check_same(who: str, theirs: tuple[Any, ...], ours: tuple[int, str]) -> None:
     if theirs != ours:
-        raise ValueError(
+        raise OgiveValueError(
             f"{who} has ogive {theirs[1]} with format version {theirs[0]}, and the client has "
             f"{ours[1]} with format version {ours[0]}; install the same release on both"
         )

@@ -12,11 +12,12 @@ from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError
+from ogive._support.parallel import check_threads, run_in_order
 from ogive.arrays import exact
 from ogive.arrays.adapters import adapter_for, device_adapter, is_dask, is_on_device
 from ogive.arrays.dtypes import FLOAT64, Array, DType, from_lanes, is_missing, is_supported, is_time
 from ogive.arrays.intake import take_in_small
-from ogive.arrays.parallel import check_threads, run_in_order
 from ogive.arrays.quantiles.quantile import check_shares
 from ogive.arrays.sources import BLOCK, Source
 from ogive.distributions.batches import Batch, read_batch, take_in_update
@@ -148,7 +149,9 @@ class BaseDistribution(Saved, Generic[Body]):
         The class's guarantee holds after any chain or tree of merges.
         """
         if not isinstance(other, BaseDistribution) or other._KIND != self._KIND:
-            raise TypeError(f"other must be a {type(self).__name__}, not {type(other).__name__}")
+            raise OgiveTypeError(
+                f"other must be a {type(self).__name__}, not {type(other).__name__}"
+            )
         self._check_mergeable(other)
         self._absorb(other._state)
         return self
@@ -195,7 +198,9 @@ class BaseDistribution(Saved, Generic[Body]):
         points = take_in_small(x, "x")
         mixed = points.dtype.kind == "O" and all(type(x) in (int, float) for x in points.flat)
         if not is_supported(points.dtype) and not mixed:
-            raise TypeError(f"x must hold numbers of at most 64 bits or times, not {points.dtype}")
+            raise OgiveTypeError(
+                f"x must hold numbers of at most 64 bits or times, not {points.dtype}"
+            )
         shares = np.full(points.shape, np.nan)
         state = self._state
         dtype = state.totals.dtype

@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
+from ogive._support.errors import OgiveValueError
 from ogive.arrays.dtypes import FLOAT64, Array, as_array, is_time
 from ogive.distributions.base import BaseDistribution, Body, State
 from ogive.distributions.batches import Batch
@@ -160,7 +161,7 @@ class BaseHistogram(BaseDistribution[Body], Generic[Body]):
 
     def _check_same(self, name: str, mine: object, theirs: object) -> None:
         if mine != theirs:
-            raise ValueError(f"other has {name}={theirs}, and cannot merge with {name}={mine}")
+            raise OgiveValueError(f"other has {name}={theirs}, and cannot merge with {name}={mine}")
 
 
 class SelfRangingHistogram(BaseHistogram[Body], Generic[Body]):

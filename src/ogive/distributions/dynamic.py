@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError
 from ogive.arrays import edges as edge_rules
 from ogive.arrays import exact, kernels
 from ogive.arrays.counting import block_size
@@ -196,7 +197,7 @@ def _moved(part: Gridded, own: Totals, grid: Grid, totals: Totals) -> tuple[Cell
         values, thresholds = convert_lanes(values, dtype, target), _thresholds(grid, target)
         return part.cells.map(lambda sums: kernels.count_slots(values, thresholds, sums)[:-1]), 0
     if dtype != target and is_time(dtype):
-        raise TypeError(
+        raise OgiveTypeError(
             f"bins of {dtype} cannot be split exactly into bins of {target}; "
             "convert all the values to one unit first"
         )

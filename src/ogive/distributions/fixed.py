@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ogive._support.errors import OgiveError, OgiveTypeError, OgiveValueError
 from ogive.arrays import edges as edge_rules
 from ogive.arrays import exact
 from ogive.arrays.counting import block_size
@@ -55,12 +56,14 @@ class Histogram(BaseHistogram[Cells]):
     ) -> None:
         if not edge_rules.is_count(bins):
             if range is not None:
-                raise ValueError("range goes with a number of bins, not with edges")
+                raise OgiveValueError("range goes with a number of bins, not with edges")
             edges = _check_edges(bins, "bins")
         else:
             count = edge_rules.check_count(bins)
             if range is None:
-                raise ValueError("a number of bins needs a range; DynamicHistogram finds its own")
+                raise OgiveValueError(
+                    "a number of bins needs a range; DynamicHistogram finds its own"
+                )
             low, high = edge_rules.check_range(range)
             dtype = np.asarray(low).dtype
             edges = edge_rules.equal_edges(low, high, count, dtype if is_time(dtype) else FLOAT64)
@@ -78,16 +81,18 @@ class Histogram(BaseHistogram[Cells]):
         histogram = cls(_check_edges(edges, "edges"), clamp=clamp)
         limits, weights = histogram._edges, take_in_small(counts, "counts")
         if weights.shape != (limits.size - 1,):
-            raise ValueError(
+            raise OgiveValueError(
                 f"counts must have one entry for each of the {limits.size - 1} bins, "
                 f"not the shape {weights.shape}"
             )
         if not np.isfinite(limits).all():
-            raise ValueError("edges must be finite, to place the values that the counts stand for")
+            raise OgiveValueError(
+                "edges must be finite, to place the values that the counts stand for"
+            )
         try:
             source, masses = take_in_update(np.arange(weights.size), weights)
             read_batch(source, masses, 0, weights.size)  # refuses what an update would
-        except (TypeError, ValueError, OverflowError) as error:
+        except OgiveError as error:
             raise type(error)(str(error).replace("weights", "counts")) from None
         fractional = weights.dtype.kind == "f"
         cells = Cells(np.pad(weights.astype(FLOAT64 if fractional else INT64), 1), None)
@@ -191,7 +196,7 @@ class Histogram(BaseHistogram[Cells]):
         exact.check_comparable(self._edges.dtype, other._edges.dtype, "other's edges")
         theirs, lowered, raised = exact.convert(other._edges, self._edges.dtype)
         if (lowered | raised).any() or not np.array_equal(theirs, to_lanes(self._edges)):
-            raise ValueError("other has different edges, and histograms merge only bin by bin")
+            raise OgiveValueError("other has different edges, and histograms merge only bin by bin")
 
     def _settings(self) -> Fields:
         return {"edges": self._edges, "clamp": self._clamp, "variances": self._variances}
@@ -223,9 +228,11 @@ class Histogram(BaseHistogram[Cells]):
 def _check_edges(given: Any, name: str) -> Array:
     edges = edge_rules.check_edges(given, name)
     if not is_supported(edges.dtype):
-        raise TypeError(f"{name} must hold numbers of at most 64 bits or times, not {edges.dtype}")
+        raise OgiveTypeError(
+            f"{name} must hold numbers of at most 64 bits or times, not {edges.dtype}"
+        )
     if edges.size < 2:
-        raise ValueError(f"{name} must have at least two edges, not {edges.size}")
+        raise OgiveValueError(f"{name} must have at least two edges, not {edges.size}")
     return edges
 
 

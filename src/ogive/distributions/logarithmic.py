@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays import edges as edge_rules
 from ogive.arrays import exact
 from ogive.arrays.dtypes import FLOAT64, INT64, Array, DType, is_time, lane_dtype
@@ -131,7 +132,7 @@ class LogHistogram(SelfRangingHistogram[Buckets]):
         assert totals.dtype is not None
         for own, _ in parts:
             if is_time(totals.dtype) and own.dtype != totals.dtype:
-                raise TypeError(
+                raise OgiveTypeError(
                     f"buckets of {own.dtype} cannot be split exactly into buckets of "
                     f"{totals.dtype}; convert all the values to one unit first"
                 )
@@ -147,7 +148,7 @@ class LogHistogram(SelfRangingHistogram[Buckets]):
         if body is None:
             return Cells.zeros(1, totals, self._variances), np.array([0.0, 1.0])
         if (count := log_scale.bin_count(body.keys)) > edge_rules.MAX_BINS:
-            raise ValueError(
+            raise OgiveValueError(
                 f"{count:,} bins would span these values, and the limit is "
                 f"{edge_rules.MAX_BINS:,}; merge them into a LogHistogram with max_buckets"
             )
@@ -217,11 +218,13 @@ class LogHistogram(SelfRangingHistogram[Buckets]):
 def _scale_for(relative_error: Any) -> int:
     """The coarsest scale that keeps to it."""
     if isinstance(relative_error, bool) or not hasattr(relative_error, "__float__"):
-        raise TypeError(f"relative_error must be a number, not {type(relative_error).__name__}")
+        raise OgiveTypeError(
+            f"relative_error must be a number, not {type(relative_error).__name__}"
+        )
     for scale in range(log_scale.FINEST + 1):
         if log_scale.width(scale) <= relative_error <= 1:
             return scale
-    raise ValueError(f"relative_error must be from 5.3e-6 to 1, not {relative_error}")
+    raise OgiveValueError(f"relative_error must be from 5.3e-6 to 1, not {relative_error}")
 
 
 def _cuts(buckets: Buckets, dtype: DType) -> Array:

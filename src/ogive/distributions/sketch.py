@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import (
     EXACT_IN_FLOAT64,
     FLOAT64,
@@ -127,9 +128,9 @@ class QuantileSketch(BaseDistribution[Sketched]):
 
     def __init__(self, epsilon: float = 0.001) -> None:
         if isinstance(epsilon, bool) or not hasattr(epsilon, "__float__"):
-            raise TypeError(f"epsilon must be a number, not {type(epsilon).__name__}")
+            raise OgiveTypeError(f"epsilon must be a number, not {type(epsilon).__name__}")
         if not 0 < epsilon < 1:
-            raise ValueError(f"epsilon must be above 0 and below 1, not {epsilon}")
+            raise OgiveValueError(f"epsilon must be above 0 and below 1, not {epsilon}")
         self._epsilon = float(epsilon)
         self._whole_entries = math.ceil(min(_WHOLE_ENTRIES / self._epsilon, 2.0**62))
         self._most_bins = math.ceil(min(0.5 / self._epsilon, 2.0**31))
@@ -271,7 +272,7 @@ class QuantileSketch(BaseDistribution[Sketched]):
 
     def _check_mergeable(self, other: Self) -> None:
         if other._epsilon > self._epsilon:
-            raise ValueError(
+            raise OgiveValueError(
                 f"other has epsilon={other._epsilon}, too coarse to merge into a sketch with "
                 f"epsilon={self._epsilon}; merge the other way round"
             )

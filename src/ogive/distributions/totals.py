@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive._support.errors import OgiveOverflowError, OgiveTypeError
 from ogive.arrays import exact
 from ogive.arrays.dtypes import (
     EXACT_IN_FLOAT64,
@@ -97,10 +98,12 @@ class Totals(NamedTuple):
 
     def checked(self) -> Totals:
         if self.taken > INT64_MAX or self.nan_count > INT64_MAX:
-            raise OverflowError("the number of values would be more than int64 holds")
+            raise OgiveOverflowError("the number of values would be more than int64 holds")
         # Half the range is left free for sums that round differently.
         if self.weight > (2.0**1023 if isinstance(self.weight, float) else INT64_MAX):
-            raise OverflowError(f"the weights would add up to more than {self.sum_dtype} holds")
+            raise OgiveOverflowError(
+                f"the weights would add up to more than {self.sum_dtype} holds"
+            )
         return self
 
     def converted(self, dtype: DType) -> Totals:
@@ -163,7 +166,7 @@ def convert_lanes(lanes: Array, dtype: DType, target: DType) -> Array:
         return lanes.astype(lane_dtype(target))
     converted, lowered, raised = exact.convert(from_lanes(lanes, dtype), target)
     if lowered.any() or raised.any():
-        raise TypeError(f"values of dtype {dtype} cannot all be converted exactly to {target}")
+        raise OgiveTypeError(f"values of dtype {dtype} cannot all be converted exactly to {target}")
     return converted
 
 
@@ -172,20 +175,20 @@ def _common_dtype(first: Totals, second: Totals) -> DType:
     assert a is not None and b is not None
     refusal = f"values of dtype {b} cannot be mixed with values of dtype {a}"
     if (is_time(a) or is_time(b)) and a.kind != b.kind:
-        raise TypeError(refusal)
+        raise OgiveTypeError(refusal)
     if (a.kind == "f") != (b.kind == "f"):
         whole = second if a.kind == "f" else first
         if max(-whole.low, whole.high) > EXACT_IN_FLOAT64:
-            raise TypeError(f"{refusal}: float64 does not hold every integer beyond 2**53")
+            raise OgiveTypeError(f"{refusal}: float64 does not hold every integer beyond 2**53")
         return FLOAT64
     try:
         common: DType = np.promote_types(a, b)
     except (TypeError, OverflowError) as error:
-        raise TypeError(f"{refusal}: they have no common unit") from error
+        raise OgiveTypeError(f"{refusal}: they have no common unit") from error
     if common.kind != "f" or a.kind == "f":
         return common
     if max(first.high, second.high) <= INT64_MAX:
         return INT64
     if min(first.low, second.low) >= 0:
         return UINT64
-    raise TypeError(f"{refusal}: no integer type holds them all")
+    raise OgiveTypeError(f"{refusal}: no integer type holds them all")

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays import edges as edge_rules
 from ogive.arrays import exact
 from ogive.arrays.dtypes import FLOAT64, INT64, Array, as_array, is_supported, is_time, to_lanes
@@ -92,11 +93,11 @@ class Contents(NamedTuple):
     def from_uhi(source: Any) -> Contents:
         saved = source._to_uhi_() if hasattr(source, "_to_uhi_") else source
         if not isinstance(saved, Mapping):
-            raise TypeError(f"source must be a UHI histogram, not {type(source).__name__}")
+            raise OgiveTypeError(f"source must be a UHI histogram, not {type(source).__name__}")
         try:
             contents = _read(saved)
         except KeyError as error:
-            raise ValueError(f"the UHI histogram lacks the key {error}") from None
+            raise OgiveValueError(f"the UHI histogram lacks the key {error}") from None
         if contents.squares is None and getattr(source, "variances", bool)() is None:
             return contents._replace(weighted=True)
         return contents
@@ -112,10 +113,10 @@ def _regular_edges(low: float, high: float, count: int) -> Array:
 def _axis_to_uhi(edges: Array) -> dict[str, Any]:
     """Edges as the schema has them: rising floats, with times as counts of their unit."""
     if not (edges[:-1] < edges[1:]).all():
-        raise ValueError("UHI has no bins of zero width, and these edges repeat")
+        raise OgiveValueError("UHI has no bins of zero width, and these edges repeat")
     numbers, lowered, raised = exact.convert(to_lanes(edges), FLOAT64)
     if (lowered | raised).any():
-        raise ValueError("UHI holds edges as float64, which would round these")
+        raise OgiveValueError("UHI holds edges as float64, which would round these")
     axis: dict[str, Any] = {"type": "variable", "edges": numbers}
     (low, high), count = numbers[[0, -1]].tolist(), numbers.size - 1
     # Only edges that either way of computing them gives back are sure to define the same bins.
@@ -135,13 +136,19 @@ def _ours(part: Mapping[str, Any]) -> Mapping[str, Any]:
 
 def _read(saved: Mapping[str, Any]) -> Contents:
     if saved["uhi_schema"] != _SCHEMA:
-        raise ValueError(f"the UHI schema is {saved['uhi_schema']!r}, and ogive reads {_SCHEMA}")
+        raise OgiveValueError(
+            f"the UHI schema is {saved['uhi_schema']!r}, and ogive reads {_SCHEMA}"
+        )
     if len(saved["axes"]) != 1:
-        raise ValueError(f"the histogram has {len(saved['axes'])} axes; project it onto one first")
+        raise OgiveValueError(
+            f"the histogram has {len(saved['axes'])} axes; project it onto one first"
+        )
     axis, storage, ours = saved["axes"][0], saved["storage"], _ours(saved)
     edges = _read_edges(axis)
     if storage["type"] not in ("int", "double", "weighted"):
-        raise ValueError(f"the storage is {storage['type']!r}, which holds no counts of values")
+        raise OgiveValueError(
+            f"the storage is {storage['type']!r}, which holds no counts of values"
+        )
     absent = (int(not axis["underflow"]), int(not axis["overflow"]))
     size = edges.size + 1 - sum(absent)
     weights, squares = np.pad(_read_sums(storage, "values", size), absent), None
@@ -156,9 +163,11 @@ def _read(saved: Mapping[str, Any]) -> Contents:
     )
     nan_count = ours.get("nan_count", 0)
     if not isinstance(nan_count, int | np.integer) or nan_count < 0:
-        raise ValueError(f"the NaN count is {nan_count!r}")
+        raise OgiveValueError(f"the NaN count is {nan_count!r}")
     if squares is not None and squares[weights == 0].any():
-        raise ValueError("a bin's weights cancel, and ogive's histograms take no negative weights")
+        raise OgiveValueError(
+            "a bin's weights cancel, and ogive's histograms take no negative weights"
+        )
     extremes = (
         as_array([ours["min"], ours["max"]], parse_dtype(ours["dtype"]))
         if "dtype" in ours
@@ -171,13 +180,13 @@ def _read(saved: Mapping[str, Any]) -> Contents:
 def _read_edges(axis: Mapping[str, Any]) -> Array:
     if axis["type"] not in ("regular", "variable") or axis["circular"]:
         kind = "circular" if axis.get("circular") else axis["type"]
-        raise ValueError(f"the axis is {kind!r}, and ogive's bins are intervals on a line")
+        raise OgiveValueError(f"the axis is {kind!r}, and ogive's bins are intervals on a line")
     if axis["type"] == "variable":
         edges = edge_rules.check_edges(axis["edges"], "edges")
     else:
         edges = _regular_edges(axis["lower"], axis["upper"], edge_rules.check_count(axis["bins"]))
         if not (edges[:-1] < edges[1:]).all():
-            raise ValueError(f"the axis does not rise from {axis['lower']} to {axis['upper']}")
+            raise OgiveValueError(f"the axis does not rise from {axis['lower']} to {axis['upper']}")
     if "dtype" in _ours(axis):
         return edges.astype(INT64).astype(parse_dtype(_ours(axis)["dtype"]))
     return edges
@@ -188,16 +197,16 @@ def _read_sums(storage: Mapping[str, Any], key: str, size: int) -> Array:
         return np.zeros(size, INT64)
     sums = take_in_small(storage[key], key)
     if sums.dtype.kind not in "iuf" or not is_supported(sums.dtype):
-        raise TypeError(f"{key} must hold real numbers, not dtype {sums.dtype}")
+        raise OgiveTypeError(f"{key} must hold real numbers, not dtype {sums.dtype}")
     if not (sums >= 0).all() or (key == "values" and np.isinf(sums).any()):
-        raise ValueError(f"{key} must be finite and not negative")
+        raise OgiveValueError(f"{key} must be finite and not negative")
     if "index" in storage:
         index = take_in_small(storage["index"], "index").reshape(-1)
         if index.shape != sums.shape or not np.isin(index, np.arange(size)).all():
-            raise ValueError(f"the index does not place the {key} among the {size:,} cells")
+            raise OgiveValueError(f"the index does not place the {key} among the {size:,} cells")
         dense = np.zeros(size, np.promote_types(sums.dtype, INT64))
         np.add.at(dense, index.astype(INT64), sums)
         return dense
     if sums.shape != (size,):
-        raise ValueError(f"{key} has the shape {sums.shape}, and the axis has {size:,} cells")
+        raise OgiveValueError(f"{key} has the shape {sums.shape}, and the axis has {size:,} cells")
     return sums

@@ -12,6 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ogive._support.errors import OgiveValueError
+
 _OPERATOR = "Observed"
 _LIMIT = float(np.finfo(np.float32).max)
 
@@ -28,9 +30,11 @@ def write_dump(records: dict[str, Record]) -> str:
     lines = []
     for index, (name, (low, high, counts)) in enumerate(records.items()):
         if name.split() != [name]:
-            raise ValueError(f"the tensor {name!r} needs a name without white space in this format")
+            raise OgiveValueError(
+                f"the tensor {name!r} needs a name without white space in this format"
+            )
         if max(-low, high) > _LIMIT:
-            raise ValueError(f"the tensor {name!r} has values that float32 cannot hold")
+            raise OgiveValueError(f"the tensor {name!r} has values that float32 cannot hold")
         tail = [] if counts is None else [counts.size, *map(int, counts.tolist())]
         lines.append(" ".join(map(str, [index, _OPERATOR, 0, name, low, high, *tail])) + "\n")
     return "".join(lines)
@@ -40,7 +44,7 @@ def read_dump(data: bytes, delimiter: str | None) -> dict[str, Record]:
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise ValueError("this is not UTF-8 text, and so not a Caffe2 dump") from error
+        raise OgiveValueError("this is not UTF-8 text, and so not a Caffe2 dump") from error
     records: dict[str, Record] = {}
     repeats: collections.Counter[str] = collections.Counter()
     for number, line in enumerate(text.split("\n"), 1):
@@ -50,16 +54,16 @@ def read_dump(data: bytes, delimiter: str | None) -> dict[str, Record]:
         try:
             name, record = _read_line([word.strip() for word in words])
             if records and (record.counts is None) != (next(iter(records.values())).counts is None):
-                raise ValueError("only some lines have counts, so one may be cut short")
+                raise OgiveValueError("only some lines have counts, so one may be cut short")
         except ValueError as error:
-            raise ValueError(f"line {number}: {error}") from error
+            raise OgiveValueError(f"line {number}: {error}") from error
         unique = name
         while unique in records:
             repeats[name] += 1
             unique = f"{name}#{repeats[name] + 1}"
         records[unique] = record
     if not records:
-        raise ValueError("the file is empty")
+        raise OgiveValueError("the file is empty")
     return records
 
 
@@ -67,14 +71,16 @@ def _read_line(words: list[str]) -> tuple[str, Record]:
     if len(words) > 1 and not words[1].isdecimal():
         del words[1]
     if len(words) < 5 or not (words[0].isdecimal() and words[1].isdecimal()):
-        raise ValueError("it does not start as a line of a Caffe2 dump does")
+        raise OgiveValueError("it does not start as a line of a Caffe2 dump does")
     name, low, high, tail = words[2], float(words[3]), float(words[4]), words[5:]
     if not all(word.isdecimal() and len(word) <= 20 for word in tail):
-        raise ValueError("a count is not a whole number of at most 64 bits")
+        raise OgiveValueError("a count is not a whole number of at most 64 bits")
     if tail and int(tail[0]) != len(tail) - 1:
-        raise ValueError(f"it promises {int(tail[0]):,} counts, and has {len(tail) - 1:,}")
+        raise OgiveValueError(f"it promises {int(tail[0]):,} counts, and has {len(tail) - 1:,}")
     counts = np.array([float(word) for word in tail[1:]]) if tail else None
     is_unseen = low > high and (counts is None or not counts.any())
     if not (is_unseen or -2 * _LIMIT < low <= high < 2 * _LIMIT):
-        raise ValueError(f"the bounds must be finite float32 and in order, not {low} and {high}")
+        raise OgiveValueError(
+            f"the bounds must be finite float32 and in order, not {low} and {high}"
+        )
     return name, Record(low, high, counts)

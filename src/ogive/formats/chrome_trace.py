@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ogive._support.errors import OgiveValueError
 from ogive.formats.json_stream import CutOff, Damaged, JsonStream
 
 # Wide enough for any int64, and independent of the caller's context.
@@ -21,7 +22,7 @@ def nanoseconds(microseconds: Any) -> int:
     if type(microseconds) is int:
         return microseconds * 1000
     if type(microseconds) is not str:
-        raise ValueError(microseconds)
+        raise OgiveValueError(microseconds)
     whole, _, fraction = microseconds.partition(".")
     if len(fraction) <= 3 and fraction.isdecimal():
         return int(whole + fraction.ljust(3, "0"))
@@ -29,7 +30,7 @@ def nanoseconds(microseconds: Any) -> int:
         rounded = decimal.Decimal(microseconds).quantize(_NANOSECOND, context=_DECIMALS)
         return int(rounded.scaleb(3, _DECIMALS))
     except ArithmeticError:
-        raise ValueError(microseconds) from None
+        raise OgiveValueError(microseconds) from None
 
 
 class EventReader:
@@ -63,7 +64,7 @@ class EventReader:
         except CutOff:
             self.is_cut_off = not self._is_lost or bool(text.peek())
         if not self._has_events:
-            raise ValueError(self._refusal(opening))
+            raise OgiveValueError(self._refusal(opening))
 
     def _refusal(self, opening: str) -> str:
         if self.gzip_fault:

@@ -13,6 +13,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
+
 # JSON values, with one-dimensional arrays allowed anywhere.
 Fields: TypeAlias = dict[str, Any]
 
@@ -41,7 +43,7 @@ def parse_dtype(name: Any) -> np.dtype[Any]:
 def require(holds: object, fault: str) -> None:
     """Refuse saved data that breaks an invariant."""
     if not holds:
-        raise ValueError(f"{_CORRUPTED}{fault}")
+        raise OgiveValueError(f"{_CORRUPTED}{fault}")
 
 
 @contextlib.contextmanager
@@ -50,7 +52,7 @@ def as_corruption() -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(_CORRUPTED + str(error).removeprefix(_CORRUPTED)) from error
+        raise OgiveValueError(_CORRUPTED + str(error).removeprefix(_CORRUPTED)) from error
 
 
 def field(fields: Any, name: str, *types: type) -> Any:
@@ -89,12 +91,12 @@ def pack(kind: str, fields: Fields, version: int = VERSION) -> bytes:
 def check_prefix(data: bytes | memoryview) -> int:
     """Check the first `PREFIX_SIZE` bytes, and return the size that the whole should have."""
     if not data or not MAGIC.startswith(bytes(data[: len(MAGIC)])):
-        raise ValueError("this is not data saved by ogive")
+        raise OgiveValueError("this is not data saved by ogive")
     if len(data) < PREFIX_SIZE:
-        raise ValueError(f"the saved data is truncated after {len(data)} bytes")
+        raise OgiveValueError(f"the saved data is truncated after {len(data)} bytes")
     _, version, header_size, payload_size = _PREFIX.unpack_from(data)
     if version > VERSION:
-        raise ValueError(
+        raise OgiveValueError(
             f"the saved data has format version {version}, newer than the {VERSION} that this "
             "release reads; upgrade ogive"
         )
@@ -105,11 +107,11 @@ def check_prefix(data: bytes | memoryview) -> int:
 def unpack(data: bytes | bytearray | memoryview) -> tuple[str, Fields]:
     """The kind and the fields. Runs no code, and allocates only for bytes that are there."""
     if not isinstance(data, bytes | bytearray | memoryview):
-        raise TypeError(f"data must be bytes, not {type(data).__name__}")
+        raise OgiveTypeError(f"data must be bytes, not {type(data).__name__}")
     view = memoryview(bytes(data))
     size = check_prefix(view)
     if len(view) < size:
-        raise ValueError(f"the saved data is truncated: {len(view):,} of {size:,} bytes")
+        raise OgiveValueError(f"the saved data is truncated: {len(view):,} of {size:,} bytes")
     require(len(view) == size, "more bytes follow its end")
     body = view[: -_CHECKSUM.size]
     require(_CHECKSUM.unpack(view[len(body) :]) == (zlib.crc32(body),), "the checksum is wrong")
@@ -127,6 +129,6 @@ def unpack(data: bytes | bytearray | memoryview) -> tuple[str, Fields]:
     try:
         tree = json.loads(bytes(view[PREFIX_SIZE:header_end]).decode(), object_hook=fetch)
     except (json.JSONDecodeError, UnicodeDecodeError, RecursionError, TypeError) as error:
-        raise ValueError("the saved data is corrupted: its header cannot be read") from error
+        raise OgiveValueError("the saved data is corrupted: its header cannot be read") from error
     require(offset == len(body), "some bytes belong to no array")
     return field(tree, "kind", str), field(tree, "fields", dict)

@@ -8,6 +8,8 @@ import re
 import stat
 from collections.abc import Iterable
 
+from ogive._support.errors import OgiveValueError
+
 _STANDARD_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
 _DESCRIPTOR = re.compile(r"/(?:dev|proc/self)/fd/(\d{1,9})")
 
@@ -29,28 +31,28 @@ def is_stream(path: str) -> bool:
 def check_destination(path: str, role: str) -> None:
     """Find out before the long work what would stop the writing. `role` names it in errors."""
     if not path:
-        raise ValueError(f"{role} needs the name of a file")
+        raise OgiveValueError(f"{role} needs the name of a file")
     if os.path.isdir(path):
-        raise ValueError(f"{path}: this is a folder, and {role} needs the name of a file")
+        raise OgiveValueError(f"{path}: this is a folder, and {role} needs the name of a file")
     if is_stream(path):
         os.stat(path)  # a descriptor may not be open
         return
     folder = os.path.dirname(os.path.realpath(path))
     if not os.path.isdir(folder) or not os.path.isdir(os.path.dirname(path) or "."):
-        raise ValueError(f"{path}: there is no such folder to save in")
+        raise OgiveValueError(f"{path}: there is no such folder to save in")
     if not os.access(folder, os.W_OK | os.X_OK):
-        raise ValueError(f"{path}: its folder cannot be written to")
+        raise OgiveValueError(f"{path}: its folder cannot be written to")
     with contextlib.suppress(FileNotFoundError):
         owner = os.stat(path).st_uid
         parent = os.stat(folder)
         if parent.st_mode & stat.S_ISVTX and os.geteuid() not in (0, owner, parent.st_uid):
-            raise ValueError(f"{path}: in this folder, only the file's owner may replace it")
+            raise OgiveValueError(f"{path}: in this folder, only the file's owner may replace it")
 
 
 def check_not_read(path: str, role: str, inputs: Iterable[str | int]) -> None:
     """Refuse to write over an input, which is a path or a descriptor, under any of its names."""
     if os.path.isfile(path) and any(same_file(path, each) for each in inputs):
-        raise ValueError(f"{path}: {role} would replace a file that is being read")
+        raise OgiveValueError(f"{path}: {role} would replace a file that is being read")
 
 
 def same_file(first: str | int, second: str | int) -> bool:

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ogive._support.errors import OgiveValueError
+
 _LIMIT = float(np.finfo(np.float32).max)
 
 
@@ -17,10 +19,10 @@ def write_ranges(ranges: dict[str, tuple[float, float]]) -> str:
     data = {}
     for name, (low, high) in ranges.items():
         if not -np.inf < low <= high < np.inf:
-            raise ValueError(f"the tensor {name!r} has the range {low} to {high}")
+            raise OgiveValueError(f"the tensor {name!r} has the range {low} to {high}")
         # A quantizer's outer level can lie just beyond float32, though no value does.
         if max(-low, high) > 2 * _LIMIT:
-            raise ValueError(f"the tensor {name!r} has values that float32 cannot hold")
+            raise OgiveValueError(f"the tensor {name!r} has values that float32 cannot hold")
         lowest, highest = (scalar(min(max(end, -_LIMIT), _LIMIT)) for end in (low, high))
         data[name] = {"lowest": lowest, "highest": highest, "CLS": "TensorData"}
     method = {"CLS": "CalibrationMethod", "value": "CalibrationMethod.MinMax"}

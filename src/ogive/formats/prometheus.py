@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ogive._support.errors import OgiveValueError
 from ogive.formats.protos import Package
 
 MEDIA_TYPE = "application/vnd.google.protobuf"
@@ -99,6 +100,6 @@ def read_families(body: bytes) -> Iterator[Any]:
             if byte < 0x80:
                 break
         if byte >= 0x80 or start + size > len(body):
-            raise ValueError("the bytes end inside a MetricFamily")
+            raise OgiveValueError("the bytes end inside a MetricFamily")
         yield MESSAGES.parse("MetricFamily", body[start : start + size], may_grow=True)
         start += size

@@ -8,6 +8,8 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from ogive._support.errors import MissingExtraError, OgiveTypeError, OgiveValueError
+
 
 class Package:
     """`messages` gives each field's type, with `repeated` first if it is. Fields count from 1.
@@ -29,7 +31,7 @@ class Package:
         try:
             from google.protobuf import descriptor_pb2, descriptor_pool
         except ModuleNotFoundError as error:
-            raise ModuleNotFoundError(
+            raise MissingExtraError(
                 f"these messages need protobuf: pip install 'ogive[{self._extra}]'",
                 name=error.name,
             ) from error
@@ -63,17 +65,17 @@ class Package:
     def parse(self, name: str, data: Any, *, may_grow: bool = False) -> Any:
         """With `may_grow`, fields that a later version added are let by, beside known ones."""
         if not isinstance(data, bytes | bytearray | memoryview):
-            raise TypeError(f"a {name} must be bytes, not {type(data).__name__}")
+            raise OgiveTypeError(f"a {name} must be bytes, not {type(data).__name__}")
         message = self.make(name)
         from google.protobuf.message import DecodeError
 
         try:
             message.ParseFromString(bytes(data))
         except DecodeError as error:
-            raise ValueError(f"the bytes cannot be parsed as a {name}") from error
+            raise OgiveValueError(f"the bytes cannot be parsed as a {name}") from error
         # Another message often parses, as nothing but unknown fields, and would pass for empty.
         size = message.ByteSize()
         message.DiscardUnknownFields()
         if message.ByteSize() != size and not (may_grow and message.ByteSize()):
-            raise ValueError(f"the bytes hold fields that a {name} does not have")
+            raise OgiveValueError(f"the bytes hold fields that a {name} does not have")
         return message

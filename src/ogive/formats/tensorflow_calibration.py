@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ogive._support.errors import OgiveValueError
 from ogive.formats.protos import Package
 
 # A map is written as repeated entries and an enum as an int32, so these stand for them.
@@ -77,7 +78,7 @@ def write_statistics(records: dict[str, Record]) -> bytes:
             if not all((np.abs(each) <= _LIMIT).all() for each in part):
                 if part is record.sums:
                     continue
-                raise ValueError(f"the tensor {name!r} has values that float32 cannot hold")
+                raise OgiveValueError(f"the tensor {name!r} has values that float32 cannot hold")
             names = (each.name for each in field.message_type.fields)
             filled = _PACKAGE.make(field.message_type.name, **dict(zip(names, part, strict=True)))
             getattr(value, field.name).CopyFrom(filled)

@@ -4,10 +4,12 @@ The functions of `ogive` run the same kernels on CUDA tensors. These never go th
 instead, and they take CPU tensors under `TRITON_INTERPRET=1`.
 """
 
+from ogive._support.errors import MissingExtraError
+
 try:
     import torch  # noqa: F401
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
+    raise MissingExtraError(
         "arrays on a GPU need PyTorch and Triton: pip install 'ogive[gpu]'", name=error.name
     ) from error
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from ogive._support.parallel import check_threads
 from ogive.arrays import bucketize as bucketizing
 from ogive.arrays import histogram as histograms
-from ogive.arrays.parallel import check_threads
 from ogive.arrays.quantiles import quantile as quantiles
 from ogive.gpu.intake import Call
 

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.utils.dlpack import from_dlpack
 
+from ogive._support.errors import OgiveTypeError
+
 # CUDA's handle of the per-thread default stream, to which torch refuses to export.
 _PER_THREAD_STREAM = 2
 
@@ -31,7 +33,7 @@ def as_tensor(data: Any, name: str) -> Tensor:
         try:
             return from_dlpack(data)
         except (AssertionError, BufferError, RuntimeError) as error:
-            raise TypeError(
+            raise OgiveTypeError(
                 f"{name} is on a GPU, and needs a CUDA build of torch that can read it: {error}"
             ) from error
 

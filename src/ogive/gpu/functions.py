@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
+from ogive._support.errors import MissingExtraError, OgiveValueError
 from ogive.arrays.adapters import autograd_adapter
 from ogive.gpu import arrays
 from ogive.gpu.intake import NEEDS_TRITON, Call, has_triton
@@ -72,7 +73,7 @@ def quantile(
 
 def _require_kernels(data: Any, name: str) -> None:
     if not has_triton():
-        raise ModuleNotFoundError(NEEDS_TRITON, name="triton")
+        raise MissingExtraError(NEEDS_TRITON, name="triton")
     call = Call(data, name)
     if call.excuse is not None:
-        raise ValueError(f"{name} is on {call.device}, where no kernel can run: {call.excuse}")
+        raise OgiveValueError(f"{name} is on {call.device}, where no kernel can run: {call.excuse}")

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays import adapters
 from ogive.arrays.dtypes import FLOAT32, is_supported, value_dtype
 from ogive.arrays.intake import rounded_if_exotic, take_in, take_in_small
@@ -67,7 +68,7 @@ class Call:
         self._name, self._foreign = name, list[Any]()
         tensor = self._tensor(data, name)
         if tensor is None:
-            raise TypeError(
+            raise OgiveTypeError(
                 f"{name} must be a tensor or an array on a GPU, not {type(data).__name__}"
             )
         self.device = tensor.device
@@ -124,7 +125,9 @@ class Call:
         """A buffer on the device, which must not overlap the tensors among `inputs`."""
         is_writable = isinstance(given, Tensor) or (is_cupy(given) and not runs_backwards(given))
         if not is_writable:
-            raise TypeError(f"{name} must be a tensor on {self.device}, not {type(given).__name__}")
+            raise OgiveTypeError(
+                f"{name} must be a tensor on {self.device}, not {type(given).__name__}"
+            )
         tensor = given if isinstance(given, Tensor) else self._tensor(given, name)
         assert tensor is not None
         self._check_device(tensor, name)
@@ -176,7 +179,7 @@ class Call:
 
     def _check_device(self, tensor: Tensor, name: str) -> None:
         if tensor.device != self.device:
-            raise ValueError(
+            raise OgiveValueError(
                 f"the tensors must be on one device, but {self._name} is on {self.device} "
                 f"and {name} is on {tensor.device}"
             )
@@ -191,16 +194,18 @@ def _check_memory(tensor: Tensor, name: str) -> None:
     """A kernel trusts the pointer and the strides."""
     is_wrapper = type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__
     if is_wrapper or tensor.layout != torch.strided or tensor.is_nested or tensor.is_meta:
-        raise TypeError(f"{name} is a tensor that is not one dense array")
+        raise OgiveTypeError(f"{name} is a tensor that is not one dense array")
     if tensor.numel() and tensor.device.type in ("cpu", "cuda"):
         steps = zip(tensor.shape, tensor.stride(), strict=True)
         last = tensor.storage_offset() + sum((length - 1) * stride for length, stride in steps)
         width = tensor.element_size()
         if (last + 1) * width > tensor.untyped_storage().nbytes() or tensor.data_ptr() % width:
-            raise ValueError(f"{name} is a tensor whose memory was freed, or is not aligned")
+            raise OgiveValueError(f"{name} is a tensor whose memory was freed, or is not aligned")
 
 
 def _check_dtype(tensor: Tensor, name: str) -> None:
     stored = numpy_dtype(tensor.dtype)
     if tensor.dtype != torch.bfloat16 and (stored is None or not is_supported(stored)):
-        raise TypeError(f"{name} must hold integers or floats of 16 to 64 bits, not {tensor.dtype}")
+        raise OgiveTypeError(
+            f"{name} must hold integers or floats of 16 to 64 bits, not {tensor.dtype}"
+        )

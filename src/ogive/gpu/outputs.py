@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ogive._support.errors import OgiveTypeError
 from ogive.arrays.dtypes import Array, DType
 from ogive.arrays.outputs import Output, check_takes_no_gradient
 from ogive.arrays.sources import Source
@@ -25,7 +26,7 @@ class DeviceOutput(Output):
         check_takes_no_gradient(tensor, name)
         dtype = numpy_dtype(tensor.dtype)
         if dtype is None or tensor.is_neg():
-            raise TypeError(f"{name} is a tensor that cannot be written: {tensor.type()}")
+            raise OgiveTypeError(f"{name} is a tensor that cannot be written: {tensor.type()}")
         blank = np.ndarray(tensor.shape, dtype, np.empty(1, dtype), strides=[0] * tensor.ndim)
         return cls(tensor, blank, name)
 

@@ -6,13 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ogive._support.errors import OgiveTypeError
 from ogive.arrays.dtypes import Array, DType
 
 
 def torch_dtype(dtype: DType) -> torch.dtype:
     found = getattr(torch, dtype.name, None)
     if not isinstance(found, torch.dtype):
-        raise TypeError(f"a tensor cannot hold dtype {dtype}")
+        raise OgiveTypeError(f"a tensor cannot hold dtype {dtype}")
     return found
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import FLOAT64, INT64, Array, Number, is_time
 from ogive.arrays.weights import total_of
 from ogive.distributions import log_counting, log_scale
@@ -47,7 +48,7 @@ class Exchanged(NamedTuple):
     def of(histogram: LogHistogram, finest: int, infinities: bool) -> Exchanged:
         scale = min(histogram.scale, finest)
         if scale < COARSEST_SCHEMA:
-            raise ValueError(
+            raise OgiveValueError(
                 f"the scale has fallen to {scale}, and Prometheus takes none below "
                 f"{COARSEST_SCHEMA}; raise max_buckets to {BUCKETS_FOR_ANY_RANGE}"
             )
@@ -78,7 +79,7 @@ class Exchanged(NamedTuple):
     ) -> LogHistogram:
         """Without better `extremes`, the values reach the outer edges of their buckets."""
         if not log_scale.COARSEST <= self.scale <= _FINEST_READ:
-            raise ValueError(f"{self.scale} is not the scale of any base-2 buckets")
+            raise OgiveValueError(f"{self.scale} is not the scale of any base-2 buckets")
         if self.zero and not zero_threshold <= _NEGLIGIBLE:
             warnings.warn(
                 f"values within {zero_threshold:g} of zero were counted together, "
@@ -127,11 +128,13 @@ class Exchanged(NamedTuple):
         zero = np.array([self.zero], lower.dtype)
         weights = np.concatenate([lower[::-1], zero, upper])
         if not (np.isfinite(weights) & (weights >= 0)).all():
-            raise ValueError("a bucket's count is negative, not finite, or too large for int64")
+            raise OgiveValueError(
+                "a bucket's count is negative, not finite, or too large for int64"
+            )
         magnitudes = np.concatenate([below[::-1], [0], above]) + log_scale.bias(self.scale)
         held = weights > 0
         if ((magnitudes[held] < 1) | (magnitudes[held] > _greatest_key(self.scale) + 1)).any():
-            raise ValueError("a bucket lies where there is no float64")
+            raise OgiveValueError("a bucket lies where there is no float64")
         signs = np.repeat([-1, 0, 1], [below.size, 1, above.size])
         return (magnitudes * signs)[held], weights[held]
 
@@ -139,10 +142,12 @@ class Exchanged(NamedTuple):
 def checked(histogram: Any) -> LogHistogram:
     """An unchanging copy of a histogram that can be exported."""
     if not isinstance(histogram, LogHistogram):
-        raise TypeError(f"histogram must be a LogHistogram, not {type(histogram).__name__}")
+        raise OgiveTypeError(f"histogram must be a LogHistogram, not {type(histogram).__name__}")
     dtype = histogram._state.totals.dtype
     if dtype is not None and is_time(dtype):
-        raise TypeError(f"values of dtype {dtype} would lose their unit; count them as seconds")
+        raise OgiveTypeError(
+            f"values of dtype {dtype} would lose their unit; count them as seconds"
+        )
     return histogram.__copy__()
 
 
@@ -210,7 +215,7 @@ def _extremes(body: Buckets, low: float, high: float) -> tuple[float, float]:
     """The given extremes, moved into the outermost buckets."""
     lows, highs = log_scale.ends_of(body.keys, body.scale)
     if (lows > highs).any():
-        raise ValueError("a bucket lies where there is no float64")
+        raise OgiveValueError("a bucket lies where there is no float64")
     if not low <= high:
         low, high = -math.inf, math.inf
     return float(np.clip(low, lows[0], highs[0])), float(np.clip(high, lows[-1], highs[-1]))

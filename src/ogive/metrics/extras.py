@@ -5,6 +5,8 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
+from ogive._support.errors import MissingExtraError
+
 
 class _DefaultRegistry:
     """Stands for prometheus_client's `REGISTRY` in signatures, so that they need not import it."""
@@ -20,7 +22,7 @@ def load(module: str) -> Any:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
+        raise MissingExtraError(
             f"this needs {module.partition('.')[0]}: pip install 'ogive[metrics]'", name=error.name
         ) from error
 

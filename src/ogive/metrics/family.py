@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Generic, TypeVar
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.edges import check_count
 from ogive.distributions.locks import lock_for
 from ogive.metrics import extras, naming
@@ -30,7 +31,7 @@ class Family(ABC, Generic[Series]):
         registry: Any = extras.REGISTRY,
     ) -> None:
         if isinstance(labelnames, str):
-            raise TypeError(f"labelnames must be a list of names, such as [{labelnames!r}]")
+            raise OgiveTypeError(f"labelnames must be a list of names, such as [{labelnames!r}]")
         self._name = naming.checked_name(name)
         self._description = naming.checked_description(description)
         self._labelnames = tuple(labelnames)
@@ -95,7 +96,7 @@ class Family(ABC, Generic[Series]):
         del self._series[values]
 
     def _misuse(self) -> ValueError:
-        return ValueError(
+        return OgiveValueError(
             f"{self._name} takes a value for each of its labels, {list(self._labelnames)}, "
             "all in order or all by name"
         )
@@ -116,7 +117,9 @@ class Family(ABC, Generic[Series]):
 
     def _only_series(self) -> Series:
         if self._labelnames:
-            raise ValueError(f"{self._name} has labels; choose a series with .labels(...) first")
+            raise OgiveValueError(
+                f"{self._name} has labels; choose a series with .labels(...) first"
+            )
         return self._series[()]
 
     def _all_labels(self, values: tuple[str, ...]) -> dict[str, str]:

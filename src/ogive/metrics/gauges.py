@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple, Self
 
+from ogive._support.errors import OgiveTypeError
 from ogive.arrays.edges import check_count
 from ogive.metrics import extras, multiprocess, shared_gauges
 from ogive.metrics.intervals import IntervalHistogram
@@ -67,7 +68,9 @@ class IntervalCollector:
     def add(self, histogram: IntervalHistogram, /, **labels: object) -> Self:
         """Export `histogram` with these further labels, in place of any that had the same ones."""
         if not isinstance(histogram, IntervalHistogram):
-            raise TypeError(f"histogram must have intervals, unlike {type(histogram).__name__}")
+            raise OgiveTypeError(
+                f"histogram must have intervals, unlike {type(histogram).__name__}"
+            )
         key = tuple(sorted(_checked_labels(labels, self._labels).items()))
         if len(self._series) == self._max_series and key not in self._series:
             warn_of_overflow(self._name, self._max_series, stacklevel=3)

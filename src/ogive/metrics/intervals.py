@@ -9,10 +9,11 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
+from ogive._support.errors import OgiveOverflowError, OgiveTypeError, OgiveValueError
+from ogive._support.parallel import check_threads
 from ogive.arrays import exact
 from ogive.arrays.counting import sum_by_slot
 from ogive.arrays.dtypes import INT64, INT64_MAX, Array, DType, Number, is_time
-from ogive.arrays.parallel import check_threads
 from ogive.distributions.batches import take_in_update
 from ogive.distributions.locks import lock_for
 from ogive.formats.container import Fields, array_field, field, require
@@ -52,7 +53,7 @@ class IntervalHistogram(Saved):
         self, table: Iterable[Sequence[Any]] | Mapping[str, Any], *, closed: Closed = "both"
     ) -> None:
         if closed not in ("both", "left", "right"):
-            raise ValueError(f'closed must be "both", "left" or "right", not {closed!r}')
+            raise OgiveValueError(f'closed must be "both", "left" or "right", not {closed!r}')
         self._table, self._closed = _checked_table(table, closed), closed
         # A cut is a value, and whether the cell that it starts lies strictly above that value.
         ends = [
@@ -91,7 +92,7 @@ class IntervalHistogram(Saved):
         check_threads(threads)
         source, _ = take_in_update(values, None)
         if is_time(source.dtype):
-            raise TypeError(f"values must be numbers, as the ends are, not {source.dtype}")
+            raise OgiveTypeError(f"values must be numbers, as the ends are, not {source.dtype}")
         if source.size:
             cells = sum_by_slot(source, None, self._thresholds_for(source.dtype), threads)[:-1]
             added = np.zeros_like(self._counts)
@@ -102,9 +103,11 @@ class IntervalHistogram(Saved):
     def merge(self, other: Self) -> Self:
         """Add the counts of `other`, which must have the same table, and return this object."""
         if not isinstance(other, IntervalHistogram) or other._KIND != self._KIND:
-            raise TypeError(f"other must be of type {self._KIND}, not {type(other).__name__}")
+            raise OgiveTypeError(f"other must be of type {self._KIND}, not {type(other).__name__}")
         if (other._table, other._closed) != (self._table, self._closed):
-            raise ValueError("other has a different table, and histograms merge only row by row")
+            raise OgiveValueError(
+                "other has a different table, and histograms merge only row by row"
+            )
         self._absorb(other._counts)
         return self
 
@@ -165,7 +168,7 @@ class IntervalHistogram(Saved):
     def _absorb(self, added: Array) -> None:
         with lock_for(self):
             if sum(self._counts.tolist()) + sum(added.tolist()) > INT64_MAX:
-                raise OverflowError("the counts would add up to more than int64 holds")
+                raise OgiveOverflowError("the counts would add up to more than int64 holds")
             self._counts = self._counts + added
         for listener in self._listeners:
             listener()
@@ -199,29 +202,33 @@ class IntervalHistogram(Saved):
 
 def _checked_table(table: Any, closed: Closed) -> tuple[Interval, ...]:
     if not isinstance(table, Iterable):
-        raise TypeError(f"table must hold rows of (label, low, high), not be {table!r}")
+        raise OgiveTypeError(f"table must hold rows of (label, low, high), not be {table!r}")
     is_mapping = isinstance(table, Mapping)
     rows: dict[str, Interval] = {}
     for row in table.items() if isinstance(table, Mapping) else table:
         try:
             label, low, high = (row[0], *row[1]) if is_mapping else row
         except (TypeError, ValueError):
-            raise ValueError(f"each row must have a label and two ends, unlike {row!r}") from None
+            raise OgiveValueError(
+                f"each row must have a label and two ends, unlike {row!r}"
+            ) from None
         if not isinstance(label, str):
-            raise TypeError(f"a label must be text, not {label!r}")
+            raise OgiveTypeError(f"a label must be text, not {label!r}")
         if not label or label in rows:
-            raise ValueError(f"the label {label!r} is {'repeated' if label else 'empty'}")
+            raise OgiveValueError(f"the label {label!r} is {'repeated' if label else 'empty'}")
         low, high = _checked_end(low, label), _checked_end(high, label)
         if not (low <= high if closed == "both" else low < high):
-            raise ValueError(f"the interval {label!r}, from {low} to {high}, can hold no value")
+            raise OgiveValueError(
+                f"the interval {label!r}, from {low} to {high}, can hold no value"
+            )
         rows[label] = Interval(str(label), low, high)
     if not rows:
-        raise ValueError("table must have at least one interval")
+        raise OgiveValueError("table must have at least one interval")
     return tuple(rows.values())
 
 
 def _checked_end(end: Any, label: str) -> Number:
     number = end.item() if isinstance(end, np.generic) and end.dtype.kind in "iuf" else end
     if isinstance(number, bool) or not isinstance(number, int | float):
-        raise TypeError(f"the ends of {label!r} must be integers or floats, not {end!r}")
+        raise OgiveTypeError(f"the ends of {label!r} must be integers or floats, not {end!r}")
     return int(number) if isinstance(number, int) else float(number)

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ogive._support.errors import OgiveOverflowError, OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import FLOAT64, Array
 from ogive.arrays.intake import rounded_if_exotic, take_in, take_in_small
 from ogive.arrays.quantiles.quantile import check_shares
@@ -96,7 +97,7 @@ class MassDistribution:
         """Choose the mass, not a share, that `tracked_bounds` follows, and return this object."""
         wanted = as_floats(mass, "mass")
         if wanted.ndim or not wanted >= 0:
-            raise ValueError(f"mass must be one number that is not negative, not {mass}")
+            raise OgiveValueError(f"mass must be one number that is not negative, not {mass}")
         with lock_for(self):
             if self._summary is None:
                 curve = self._current_curve()
@@ -112,7 +113,7 @@ class MassDistribution:
         """
         with lock_for(self):
             if self._summary is None:
-                raise ValueError("no mass is tracked yet; call track first")
+                raise OgiveValueError("no mass is tracked yet; call track first")
             if not self._total or self._tracked > self._total:
                 return None
             bucket = _bucket_of(self._max)
@@ -180,14 +181,14 @@ def mass_along(path: Iterable[tuple[Array, Array]], most: int) -> MassDistributi
 
 def _check_total(mass: float) -> None:
     if mass > LARGEST:
-        raise OverflowError(f"the masses would add up to more than {LARGEST:g}")
+        raise OgiveOverflowError(f"the masses would add up to more than {LARGEST:g}")
 
 
 def as_floats(data: Any, name: str) -> Array:
     """Real numbers as float64, in their own shape."""
     values = take_in_small(rounded_if_exotic(take_in(data, name)), name)
     if values.dtype.kind not in "biuf":
-        raise TypeError(f"{name} must hold real numbers, not dtype {values.dtype}")
+        raise OgiveTypeError(f"{name} must hold real numbers, not dtype {values.dtype}")
     return values.astype(FLOAT64, copy=False)
 
 
@@ -196,7 +197,9 @@ def bounded_floats(data: Any, name: str) -> Array:
     values = as_floats(data, name)
     if values.size and not -LARGEST <= values.min() <= values.max() <= LARGEST:
         wrong = values[~(np.abs(values) <= LARGEST)][0]
-        raise ValueError(f"{name} must be finite, and at most {LARGEST:g} in size, not {wrong}")
+        raise OgiveValueError(
+            f"{name} must be finite, and at most {LARGEST:g} in size, not {wrong}"
+        )
     return values
 
 
@@ -211,9 +214,11 @@ def _checked_pieces(left: Any, right: Any, mass: Any) -> Array:
         lefts, rights, masses = (part.ravel() for part in np.broadcast_arrays(*given))
     except ValueError:
         shapes = ", ".join(str(part.shape) for part in given)
-        raise ValueError(f"left, right and mass have shapes that do not match: {shapes}") from None
+        raise OgiveValueError(
+            f"left, right and mass have shapes that do not match: {shapes}"
+        ) from None
     if (lightest := masses.min(initial=math.inf)) < 0:
-        raise ValueError(f"mass must not be negative, as {lightest} is")
+        raise OgiveValueError(f"mass must not be negative, as {lightest} is")
     pieces = np.stack([np.minimum(lefts, rights), np.maximum(lefts, rights), masses], axis=1)
     return pieces if lightest else pieces[masses > 0]
 

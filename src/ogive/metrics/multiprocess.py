@@ -15,6 +15,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ogive._support.errors import OgiveValueError
 from ogive.distributions.locks import lock_for
 from ogive.metrics import extras, scrapes
 from ogive.metrics.bucket_files import Bucket, BucketFile, MergedBuckets, series_id
@@ -36,7 +37,7 @@ def shared_folder() -> str | None:
     if not folder:
         return None
     if not os.path.isdir(folder):
-        raise ValueError(f"PROMETHEUS_MULTIPROC_DIR is {folder!r}, which is not a folder")
+        raise OgiveValueError(f"PROMETHEUS_MULTIPROC_DIR is {folder!r}, which is not a folder")
     return os.path.abspath(folder)
 
 

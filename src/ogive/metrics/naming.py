@@ -6,6 +6,8 @@ import re
 import warnings
 from collections.abc import Iterable
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
+
 # The value of each variable label of the series that takes the label sets past a limit.
 OVERFLOW = "__overflow__"
 _METRIC_NAME = re.compile(r"[a-zA-Z_:][a-zA-Z0-9_:]*")
@@ -14,13 +16,15 @@ _LABEL_NAME = re.compile(r"(?!__)[a-zA-Z_][a-zA-Z0-9_]*")
 
 def checked_name(name: object) -> str:
     if not isinstance(name, str) or not _METRIC_NAME.fullmatch(name):
-        raise ValueError(f"name must be letters, digits, _ and :, no digit first, not {name!r}")
+        raise OgiveValueError(
+            f"name must be letters, digits, _ and :, no digit first, not {name!r}"
+        )
     return name
 
 
 def checked_description(description: object) -> str:
     if not isinstance(description, str):
-        raise TypeError(f"description must be text, not {type(description).__name__}")
+        raise OgiveTypeError(f"description must be text, not {type(description).__name__}")
     return encodable(description)
 
 
@@ -28,9 +32,9 @@ def check_label_names(names: Iterable[object], taken: Iterable[str]) -> None:
     used = set(taken)
     for name in names:
         if not isinstance(name, str) or not _LABEL_NAME.fullmatch(name):
-            raise ValueError(f"{name!r} is not a label name that Prometheus takes")
+            raise OgiveValueError(f"{name!r} is not a label name that Prometheus takes")
         if name in used:
-            raise ValueError(f"the label {name!r} is already in use")
+            raise OgiveValueError(f"the label {name!r} is already in use")
         used.add(name)
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import FLOAT64, INT64, INT64_MAX, Array
 from ogive.distributions.logarithmic import LogHistogram
 from ogive.formats import prometheus
@@ -49,16 +50,18 @@ def from_native(data: bytes) -> LogHistogram:
     """
     message = prometheus.MESSAGES.parse("Histogram", data, may_grow=True)
     if not _is_native(message):
-        raise ValueError("the histogram has no native buckets")
+        raise OgiveValueError("the histogram has no native buckets")
     return _read(message)
 
 
 def read_scrape(body: bytes) -> list[Scraped]:
     """Every native histogram in the body of a protobuf scrape, as `from_native` reads it."""
     if not isinstance(body, bytes | bytearray | memoryview):
-        raise TypeError(f"body must be bytes, not {type(body).__name__}")
+        raise OgiveTypeError(f"body must be bytes, not {type(body).__name__}")
     if bytes(body[:7]) in (b"# HELP ", b"# TYPE "):
-        raise ValueError(f"the scrape is text; ask for it with 'Accept: {prometheus.CONTENT_TYPE}'")
+        raise OgiveValueError(
+            f"the scrape is text; ask for it with 'Accept: {prometheus.CONTENT_TYPE}'"
+        )
     metrics = {
         (family.name, tuple((pair.name, pair.value) for pair in metric.label)): metric
         for family in prometheus.read_families(bytes(body))
@@ -124,7 +127,7 @@ def _read(message: Any, nans_apart: float = 0) -> LogHistogram:
     )
     count = message.sample_count_float if fractional else message.sample_count
     if not (0 <= count < (np.inf if fractional else INT64_MAX + 1) and 0 <= nans_apart < INT64_MAX):
-        raise ValueError(f"the histogram's count, {count}, is out of range")
+        raise OgiveValueError(f"the histogram's count, {count}, is out of range")
     found = Exchanged(
         message.schema,
         _read_side(message, "negative", fractional),
@@ -136,7 +139,9 @@ def _read(message: Any, nans_apart: float = 0) -> LogHistogram:
     if fractional and abs(unplaced) <= 1e-9 * count:
         unplaced = 0
     if not 0 <= unplaced < INT64_MAX:
-        raise ValueError(f"the buckets hold {found.weight}, and the histogram's count is {count}")
+        raise OgiveValueError(
+            f"the buckets hold {found.weight}, and the histogram's count is {count}"
+        )
     nan_count = math.ceil(unplaced + nans_apart)
     return found.to_histogram(message.sample_sum, message.zero_threshold, nan_count)
 
@@ -149,5 +154,5 @@ def _read_side(message: Any, sign: str, fractional: bool) -> Side:
     spans = [(span.offset, span.length) for span in getattr(message, f"{sign}_span")]
     offsets, lengths = np.array(spans, INT64).reshape(-1, 2).T
     if lengths.sum() != weights.size or (offsets[1:] < 0).any():
-        raise ValueError(f"the {sign} spans do not place the {weights.size:,} counts")
+        raise OgiveValueError(f"the {sign} spans do not place the {weights.size:,} counts")
     return Side(offsets.cumsum().repeat(lengths) + np.arange(weights.size), weights)

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-import ogive
+from ogive._support import version
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import INT64, INT64_MAX, UINT64
 from ogive.distributions.logarithmic import LogHistogram
 from ogive.metrics import extras, naming
@@ -53,7 +54,9 @@ def from_otlp(point: Any) -> LogHistogram:
     point = _as_point(point)
     held = point.zero_count + sum(point.negative.bucket_counts) + sum(point.positive.bucket_counts)
     if held != point.count or held > INT64_MAX:
-        raise ValueError(f"the buckets hold {held:,}, and the point's count is {point.count:,}")
+        raise OgiveValueError(
+            f"the buckets hold {held:,}, and the point's count is {point.count:,}"
+        )
     negative, positive = (
         Side(
             np.arange(len(side.bucket_counts)) + side.offset + 1,
@@ -85,10 +88,10 @@ def otlp_request(
     request = extras.load(_SERVICE).ExportMetricsServiceRequest()
     of_resource = request.resource_metrics.add()
     _add_attributes(of_resource.resource.attributes, resource or {})
-    of_scope = of_resource.scope_metrics.add(scope={"name": "ogive", "version": ogive.__version__})
+    of_scope = of_resource.scope_metrics.add(scope={"name": "ogive", "version": version.VERSION})
     for metric in [metrics] if isinstance(metrics, HistogramMetric) else metrics:
         if not isinstance(metric, HistogramMetric):
-            raise TypeError(f"metrics must hold HistogramMetrics, not {type(metric).__name__}")
+            raise OgiveTypeError(f"metrics must hold HistogramMetrics, not {type(metric).__name__}")
         of_scope.metrics.extend(_messages_of(metric))
     return request
 
@@ -100,7 +103,7 @@ def _as_point(given: Any) -> Any:
     if isinstance(given, bytes | bytearray | memoryview):
         return _parsed_point(kind, bytes(given))
     if type(given).__name__ != kind.__name__:
-        raise TypeError(f"point must be an {kind.__name__}, not {type(given).__name__}")
+        raise OgiveTypeError(f"point must be an {kind.__name__}, not {type(given).__name__}")
     fields = {
         name: getattr(given, name) for name in ("count", "sum", "scale", "zero_count", "min", "max")
     }
@@ -112,10 +115,10 @@ def _parsed_point(kind: Any, data: bytes) -> Any:
     try:
         point = kind.FromString(data)
     except extras.load("google.protobuf.message").DecodeError as error:
-        raise ValueError(refusal) from error
+        raise OgiveValueError(refusal) from error
     # Other messages often parse too, but as points with no count, sum or time.
     if not (point.count or point.HasField("sum") or point.time_unix_nano):
-        raise ValueError(refusal)
+        raise OgiveValueError(refusal)
     return point
 
 
@@ -143,7 +146,7 @@ def _messages_of(metric: HistogramMetric) -> list[Any]:
         try:
             _fill(points[0], histogram, export_scale(histogram, metric._max_buckets))
         except ValueError as error:
-            raise ValueError(f"{name}: {error}") from None
+            raise OgiveValueError(f"{name}: {error}") from None
         infinite = totals.minus.number + totals.plus.number
         for apart, count in ((nans, totals.nan_count), (infinities, infinite)):
             if count:
@@ -170,7 +173,9 @@ def _fill(point: Any, histogram: LogHistogram, finest: int) -> None:
     if body is not None:
         weights = body.cells.weights
         if weights.dtype.kind == "f" and ((weights % 1).any() or totals.weight > INT64_MAX):
-            raise ValueError("OTLP counts in int64, and these weights are fractional or too large")
+            raise OgiveValueError(
+                "OTLP counts in int64, and these weights are fractional or too large"
+            )
         point.min, point.max = totals.low, totals.high
     scale = min(finest, export_scale(histogram, _MOST_BUCKETS))
     found = Exchanged.of(histogram, scale, infinities=False)

@@ -15,6 +15,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import FLOAT64, INT64, INT64_MAX, Array
 from ogive.arrays.edges import check_count
 from ogive.arrays.intake import take_in_numbers
@@ -79,7 +80,7 @@ class GCRecorder:
         is in seconds, or is a duration.
         """
         if self._record is None:
-            raise ValueError("nothing has been recorded; call start first")
+            raise OgiveValueError("nothing has been recorded; call start first")
         length = _nanoseconds(window)
         period, paused = self._record.so_far()
         if missed := self.missed:
@@ -104,7 +105,7 @@ def _nanoseconds(window: Any) -> float:
         kind = take_in_numbers(window, "window").dtype.kind
         length = window_length(window, _NANOSECONDS if kind == "m" else FLOAT64)
     except TypeError:
-        raise TypeError(
+        raise OgiveTypeError(
             f"window must be one number of seconds, or one duration, not {window!r}"
         ) from None
     return float(min(length * (1 if kind == "m" else 10**9), INT64_MAX))

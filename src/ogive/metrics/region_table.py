@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ogive._support.errors import OgiveKeyError
 from ogive.arrays import kernels
 from ogive.arrays.dtypes import INT64, Array
 
@@ -119,9 +120,9 @@ class RegionTable:
         rows = [row for row in self._rows if row.name == key]
         if len(rows) > 1:
             places = ", ".join(row.location or "an unknown place" for row in rows)
-            raise KeyError(f"{key!r} has {len(rows)} rows, from {places}; iterate to get them")
+            raise OgiveKeyError(f"{key!r} has {len(rows)} rows, from {places}; iterate to get them")
         if not rows:
-            raise KeyError(key)
+            raise OgiveKeyError(key)
         return rows[0]
 
     def to_dict(self) -> dict[str, Any]:

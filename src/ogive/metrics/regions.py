@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError
 from ogive.arrays.dtypes import INT64, Array
 from ogive.arrays.edges import check_count
 from ogive.arrays.sources import ArraySource
@@ -60,7 +61,7 @@ class Regions:
         The time is by the clock, so it includes waits, and a generator's time between items.
         """
         if not isinstance(name, str):
-            raise TypeError(f'name must be text, as in region("load"), not {name!r}')
+            raise OgiveTypeError(f'name must be text, as in region("load"), not {name!r}')
         return _Region(self, name, None)
 
     def start(self) -> Self:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive._support.errors import OgiveOverflowError, OgiveTypeError, OgiveValueError
 from ogive.arrays import exact
 from ogive.arrays.dtypes import FLOAT64, INT64, Array
 from ogive.arrays.edges import check_edges
@@ -113,7 +114,7 @@ class HistogramSeries:
         if added is not None:
             after = after.plus(added)
             if isinstance(weight := after.log.total_weight, int) and weight > _MOST_WHOLE_WEIGHT:
-                raise OverflowError("the weights would add up to more than 2**62")
+                raise OgiveOverflowError("the weights would add up to more than 2**62")
         counted = slice(len(taken))
         with lock_for(self):
             # Nothing here calls or allocates, so no signal, finalizer or fork comes in between.
@@ -132,7 +133,7 @@ def checked_bounds(buckets: Any) -> Array:
     exact.check_comparable(FLOAT64, given.dtype, "buckets")
     bounds = given.astype(FLOAT64)
     if not (bounds[:-1] < bounds[1:]).all() or (bounds == -math.inf).any():
-        raise ValueError("buckets must rise strictly, and be above minus infinity")
+        raise OgiveValueError("buckets must rise strictly, and be above minus infinity")
     finite: Array = bounds[bounds < math.inf] + 0.0
     return finite
 
@@ -140,7 +141,7 @@ def checked_bounds(buckets: Any) -> Array:
 def _taken_in(values: Any, weights: Any) -> tuple[Source, Source | None]:
     source, masses = take_in_update(rounded_if_exotic(take_in(values, "values")), weights)
     if source.dtype.kind == "M":
-        raise TypeError("values must be numbers or durations, not dates")
+        raise OgiveTypeError("values must be numbers or durations, not dates")
     return source, masses
 
 
@@ -149,7 +150,7 @@ def as_float(value: Any) -> float:
         return float(value)
     source, _ = _taken_in(value, None)
     if source.shape:
-        raise TypeError("values must be observed one at a time; observe_many takes an array")
+        raise OgiveTypeError("values must be observed one at a time; observe_many takes an array")
     return float(next(_blocks(source, None))[0][0])
 
 
@@ -170,7 +171,7 @@ def _in_seconds(durations: Array) -> Array:
     unit, count = np.datetime_data(durations.dtype)
     missing = np.isnat(durations)
     if unit not in exact.ATTOSECONDS and not missing.all():
-        raise TypeError(f"{durations.dtype} has no length in seconds")
+        raise OgiveTypeError(f"{durations.dtype} has no length in seconds")
     tick, second = count * exact.ATTOSECONDS.get(unit, 1), exact.ATTOSECONDS["s"]
     common = math.gcd(tick, second)
     seconds = durations.astype(INT64) * float(tick // common) / float(second // common)

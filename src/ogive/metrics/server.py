@@ -13,6 +13,7 @@ from urllib.parse import parse_qs
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
+from ogive._support.errors import OgiveTypeError
 from ogive.formats import prometheus
 from ogive.metrics import escaping, extras, multiprocess, negotiation
 
@@ -28,7 +29,7 @@ def make_wsgi_app(registry: Any = extras.REGISTRY) -> WSGIApplication:
     """
     registry = extras.resolved(registry)
     if not hasattr(registry, "collect"):
-        raise TypeError(f"registry must be a CollectorRegistry, not {type(registry).__name__}")
+        raise OgiveTypeError(f"registry must be a CollectorRegistry, not {type(registry).__name__}")
     theirs: WSGIApplication = extras.load("prometheus_client").make_wsgi_app(registry)
 
     def app(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:

@@ -9,6 +9,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import INT64, INT64_MAX
 from ogive.formats.container import Fields
 from ogive.metrics.intervals import Closed, IntervalHistogram
@@ -35,12 +36,14 @@ class _FixedTable(IntervalHistogram):
                 raise TypeError
             counts = [operator.index(count) for count in slots]
         except TypeError:
-            raise TypeError(f"slots must be a sequence of integers, not {slots!r:.80}") from None
+            raise OgiveTypeError(
+                f"slots must be a sequence of integers, not {slots!r:.80}"
+            ) from None
         if len(counts) not in cls._LAYOUTS:
             wanted = " or ".join(map(str, cls._LAYOUTS))
-            raise ValueError(f"slots must have {wanted} counts, not {len(counts)}")
+            raise OgiveValueError(f"slots must have {wanted} counts, not {len(counts)}")
         if not 0 <= min(counts) <= sum(counts) <= INT64_MAX:
-            raise ValueError("slots must not be negative, nor add up to more than int64 holds")
+            raise OgiveValueError("slots must not be negative, nor add up to more than int64 holds")
         histogram = cls()
         cells = histogram._owners.tolist()
         histogram._counts[[cells.index(row) for row in cls._LAYOUTS[len(counts)]]] = counts

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive._support.errors import OgiveValueError
 from ogive.arrays.dtypes import INT64, INT64_MAX, Array
 from ogive.formats.chrome_trace import nanoseconds
 
@@ -89,7 +90,7 @@ class _Gatherer:
                 if phase == "X" and (length := nanoseconds(event.get("dur", -1))) != _UNFINISHED:
                     end += length
                 if not -_LATEST < start <= end < _LATEST or type(phase) is not str:
-                    raise ValueError(event)
+                    raise OgiveValueError(event)
                 if length == _UNFINISHED:
                     self._add_instant(phase, event, start)
                 elif type(args := event.get("args")) is dict and args.get("finished") is False:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive._support.errors import OgiveValueError
 from ogive.arrays.dtypes import INT64, Array
 from ogive.formats.chrome_trace import EventReader
 from ogive.metrics.region_table import SHARES, RegionRow, RegionTable, count_buckets
@@ -61,7 +62,7 @@ class Trace:
         self.reader = EventReader(stream, advance)
         self.spans = spans = gather(self.reader.batches())
         if spans.malformed and spans.malformed == spans.events:
-            raise ValueError("this is not a Chrome trace: no event has a ph and a ts")
+            raise OgiveValueError("this is not a Chrome trace: no event has a ph and a ts")
         self.length = spans.period[1] - spans.period[0] if spans.period else 0
 
     def table(self) -> RegionTable:
@@ -84,7 +85,7 @@ class Trace:
     ) -> Utilization:
         """Without `busy`, all that is not paused is. Without `windows`, some powers of ten."""
         if self.spans.period is None or not self.length:
-            raise ValueError("the trace spans no time, so it has no utilization")
+            raise OgiveValueError("the trace spans no time, so it has no utilization")
         matches: list[Match] = []
         active, paused = self._chosen("busy", busy, matches), self._chosen("pause", pause, matches)
         steps = covered_steps(self.spans.period, active if busy else None, paused)

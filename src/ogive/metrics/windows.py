@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import FLOAT64, INT64, UINT64, Array, DType, is_missing, is_time, to_lanes
 from ogive.arrays.exact import ATTOSECONDS
 from ogive.arrays.intake import take_in_numbers, take_in_small
@@ -61,17 +62,19 @@ def window_length(window: Any, dtype: DType) -> Fraction | float:
     given = take_in_small(take_in_numbers(window, "window"), "window")
     if given.ndim or given.dtype.kind not in ("m" if is_time(dtype) else "iuf"):
         wanted = "duration, such as np.timedelta64(10, 'ms')" if is_time(dtype) else "number"
-        raise TypeError(f"with times of dtype {dtype}, window must be one {wanted}, not {window!r}")
+        raise OgiveTypeError(
+            f"with times of dtype {dtype}, window must be one {wanted}, not {window!r}"
+        )
     ticks = to_lanes(given.reshape(1)).item()
     if not ticks >= 0:
-        raise ValueError(f"window must be zero or more, not {window}")
+        raise OgiveValueError(f"window must be zero or more, not {window}")
     if ticks == math.inf:
         return math.inf
     if not is_time(dtype):
         return Fraction(ticks)
     (unit, count), (to_unit, to_count) = np.datetime_data(given.dtype), np.datetime_data(dtype)
     if unit != to_unit and not {unit, to_unit} <= ATTOSECONDS.keys():
-        raise TypeError(f"a window of dtype {given.dtype} has no exact length in {dtype}")
+        raise OgiveTypeError(f"a window of dtype {given.dtype} has no exact length in {dtype}")
     return Fraction(
         ticks * count * ATTOSECONDS.get(unit, 1), to_count * ATTOSECONDS.get(to_unit, 1)
     )
@@ -99,21 +102,23 @@ def covered_steps(
 def _checked_steps(times: Array, levels: Array) -> tuple[Array, Array]:
     """Steps that last, each at a new level. Integer times become uint64 offsets from the first."""
     if times.ndim != 1 or times.size < 2:
-        raise ValueError(f"times must be a sequence of two or more, not of shape {times.shape}")
+        raise OgiveValueError(
+            f"times must be a sequence of two or more, not of shape {times.shape}"
+        )
     if levels.shape not in ((times.size - 1,), times.shape):
-        raise ValueError(
+        raise OgiveValueError(
             f"levels must have one entry for each of the {times.size - 1:,} steps, "
             f"not the shape {levels.shape}"
         )
     if is_missing(times).any():
-        raise ValueError(f"times[{is_missing(times).argmax()}] is NaN or missing")
+        raise OgiveValueError(f"times[{is_missing(times).argmax()}] is NaN or missing")
     if (falls := times[1:] < times[:-1]).any():
         at = falls.argmax() + 1
-        raise ValueError(
+        raise OgiveValueError(
             f"times must ascend, but times[{at}] is {times[at]}, after {times[at - 1]}"
         )
     if times[0] == times[-1]:
-        raise ValueError(f"times must span some time, but all are {times[0]}")
+        raise OgiveValueError(f"times must span some time, but all are {times[0]}")
     if times.dtype.kind == "f":
         offsets = bounded_floats(times, "times")
     else:

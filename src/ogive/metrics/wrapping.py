@@ -9,13 +9,15 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
+from ogive._support.errors import OgiveTypeError
+
 
 def wrap(function: Any, new_context: Callable[[], AbstractContextManager[Any]]) -> Any:
     """A function of the same kind, whose context lasts from its body's first step to its last."""
     if isinstance(function, staticmethod | classmethod):
         return type(function)(wrap(function.__func__, new_context))
     if not callable(function) or isinstance(function, type):
-        raise TypeError(f"only a function can be decorated, not {function!r}")
+        raise OgiveTypeError(f"only a function can be decorated, not {function!r}")
 
     def plain(*args: Any, **kwargs: Any) -> Any:
         with new_context():

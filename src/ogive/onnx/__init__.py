@@ -1,10 +1,12 @@
 """Static INT8 quantization of ONNX models, with a diagnosis of what was left in float and why."""
 
+from ogive._support.errors import MissingExtraError
+
 try:
     import onnx  # noqa: F401
     import onnxruntime  # noqa: F401
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
+    raise MissingExtraError(
         "ogive.onnx needs onnx and onnxruntime: pip install 'ogive[onnx]'", name=error.name
     ) from error
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import Array
 from ogive.arrays.intake import is_tensor
 from ogive.onnx.runtime import failing_as
@@ -44,7 +45,7 @@ def batch_files(source: str | os.PathLike[str]) -> tuple[list[str], list[str]]:
     names = sorted(os.listdir(folder))
     chosen = [n for n in names if n.lower().endswith(".npz") and not n.startswith("._")]
     if not chosen:
-        raise ValueError(f"{folder}: there are no batches here; each is a .npz file")
+        raise OgiveValueError(f"{folder}: there are no batches here; each is a .npz file")
     paths = [os.path.join(folder, name) for name in chosen]
     for path in paths:
         if not os.path.isdir(path):  # opening a folder fails in plain words
@@ -67,9 +68,11 @@ class Batches:
         elif hasattr(source, "get_next"):
             source = iter(source.get_next, None)
         elif isinstance(source, Mapping | np.ndarray) or is_tensor(source):
-            raise TypeError(f"this is one {kind}, or one array; put it in a list")
+            raise OgiveTypeError(f"this is one {kind}, or one array; put it in a list")
         elif not (isinstance(source, Iterable) or hasattr(source, "__getitem__")):
-            raise TypeError(f"batches must be a folder or an iterable, not {type(source).__name__}")
+            raise OgiveTypeError(
+                f"batches must be a folder or an iterable, not {type(source).__name__}"
+            )
         self._items = source
         listed = source if isinstance(source, list | tuple) else []
         self.files = [os.fsdecode(each) for each in listed if isinstance(each, str | os.PathLike)]
@@ -83,22 +86,22 @@ class Batches:
             try:
                 feed = self._checked(_read_file(label) if is_file else item)
             except ValueError as error:
-                raise ValueError(f"{label}: {error}") from error
+                raise OgiveValueError(f"{label}: {error}") from error
             yield Batch(label, feed)
         if index < 0:
-            raise ValueError(f"there are no {self._kind}es")
+            raise OgiveValueError(f"there are no {self._kind}es")
 
     def _checked(self, item: Any) -> dict[str, Array]:
         wanted = ", ".join(map(repr, self._inputs))
         if not isinstance(item, Mapping):
             if len(self._inputs) != 1 or not (isinstance(item, np.ndarray) or is_tensor(item)):
-                raise ValueError(
+                raise OgiveValueError(
                     f"it is a {type(item).__name__}, not a dict of the inputs {wanted}"
                 )
             item = dict.fromkeys(self._inputs, item)
         if item.keys() != self._inputs.keys():
             found = ", ".join(map(repr, item)) or "nothing"
-            raise ValueError(f"it holds {found}, but the model's inputs are {wanted}")
+            raise OgiveValueError(f"it holds {found}, but the model's inputs are {wanted}")
         return {name: _checked_input(name, item[name], kind) for name, kind in self._inputs.items()}
 
 
@@ -106,13 +109,13 @@ def _read_file(path: str) -> dict[str, Array]:
     with open(path, "rb") as file, Stamp.of(file).guarding(path):
         try:
             if not zipfile.is_zipfile(file):
-                raise ValueError("it is not a whole zip archive")
+                raise OgiveValueError("it is not a whole zip archive")
             check_one_zip_file(path)
             file.seek(0)
             with np.load(file, allow_pickle=False) as archive:
                 return dict(archive)
         except (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-            raise ValueError(f"this cannot be read as a .npz file: {error}") from error
+            raise OgiveValueError(f"this cannot be read as a .npz file: {error}") from error
 
 
 def _checked_input(name: str, value: Any, kind: onnx.TypeProto) -> Any:
@@ -125,7 +128,9 @@ def _checked_input(name: str, value: Any, kind: onnx.TypeProto) -> Any:
     )
     is_text = dtype.kind == "O" and array.dtype.kind in "OU"
     if not is_text and array.dtype.newbyteorder("=") != dtype:
-        raise ValueError(f"the input {name!r} is {array.dtype.name}, but the model takes {dtype}")
+        raise OgiveValueError(
+            f"the input {name!r} is {array.dtype.name}, but the model takes {dtype}"
+        )
     if tensor.HasField("shape"):
         sizes = [d.dim_value if d.dim_value > 0 else d.dim_param or "?" for d in tensor.shape.dim]
         if len(sizes) != array.ndim or any(
@@ -133,7 +138,7 @@ def _checked_input(name: str, value: Any, kind: onnx.TypeProto) -> Any:
             for size, extent in zip(sizes, array.shape, strict=True)
         ):
             shape = ", ".join(map(str, sizes))
-            raise ValueError(
+            raise OgiveValueError(
                 f"the input {name!r} has the shape {array.shape}, but the model takes ({shape})"
             )
     # A copy, since a batch may be kept while its producer fills the same memory again.

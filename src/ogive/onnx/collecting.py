@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ogive.arrays.parallel import map_in_order
+from ogive._support.errors import OgiveTypeError, OgiveValueError
+from ogive._support.parallel import map_in_order
 from ogive.calibration.calibrator import Calibrator, label
 from ogive.onnx.batches import Batch, Batches, is_held_out
 from ogive.onnx.graph import Graph
@@ -75,10 +76,11 @@ def saved_statistics(given: Any, graph: Graph, names: list[str]) -> Calibrator:
     calibrator, where = (load(given), f"{os.fsdecode(given)}: ") if is_path else (given, "")
     if not isinstance(calibrator, Calibrator):
         kind = type(calibrator).__name__
-        raise (ValueError if is_path else TypeError)(f"{where}a {kind} is not a Calibrator")
+        refusal = OgiveValueError if is_path else OgiveTypeError
+        raise refusal(f"{where}a {kind} is not a Calibrator")
     if calibrator._model not in (None, graph.fingerprint):
-        raise ValueError(f"{where}these statistics were collected from another model")
+        raise OgiveValueError(f"{where}these statistics were collected from another model")
     for name in names:
         if name not in calibrator._tensors or calibrator._tensors[name].axis is not None:
-            raise ValueError(f"{where}there are no per-tensor statistics for {label(name)}")
+            raise OgiveValueError(f"{where}there are no per-tensor statistics for {label(name)}")
     return calibrator

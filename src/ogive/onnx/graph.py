@@ -12,6 +12,7 @@ from typing import Any
 import onnx
 import onnxruntime
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.onnx.runtime import copy_of, failing_as, session_options, start_session
 
 # Per-channel weights need this opset, and initializers that are not inputs this IR version.
@@ -94,12 +95,14 @@ def _read(model: Any) -> tuple[onnx.ModelProto, list[str]]:
     if isinstance(model, onnx.ModelProto):
         return copy_of(model), []
     if not isinstance(model, str | os.PathLike):
-        raise TypeError(f"model must be a path or an onnx.ModelProto, not {type(model).__name__}")
+        raise OgiveTypeError(
+            f"model must be a path or an onnx.ModelProto, not {type(model).__name__}"
+        )
     path = os.fsdecode(model)
     with failing_as(f"{path}: this cannot be read as an ONNX model"):
         loaded = onnx.load(path, format="protobuf", load_external_data=False)
         if not loaded.graph.node:
-            raise ValueError("it has no nodes")
+            raise OgiveValueError("it has no nodes")
         entries = [entry for each in loaded.graph.initializer for entry in each.external_data]
         parts = {entry.value for entry in entries if entry.key == "location"}
         onnx.load_external_data_for_model(loaded, os.path.dirname(path))
@@ -114,9 +117,9 @@ def load(given: Any) -> tuple[Graph, list[str]]:
         if not each.external_data:
             each.ClearField("data_location")  # where it once was is no part of the fingerprint
     if sum(len(each.raw_data) for each in model.graph.initializer) > _MOST_BYTES:
-        raise ValueError(f"{label} has more than 2 GB of weights, which is the limit")
+        raise OgiveValueError(f"{label} has more than 2 GB of weights, which is the limit")
     if any(node.op_type in _QUANTIZED for node in all_nodes(model.graph)):
-        raise ValueError(f"{label} is already quantized")
+        raise OgiveValueError(f"{label} is already quantized")
     with failing_as(f"{label} cannot be serialized, and the limit is 2 GB"):
         data = model.SerializeToString()
     fingerprint, size, notes = hashlib.sha256(data).hexdigest(), len(data), []

@@ -9,8 +9,9 @@ from typing import Any
 
 import onnx
 
-import ogive
-from ogive.arrays.parallel import check_threads
+from ogive._support import version
+from ogive._support.errors import OgiveTypeError, OgiveValueError
+from ogive._support.parallel import check_threads
 from ogive.calibration.calibrator import Calibrator, label
 from ogive.calibration.diagnosis import Diagnosis, diagnose, worst_first
 from ogive.calibration.grid import Grid, Range, check_number
@@ -71,7 +72,7 @@ def quantize(
     check_threads(threads)
     _check_limits(min_cosine, min_snr)
     if batches is None and statistics is None:
-        raise ValueError("there are no batches, and no saved statistics")
+        raise OgiveValueError("there are no batches, and no saved statistics")
     graph, notes = load(model)
     layers = find_layers(graph)
     left_out = _ruled_out(graph, layers, exclude, notes)
@@ -108,7 +109,7 @@ def quantize(
         left_out.update({each.name: reason for each in chosen if each not in best.layers})
     # By this the command tells its own earlier output from a model of the user's.
     best.model.producer_name = "ogive"
-    best.model.producer_version = ogive.__version__
+    best.model.producer_version = version.VERSION
     data = best.model.SerializeToString()
 
     seen = max(int(calibrator._tensors[name].batches[0]) for name in ranges)
@@ -162,9 +163,9 @@ class _Attempt:
 
 def _check_limits(min_cosine: Any, min_snr: Any) -> None:
     if min_cosine is not None and not 0 < check_number(min_cosine, "min_cosine") <= 1:
-        raise ValueError(f"min_cosine must be above 0 and at most 1, not {min_cosine}")
+        raise OgiveValueError(f"min_cosine must be above 0 and at most 1, not {min_cosine}")
     if min_snr is not None and check_number(min_snr, "min_snr") != min_snr:
-        raise ValueError("min_snr must be a number of decibels, not nan")
+        raise OgiveValueError("min_snr must be a number of decibels, not nan")
 
 
 def _check_files(output: Any, save: Any, sources: list[str], statistics: Any) -> None:
@@ -177,7 +178,7 @@ def _check_files(output: Any, save: Any, sources: list[str], statistics: Any) ->
         check_destination(save, "the saved statistics")
         check_not_read(save, "the saved statistics", sources)
         if collide(save, output):
-            raise ValueError(f"{save}: the model and the statistics need a file each")
+            raise OgiveValueError(f"{save}: the model and the statistics need a file each")
 
 
 def _ruled_out(
@@ -185,14 +186,16 @@ def _ruled_out(
 ) -> dict[str, str]:
     """The layers that stay in float whatever the statistics say."""
     if not layers:
-        raise ValueError("the model has no MatMul, Gemm or Conv to quantize, outside any subgraph")
+        raise OgiveValueError(
+            "the model has no MatMul, Gemm or Conv to quantize, outside any subgraph"
+        )
     if nested := sum(is_standard(n, *KINDS) for n in all_nodes(graph.model.graph)) - len(layers):
         notes.append(f"The shares omit {nested:,} nodes inside If, Loop or Scan, which stay float.")
     if isinstance(exclude, str):
-        raise TypeError(f"exclude must be a list of node names, such as [{exclude!r}]")
+        raise OgiveTypeError(f"exclude must be a list of node names, such as [{exclude!r}]")
     excluded = dict.fromkeys(exclude, "it was excluded")
     for name in excluded.keys() - {layer.name for layer in layers}:
-        raise ValueError(f"the model has no MatMul, Gemm or Conv named {name!r} to exclude")
+        raise OgiveValueError(f"the model has no MatMul, Gemm or Conv named {name!r} to exclude")
     return {layer.name: layer.obstacle for layer in layers if layer.obstacle} | excluded
 
 
@@ -201,7 +204,9 @@ def _remaining(layers: list[Layer], left_out: dict[str, str]) -> list[Layer]:
         return remaining
     reasons = "; ".join(f"{name}: {reason}" for name, reason in list(left_out.items())[-3:])
     more = f"; and {len(left_out) - 3:,} more" * (len(left_out) > 3)
-    raise ValueError(f"every node would stay in float, so no model was written. {reasons}{more}")
+    raise OgiveValueError(
+        f"every node would stay in float, so no model was written. {reasons}{more}"
+    )
 
 
 def _diagnosed(
@@ -214,7 +219,9 @@ def _diagnosed(
     for layer in layers:
         for name in layer.tensors:
             if not found[name]:
-                raise ValueError(f"{label(name)} has no finite value, and {layer.name} needs one")
+                raise OgiveValueError(
+                    f"{label(name)} has no finite value, and {layer.name} needs one"
+                )
             ranges[name] = found[name][0]
     return diagnoses, ranges
 
@@ -223,7 +230,9 @@ def _reaching(
     wanted: float, first: _Attempt, layers: list[Layer], attempt: Callable[[list[Layer]], _Attempt]
 ) -> _Attempt:
     if first.cosine is None:
-        raise ValueError("min_cosine needs batches to measure on, and an output of finite floats")
+        raise OgiveValueError(
+            "min_cosine needs batches to measure on, and an output of finite floats"
+        )
     if first.cosine >= wanted:
         return first
     best, highest = None, first.cosine
@@ -237,7 +246,7 @@ def _reaching(
 
     choosing.fewest_left_out(layers, suffices)
     if best is None:
-        raise ValueError(
+        raise OgiveValueError(
             f"no choice of nodes that was tried reaches a cosine of {wanted}, so no model was "
             f"written; the best was {highest:.8g}"
         )

@@ -10,7 +10,8 @@ from typing import Any
 import onnx
 import onnxruntime
 
-from ogive.arrays.parallel import thread_count
+from ogive._support.errors import OgiveValueError
+from ogive._support.parallel import thread_count
 
 _FATAL_ONLY = 4
 _PREFIX = re.compile(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ")
@@ -25,7 +26,7 @@ def failing_as(what: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = " ".join(_PREFIX.sub("", str(error)).split()) or type(error).__name__
-        raise ValueError(f"{what}: {cause}") from error
+        raise OgiveValueError(f"{what}: {cause}") from error
 
 
 def session_options(threads: int | None) -> Any:

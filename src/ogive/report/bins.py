@@ -5,8 +5,8 @@ from __future__ import annotations
 from rich.table import Table
 from rich.text import Text
 
+from ogive._support.wording import printable
 from ogive.binning.bins import Bins
-from ogive.report.words import printable
 from ogive.tables.description import Description
 
 

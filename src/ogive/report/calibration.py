@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from rich.text import Text
 
+from ogive._support.wording import counted, printable
 from ogive.report.charts import Chart, ends_as_text
-from ogive.report.words import counted, printable
 
 if TYPE_CHECKING:
     from ogive.calibration.calibrator import Calibrator

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive._support.wording import percent
 from ogive.arrays import exact
 from ogive.arrays.dtypes import FLOAT64, INT64, Array, integer_limits, is_time
 from ogive.distributions.logarithmic import LogHistogram
 from ogive.distributions.sketch import QuantileSketch
 from ogive.report.bars import Bars, chart_bars, shares_in
-from ogive.report.words import digits_to_tell_apart, percent, value_text
+from ogive.report.words import digits_to_tell_apart, value_text
 
 _LONGEST_END, _FEWEST_EDGES = 7, 16
 _MOST_BUCKETS = 120

@@ -10,9 +10,10 @@ import numpy as np
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
+from ogive._support.wording import printable
 from ogive.arrays.exact import ATTOSECONDS
 from ogive.report.terminal import Glyphs, column_heading, note_lines
-from ogive.report.words import printable, value_text
+from ogive.report.words import value_text
 from ogive.tables.decimal_bins import LEAST_SCIENTIFIC, as_decimal
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
+from ogive._support.wording import counted, percent, printable
 from ogive.report.terminal import flow, note_lines
-from ogive.report.words import counted, percent, printable
 
 if TYPE_CHECKING:
     from ogive.tables.comparison import Comparison, Shift

@@ -7,9 +7,10 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ogive._support.wording import counted
 from ogive.report import calibration, charts, comparison, svg, terminal
 from ogive.report.svg import text
-from ogive.report.words import counted, value_text
+from ogive.report.words import value_text
 
 if TYPE_CHECKING:
     from ogive.calibration.calibrator import Calibrator

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ogive._support.errors import MissingExtraError
 from ogive.arrays.dtypes import Array
 from ogive.report.charts import of_distribution
 
@@ -18,7 +19,7 @@ def plot(distribution: Any, ax: Any, cumulative: bool, style: dict[str, Any]) ->
         try:
             from matplotlib import pyplot
         except ModuleNotFoundError as error:
-            raise ModuleNotFoundError(
+            raise MissingExtraError(
                 "plotting needs matplotlib: pip install 'ogive[plot]'", name=error.name
             ) from error
         ax = pyplot.gca()

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
+from ogive._support.wording import printable
 from ogive.report.terminal import BLOCKS, Glyphs, flow, note_lines
-from ogive.report.words import printable
 
 if TYPE_CHECKING:
     from ogive.metrics.region_table import RegionRow, RegionTable

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 
+from ogive._support.wording import counted, printable
 from ogive.metrics.gauges import Gauge, IntervalCollector, exposition
 from ogive.report.terminal import Glyphs, flow, note_lines
-from ogive.report.words import counted, printable
 
 if TYPE_CHECKING:
     from ogive.metrics.tree import Tree

@@ -6,9 +6,9 @@ from html import escape
 
 import numpy as np
 
+from ogive._support.wording import percent, printable
 from ogive.arrays.dtypes import Array
 from ogive.report.charts import Chart
-from ogive.report.words import percent, printable
 
 COLOURS = ("#2f7ed8", "#e0762a")
 _INK, _RULE = "#777f8a", "#8884"

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from rich.text import Text
 
+from ogive._support.wording import counted, percent, printable
 from ogive.report.bars import Bars, chart_bars
-from ogive.report.words import counted, digits_to_tell_apart, percent, printable, value_text
+from ogive.report.words import digits_to_tell_apart, value_text
 
 if TYPE_CHECKING:
     from ogive.tables.column import Column

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 
+from ogive._support.wording import counted, printable
 from ogive.report.regions import columns, duration_text, name_text, table_lines
 from ogive.report.terminal import Glyphs, flow, note_lines
-from ogive.report.words import counted, printable
 
 if TYPE_CHECKING:
     from ogive.metrics.trace import Trace, Utilization

@@ -12,21 +12,6 @@ from ogive.tables.plain import seconds
 _DURATION_UNITS = ((86_400, "d"), (3_600, "h"), (60, "min"), (1, "s"), (1e-3, "ms"), (1e-6, "us"))
 
 
-def printable(text: str) -> str:
-    """The text with control characters written out, so that it cannot steer a terminal."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
-def counted(number: int, singular: str, plural: str | None = None) -> str:
-    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
-
-
-def percent(share: float) -> str:
-    return "<0.1%" if share < 0.001 else f"{share:.1%}"
-
-
 def digits_to_tell_apart(low: float, high: float) -> int:
     """How many significant digits show the differences among values in this range."""
     size, span = max(abs(low), abs(high)), high - low

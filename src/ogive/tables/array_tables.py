@@ -19,12 +19,13 @@ from typing import IO, Any
 
 import numpy as np
 
+from ogive._support.errors import OgiveValueError
+from ogive._support.wording import listed
 from ogive.arrays.dtypes import Array, is_supported
 from ogive.arrays.intake import take_in
 from ogive.arrays.sources import ArraySource, Source
 from ogive.arrays.times import FiniteTimes
 from ogive.tables.decimals import object_decimals
-from ogive.tables.description import listed
 from ogive.tables.options import MAX_COLUMNS
 from ogive.tables.pieces import (
     ROWS,
@@ -76,7 +77,9 @@ def _labels(shape: tuple[int, ...], dtype: np.dtype[Any], stem: str | None) -> l
     if len(shape) != 2:
         return [stem or LONE_NAME]
     if shape[1] > MAX_COLUMNS:
-        raise ValueError(f"the array has {shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}")
+        raise OgiveValueError(
+            f"the array has {shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}"
+        )
     return [f"{stem}[{index}]" if stem else str(index) for index in range(shape[1])]
 
 
@@ -137,7 +140,7 @@ class StoredArray:
         size = (stop - start) * width * self._dtype.itemsize
         data = self._stream.read(size)
         if len(data) < size:
-            raise ValueError("the array is truncated")
+            raise OgiveValueError("the array is truncated")
         values = np.frombuffer(data, self._dtype)
         values = self._decode(values) if self._decode else values
         if whole and self._dtype.names:
@@ -149,17 +152,17 @@ def _read_npy(stream: IO[bytes], stem: str | None) -> StoredArray:
     """The array in NumPy's format that starts at the stream's position. None is ever unpickled."""
     version = np.lib.format.read_magic(stream)
     if version not in ((1, 0), (2, 0), (3, 0)):
-        raise ValueError(f"version {version} of the .npy format is not known")
+        raise OgiveValueError(f"version {version} of the .npy format is not known")
     reader = np.lib.format.read_array_header_2_0
     try:
         header = (np.lib.format.read_array_header_1_0 if version == (1, 0) else reader)(stream)
     except (SyntaxError, TypeError, tokenize.TokenError) as error:
-        raise ValueError("the array's header cannot be read") from error
+        raise OgiveValueError("the array's header cannot be read") from error
     shape, _, dtype = header
     if dtype.hasobject:
-        raise ValueError("the array holds pickled objects, which are never loaded")
+        raise OgiveValueError("the array holds pickled objects, which are never loaded")
     if min(shape, default=0) < 0 or not dtype.itemsize:
-        raise ValueError("the array's header is corrupted")
+        raise OgiveValueError("the array's header is corrupted")
     array = StoredArray(stream, stem, header, stream.tell())
     if version == (3, 0) and dtype.names:
         # NumPy's public readers take the header for Latin-1; in this version it is UTF-8.
@@ -200,11 +203,13 @@ def _appended_arrays(file: IO[bytes], first: StoredArray) -> Iterator[StoredArra
     while array.end < size:
         file.seek(array.end)
         if file.read(len(np.lib.format.MAGIC_PREFIX)) != np.lib.format.MAGIC_PREFIX:
-            raise ValueError(f"{size - array.end:,} bytes follow the array, and are not another")
+            raise OgiveValueError(
+                f"{size - array.end:,} bytes follow the array, and are not another"
+            )
         file.seek(array.end)
         array = _read_npy(file, None)
         if array.names != first.names:
-            raise ValueError(
+            raise OgiveValueError(
                 "the file holds several arrays, whose columns differ: "
                 f"the first has {listed(first.names)}, and a later one has {listed(array.names)}"
             )
@@ -215,12 +220,12 @@ def open_npz(path: str, size: int, stack: contextlib.ExitStack) -> Table:
     archive = stack.enter_context(zipfile.ZipFile(path))
     members = archive.infolist()
     if not members or not all(member.filename.endswith(".npy") for member in members):
-        raise ValueError("this zip file is not an .npz file or an .xlsx workbook")
+        raise OgiveValueError("this zip file is not an .npz file or an .xlsx workbook")
 
     def read(member: zipfile.ZipInfo) -> StoredArray:
         array = _read_npy(stack.enter_context(archive.open(member)), member.filename[:-4])
         if (extra := member.file_size - array.end) > 0:
-            raise ValueError(f"{extra:,} bytes follow the array in {member.filename!r}")
+            raise OgiveValueError(f"{extra:,} bytes follow the array in {member.filename!r}")
         return array
 
     openers = [functools.partial(read, member) for member in members]
@@ -272,7 +277,9 @@ def stored_table(openers: Sequence[Callable[[], StoredArray]], packing: float) -
         for index, array in enumerate(arrays):
             if array.layout != arrays[0].layout:
                 name = name_at.get((index, 0))
-                raise ValueError(f"column {name!r} does not have the rows of column {held[0]!r}")
+                raise OgiveValueError(
+                    f"column {name!r} does not have the rows of column {held[0]!r}"
+                )
         step = max(min(array.step() for array in arrays) // len(held), 1024)
         for start in range(0, arrays[0].rows or 1, step):
             stop = min(start + step, arrays[0].rows)
@@ -287,11 +294,11 @@ def stored_table(openers: Sequence[Callable[[], StoredArray]], packing: float) -
 
 def _check_aligned(name: str, array: StoredArray, key: StoredArray, role: str) -> None:
     if array.rows != key.rows:
-        raise ValueError(
+        raise OgiveValueError(
             f"column {name!r} has {array.rows:,} rows, but its {role} have {key.rows:,}"
         )
     if array.layout != key.layout:
-        raise ValueError(f"column {name!r} is stored in another order than its {role}")
+        raise OgiveValueError(f"column {name!r} is stored in another order than its {role}")
 
 
 def _cells(values: Array) -> Cells:

@@ -12,6 +12,7 @@ from typing import Any, Protocol
 import numpy as np
 import pyarrow as pa
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays import arrow, exact
 from ogive.arrays.dtypes import NOT_A_TIME, Array, is_time
 from ogive.arrays.extensions import (
@@ -103,7 +104,7 @@ def arrow_chunks(
         if owners is None:
             cells[name] = typed_cells(column, extension)
         elif name in keys:
-            raise ValueError(
+            raise OgiveValueError(
                 f"column {name!r} has several values in a row, so cannot weigh or group"
             )
         else:
@@ -220,7 +221,7 @@ def numpy_table(names: list[str], columns: list[Any]) -> Any:
         try:
             arrays.append(pa.array(_for_arrow(column)))
         except (pa.ArrowException, TypeError) as error:
-            raise ValueError(f"column {name!r} has no Arrow type: {error}") from error
+            raise OgiveValueError(f"column {name!r} has no Arrow type: {error}") from error
     return pa.table(arrays, names)
 
 
@@ -236,7 +237,7 @@ def _for_arrow(column: Any) -> Any:
     ticks, known = np.full(column.shape, NOT_A_TIME), column == column
     ticks[known], lowered, raised = exact.convert(column[known], dtype)
     if (lowered | raised).any():
-        raise TypeError(f"{dtype} does not hold its values")
+        raise OgiveTypeError(f"{dtype} does not hold its values")
     return ticks.view(dtype)
 
 
@@ -276,7 +277,9 @@ def open_ipc_streams(stream: Peekable, position: Callable[[], int]) -> Table:
         yield from first
         while following := stream.peek(len(STREAM_MAGIC)):
             if following != STREAM_MAGIC:
-                raise ValueError("the bytes that follow the Arrow stream are not another stream")
+                raise OgiveValueError(
+                    "the bytes that follow the Arrow stream are not another stream"
+                )
             later = pa.ipc.open_stream(file, options=_IPC_OPTIONS)
             _check_same_fields(first.schema, later.schema)
             yield from later
@@ -287,7 +290,7 @@ def open_ipc_streams(stream: Peekable, position: Callable[[], int]) -> Table:
 def _check_same_fields(first: Any, later: Any) -> None:
     for ours, theirs in itertools.zip_longest(first, later):
         if ours is None or theirs is None or not _is_same_field(ours, theirs):
-            raise ValueError(
+            raise OgiveValueError(
                 "the file holds several Arrow streams, whose columns differ: "
                 f"the first has {_field_text(ours)} where a later one has {_field_text(theirs)}"
             )

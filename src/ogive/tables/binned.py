@@ -10,17 +10,18 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from ogive._support.errors import OgiveValueError, prefixed
+from ogive._support.parallel import check_threads, run_in_order
+from ogive._support.wording import listed
 from ogive.arrays.dtypes import Array
-from ogive.arrays.parallel import check_threads, run_in_order
 from ogive.binning.bins import Bins, ColumnBins, check_max_bins, default_epsilon
-from ogive.binning.naming import naming
 from ogive.formats.files import replacing
 from ogive.tables import files
 from ogive.tables.arrow_tables import extensions_in, pandas_notes, typed_cells
 from ogive.tables.column import TEXT
 from ogive.tables.decimals import in_dtype_of
 from ogive.tables.describe import Progress
-from ogive.tables.description import Description, check_same_names, listed
+from ogive.tables.description import Description, check_same_names
 from ogive.tables.options import ReadOptions
 from ogive.tables.parquet_writer import ParquetWriter
 from ogive.tables.pieces import Cells, Chunk, Rows, Text
@@ -55,18 +56,20 @@ def fit_files(
     for name in described:
         column = described[name]
         if names is not None and name in scan.leaves:
-            raise ValueError(f"column {name!r} lies inside another, and cannot be binned")
+            raise OgiveValueError(f"column {name!r} lies inside another, and cannot be binned")
         if names is not None and column.type == TEXT:
             cause = f": it has {column._stray}" if column._stray else ""
-            raise ValueError(f"column {name!r} is text, and cannot be binned{cause}")
+            raise OgiveValueError(f"column {name!r} is text, and cannot be binned{cause}")
         if names is not None or (column.type in ("integer", "float") and name not in unmeasured):
             assert column.sketch is not None
             chosen.append(ColumnBins.of(name, column.sketch, max_bins))
     if not chosen:
         notes = "".join(f". {note}" for note in described._contents.all_notes()[:1])
-        raise ValueError(f"there is no numeric column among {listed(list(described))}{notes}")
+        raise OgiveValueError(f"there is no numeric column among {listed(list(described))}{notes}")
     if not any(column.medians.size for column in chosen):
-        raise ValueError("there are no values to bin" + " that have weight" * (weights is not None))
+        raise OgiveValueError(
+            "there are no values to bin" + " that have weight" * (weights is not None)
+        )
     # A column that is empty here has no type yet, and may well be text in the next file.
     return Bins(max_bins, [c for c in chosen if c.medians.size or names is not None]), described
 
@@ -148,7 +151,9 @@ class Coder:
     def _check_names(self, held: list[str]) -> None:
         for name in self._binned:
             if name not in held:
-                raise ValueError(f"there is no column {name!r} to code; there are {listed(held)}")
+                raise OgiveValueError(
+                    f"there is no column {name!r} to code; there are {listed(held)}"
+                )
         check_same_names(self._names, held)
 
     def _each_table(
@@ -224,7 +229,7 @@ class Coder:
                     verdict.reason or f"text, such as {evidence.strays['point']}, and not numbers"
                 )
                 file = evidence.strays["point"].file or self._first_text
-                raise ValueError(f"{file}: column {name!r}: it has {cause}")
+                raise OgiveValueError(f"{file}: column {name!r}: it has {cause}")
 
     def code(
         self,
@@ -241,7 +246,7 @@ class Coder:
     def _coded(self, notes: dict[str, None], table: Any, chunk: Chunk | None, _: str) -> Any:
         table = table.select(self._names)
         for position, name in enumerate(self._names):
-            with naming(name, "column"):
+            with prefixed(f"column {name!r}"):
                 if name in self._binned:
                     column = self._codes(self._binned[name], self._cells(name, table, chunk))
                 elif chunk is not None:
@@ -256,7 +261,7 @@ class Coder:
             return under(chunk.columns[name], self._verdicts[name].reading)
         extension = extensions_in(table.select([name]).schema, [name]).get(name)
         if isinstance(cells := typed_cells(table[name], extension), Text):
-            raise ValueError(f"it holds {table[name].type}, not numbers")
+            raise OgiveValueError(f"it holds {table[name].type}, not numbers")
         return in_dtype_of(self._bins.columns[self._binned[name]].medians.dtype, cells)
 
     def _codes(self, index: int, cells: Any) -> Any:
@@ -264,7 +269,7 @@ class Coder:
         try:
             self._bins.encode(index, cells, codes)
         except TypeError as error:
-            raise ValueError(str(error)) from error
+            raise OgiveValueError(str(error)) from error
         return from_numbers(codes)
 
     def _metadata(self, schema: Any, notes: dict[str, None]) -> dict[bytes, bytes] | None:

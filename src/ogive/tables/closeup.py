@@ -8,16 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive._support.errors import OgiveValueError
+from ogive._support.parallel import run_in_order
+from ogive._support.wording import listed
 from ogive.arrays.bucketize import bucketize
 from ogive.arrays.dtypes import FLOAT32, Array, DType
-from ogive.arrays.parallel import run_in_order
 from ogive.distributions.fixed import Histogram
 from ogive.tables import decimal_bins, files
 from ogive.tables.closeup_edges import Binning, choose_edges
 from ogive.tables.column import TEXT, Column
 from ogive.tables.decimals import in_dtype_of
 from ogive.tables.describe import Progress, scan_tables
-from ogive.tables.description import Description, listed
+from ogive.tables.description import Description
 from ogive.tables.frequent import whole
 from ogive.tables.options import ReadOptions
 from ogive.tables.pieces import Keys
@@ -95,7 +97,7 @@ def _chosen(described: Description, wanted: str | None) -> str:
     if wanted in names or (wanted is None and len(names) == 1):
         return wanted or names[0]
     fault = "name a column" if wanted is None else f"there is no column {wanted!r}"
-    raise ValueError(f"{fault}; there are {listed(names)}")
+    raise OgiveValueError(f"{fault}; there are {listed(names)}")
 
 
 def from_files(

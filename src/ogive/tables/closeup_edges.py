@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive._support.errors import OgiveValueError
 from ogive.arrays.dtypes import Array, DType, is_time
 from ogive.arrays.edges import check_count, collapsed
 from ogive.arrays.histogram import histogram_bin_edges
@@ -35,11 +36,11 @@ class Binning(NamedTuple):
 def choose_edges(column: Column, binning: Binning, stored: DType | None = None) -> Array:
     """Empty if there is nothing to put in bins. `stored` is the file's dtype, if it is narrower."""
     if binning.bins is not None and check_count(binning.bins, name="--bins") > MOST_BINS:
-        raise ValueError(f"--bins is {binning.bins:,}, and the limit is {MOST_BINS:,}")
+        raise OgiveValueError(f"--bins is {binning.bins:,}, and the limit is {MOST_BINS:,}")
     if (binning.log and column.type not in ("integer", "float")) or (
         binning.range and column.type == TEXT
     ):
-        raise ValueError(
+        raise OgiveValueError(
             f"column {column.name!r} is {column.type}, and so has no such scale or range"
         )
     if column.sketch is None or not column._totals.has_finite:
@@ -93,7 +94,7 @@ def _outer_edges(column: Column, binning: Binning, dtype: DType) -> tuple[Decima
     else:
         low, high = dtype.type(column._totals.low), dtype.type(column._totals.high)
     if binning.log and (high <= 0 or (binning.range and low <= 0)):
-        raise ValueError("--log needs values above zero, and a range that is")
+        raise OgiveValueError("--log needs values above zero, and a range that is")
     if binning.log and low <= 0:
         assert column._numbers is not None
         known, _ = column._numbers.entries()
@@ -119,4 +120,4 @@ def _parse_range(column: Column, text: str) -> tuple[Any, Any]:
         if low < high and (column.type in ("datetime", "duration") or math.isfinite(high - low)):
             return low, high
     example = "2024-01-01,2024-07-01" if column.type == "datetime" else "0,100"
-    raise ValueError(f"--range takes a low and a higher end, such as {example}, not {text!r}")
+    raise OgiveValueError(f"--range takes a low and a higher end, such as {example}, not {text!r}")

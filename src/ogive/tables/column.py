@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ogive._support.errors import OgiveValueError
 from ogive.arrays.dtypes import (
     EXACT_IN_FLOAT64,
     FLOAT64,
@@ -265,7 +266,7 @@ def merge_columns(first: Column, second: Column) -> Column:
     try:
         numbers = first._numbers.merged(second._numbers)
     except (TypeError, OverflowError) as error:
-        raise ValueError(f"column {first.name!r}: {error}") from error
+        raise OgiveValueError(f"column {first.name!r}: {error}") from error
     assert numbers.totals.dtype is not None
     return Column(
         first.name, TYPE_OF_KIND[numbers.totals.dtype.kind], count, missing, numbers, strays=strays

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive._support.errors import OgiveValueError
 from ogive.arrays.dtypes import Array
 from ogive.distributions.sketch import QuantileSketch
 from ogive.tables.column import TEXT, Column
@@ -89,7 +90,7 @@ def compare(
     first, second = (side._contents.columns for side in sides)
     for name in names or ():
         if name not in first and name not in second:
-            raise ValueError(f"there is no column {name!r} in either")
+            raise OgiveValueError(f"there is no column {name!r} in either")
     shifts = [
         _shift(name, first.get(name), second.get(name), labels) for name in names or first | second
     ]

@@ -7,8 +7,9 @@ import os
 from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import Any
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
+from ogive._support.parallel import check_threads, run_in_order
 from ogive.arrays.adapters import is_dask
-from ogive.arrays.parallel import check_threads, run_in_order
 from ogive.distributions.sketch import QuantileSketch
 from ogive.tables import files
 from ogive.tables.description import Description
@@ -67,9 +68,11 @@ def describe(
         skip_bad_rows=skip_bad_rows,
     )
     if by is not None and not isinstance(by, str):
-        raise TypeError(f"by must be the name of a column, not {type(by).__name__}")
+        raise OgiveTypeError(f"by must be the name of a column, not {type(by).__name__}")
     if options != ReadOptions() and not _are_paths(_patterns(source)):
-        raise ValueError("the options for reading text apply to files, and the source is in memory")
+        raise OgiveValueError(
+            "the options for reading text apply to files, and the source is in memory"
+        )
     return scan_tables(source, columns, weights, by, epsilon, threads, options, lambda *_: None)[0]
 
 
@@ -88,7 +91,7 @@ def scan_tables(
     patterns, masses = _patterns(source), None if isinstance(weights, str) else weights
     if _are_paths(patterns):
         if masses is not None:
-            raise TypeError("weights must be the name of a column, when the source is files")
+            raise OgiveTypeError("weights must be the name of a column, when the source is files")
         inputs = patterns if isinstance(patterns[0], files.Input) else files.expand(patterns)
         scan = new_scan(columns, weights, by, epsilon, options, inputs)
         scan_files(scan, inputs, threads, progress)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import types
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
+from ogive._support.errors import OgiveKeyError, OgiveTypeError, OgiveValueError
+from ogive._support.wording import listed
 from ogive.distributions.locks import lock_for
 from ogive.formats.container import Fields, field, require
 from ogive.formats.saved import Saved
@@ -69,7 +71,7 @@ class Description(Saved):
     def __getitem__(self, name: str) -> Column:
         columns = self._contents.columns
         if name not in columns:
-            raise KeyError(f"there is no column {name!r}; there are {listed(columns)}")
+            raise OgiveKeyError(f"there is no column {name!r}; there are {listed(columns)}")
         return columns[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -97,7 +99,7 @@ class Description(Saved):
         call raises, nothing has changed.
         """
         if not isinstance(other, Description):
-            raise TypeError(f"other must be a Description, not {type(other).__name__}")
+            raise OgiveTypeError(f"other must be a Description, not {type(other).__name__}")
         theirs = other._contents
         while True:
             mine = self._contents
@@ -177,11 +179,11 @@ class _Groups(Mapping[str | None, Description]):
 def _merge_contents(mine: Contents, theirs: Contents) -> Contents:
     check_same_names(list(mine.columns), list(theirs.columns))
     if mine.epsilon != theirs.epsilon:
-        raise ValueError(f"epsilon is {theirs.epsilon}, not {mine.epsilon} as before")
+        raise OgiveValueError(f"epsilon is {theirs.epsilon}, not {mine.epsilon} as before")
     if mine.by != theirs.by:
-        raise ValueError(f"the groups are by {theirs.by!r}, not {mine.by!r} as before")
+        raise OgiveValueError(f"the groups are by {theirs.by!r}, not {mine.by!r} as before")
     if mine.weights != theirs.weights:
-        raise ValueError(f"the weights are {theirs.weights!r}, not {mine.weights!r} as before")
+        raise OgiveValueError(f"the weights are {theirs.weights!r}, not {mine.weights!r} as before")
     groups = dict(mine.groups)
     for label, group in theirs.groups.items():
         groups[label] = _merge_contents(groups[label], group) if label in groups else group
@@ -198,9 +200,9 @@ def _merge_contents(mine: Contents, theirs: Contents) -> Contents:
 
 def check_groups(groups: int, columns: int) -> None:
     if groups > MAX_GROUPS:
-        raise ValueError(f"there are more than {MAX_GROUPS:,} groups, which is the limit")
+        raise OgiveValueError(f"there are more than {MAX_GROUPS:,} groups, which is the limit")
     if groups * columns > MAX_GROUPED_COLUMNS:
-        raise ValueError(
+        raise OgiveValueError(
             f"{groups:,} groups of {columns:,} columns are more than the limit of "
             f"{MAX_GROUPED_COLUMNS:,} in all; choose fewer columns"
         )
@@ -226,11 +228,4 @@ def check_same_names(before: list[str], now: list[str]) -> None:
         if names
     ]
     if faults:
-        raise ValueError(f"the columns differ from those before: {' and '.join(faults)}")
-
-
-def listed(names: Iterable[str], most: int = 20) -> str:
-    """Names for a message."""
-    shown = [repr(name[:60]) for name in names]
-    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + rest if shown else "none"
+        raise OgiveValueError(f"the columns differ from those before: {' and '.join(faults)}")

@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 from zipfile import BadZipFile
 
+from ogive._support.errors import OgiveValueError
 from ogive.formats import container
 from ogive.tables.options import ReadOptions
 from ogive.tables.paths import STANDARD_INPUT as STANDARD_INPUT
@@ -63,10 +64,12 @@ def naming(label: str | None, system_errors: bool = True) -> Iterator[None]:
         if isinstance(error, OSError) and not system_errors:
             raise
         if isinstance(error, OSError) and error.errno == errno.EINVAL:
-            raise ValueError(f"{label}: the file is damaged: it points outside itself") from error
+            raise OgiveValueError(
+                f"{label}: the file is damaged: it points outside itself"
+            ) from error
         if isinstance(error, OSError) and error.errno is not None:
             raise OSError(error.errno, error.strerror, error.filename or label) from error
-        raise ValueError(f"{label}: {str(error) or 'the file is truncated'}") from error
+        raise OgiveValueError(f"{label}: {str(error) or 'the file is truncated'}") from error
 
 
 def total_bytes(inputs: list[Input]) -> int | None:
@@ -160,7 +163,7 @@ def _open_format(
     if is_compressed:
         head, kind, stream = _sniffed(pa.CompressedInputStream(stream, kind))
     if kind in _REFUSALS:
-        raise ValueError(_REFUSALS[kind])
+        raise OgiveValueError(_REFUSALS[kind])
     if kind == "text":
         table = _open_text(head, stream, position, options, stack, snapshot)
     elif kind == "arrow stream":
@@ -277,7 +280,7 @@ def _opened(path: str, stamp: Stamp | None = None) -> Iterator[IO[bytes] | Snaps
         if path != STANDARD_INPUT:
             file = stack.enter_context(open(path, "rb"))
         elif sys.stdin is None:
-            raise ValueError("it is closed")
+            raise OgiveValueError("it is closed")
         else:
             file = sys.stdin.buffer
         was_filled = stamp is not None and stamp.size > 0

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive._support.errors import OgiveValueError
 from ogive.arrays.dtypes import Array
 from ogive.arrays.sources import ArraySource
 from ogive.tables.column import Column
@@ -26,7 +27,7 @@ Finished = tuple[str | None, int, dict[str, dict[str, Column]]]
 def labelled(cells: Cells, name: str) -> Labelled:
     if isinstance(cells, Text):
         if cells.codes is None:
-            raise ValueError(
+            raise OgiveValueError(
                 f"column {name!r} holds neither text nor numbers, and cannot make groups"
             )
         values, present = cells.codes, cells.present

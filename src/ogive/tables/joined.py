@@ -12,13 +12,15 @@ import zipfile
 from collections.abc import Iterator
 from typing import IO
 
+from ogive._support.errors import OgiveValueError
+
 _SEARCH_BYTES = 1 << 20
 _ZIP_END = b"PK\x05\x06"
 _ZIP_END_BYTES = 22
 
 
 def _refusal(kind: str) -> ValueError:
-    return ValueError(f"this is several {kind} files joined into one; name them separately")
+    return OgiveValueError(f"this is several {kind} files joined into one; name them separately")
 
 
 def _places(file: IO[bytes], marker: bytes, last: int) -> Iterator[int]:
@@ -99,4 +101,4 @@ def check_one_zip_file(path: str) -> None:
             raise _refusal("zip")
         file.seek(-_ZIP_END_BYTES - len(archive.comment), os.SEEK_END)
         if file.read(len(_ZIP_END)) != _ZIP_END:
-            raise ValueError("more bytes follow the end of this zip file")
+            raise OgiveValueError("more bytes follow the end of this zip file")

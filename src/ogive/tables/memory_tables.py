@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays import intake
 from ogive.arrays.sources import Source
 from ogive.arrays.times import without_infinite_times
@@ -47,7 +48,9 @@ def open_object(data: Any, masses: Any = None) -> Table:
         rows = next(iter(lengths.values()))
         for what, length in lengths.items():
             if length != rows:
-                raise ValueError(f"{what} has {length:,} values, but the table has {rows:,} rows")
+                raise OgiveValueError(
+                    f"{what} has {length:,} values, but the table has {rows:,} rows"
+                )
 
         notes = {name: _notes(name, taken[name]) for name in names}
 
@@ -77,7 +80,7 @@ def _is_stream(data: Any) -> bool:
 
 def _columns(data: Any) -> tuple[list[str], list[Any]]:
     if isinstance(data, list | tuple) and data and intake.is_frame(data[0]):
-        raise TypeError("source is a list of tables; describe each, and merge the results")
+        raise OgiveTypeError("source is a list of tables; describe each, and merge the results")
     if type(data).__module__.startswith("pyarrow") and hasattr(data, "column_names"):
         return _arrow_columns(data)
     if isinstance(data, Mapping) or intake.is_frame(data):
@@ -92,7 +95,7 @@ def _columns(data: Any) -> tuple[list[str], list[Any]]:
         return [LONE_NAME if name is None or name == "" else str(name)], [data]
     names, sources = from_array(data)
     if sources and sources[0].dtype.kind == "O" and not sources[0].shape:
-        raise TypeError(
+        raise OgiveTypeError(
             f"source must be paths, a data frame or an array, not {type(data).__name__}"
         )
     return names, sources

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from ogive._support.errors import OgiveValueError
 from ogive.arrays.dtypes import Array
 from ogive.arrays.extensions import Extension, extension_of, storage_of, storage_type
 from ogive.tables import strings
@@ -29,7 +30,7 @@ def _is_list(kind: Any) -> bool:
 
 def _walk(name: str, kind: Any, leaf: Leaf) -> Iterator[tuple[str, Leaf]]:
     if len(leaf.path) > MAX_NESTING:
-        raise ValueError(
+        raise OgiveValueError(
             f"column {leaf.column!r} is nested more than {MAX_NESTING} deep, which is the limit"
         )
     kind = storage_type(kind)

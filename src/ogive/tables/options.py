@@ -8,6 +8,8 @@ import datetime
 from collections.abc import Iterable
 from typing import Any
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
+
 MAX_COLUMNS = 100_000
 MAX_NESTING = 64
 # Runs of spaces, runs of two or more, and the delimiter of a file of one column.
@@ -39,7 +41,7 @@ class ReadOptions:
     def checked(cls, **given: Any) -> ReadOptions:
         for name in ("delimiter", "decimal", "encoding", "date_format"):
             if not isinstance(given.get(name), str | None):
-                raise TypeError(f"{name} must be a string, not {type(given[name]).__name__}")
+                raise OgiveTypeError(f"{name} must be a string, not {type(given[name]).__name__}")
         missing = given.pop("missing", None) or ()
         words = (
             missing if isinstance(missing, Iterable) and not isinstance(missing, str) else [missing]
@@ -59,17 +61,19 @@ class ReadOptions:
         if mark not in (None, WIDE_SPACES) and not (
             mark and len(mark) == 1 and mark.isascii() and mark not in '"\r\n\0'
         ):
-            raise ValueError(f"the delimiter must be one character, tab or space, not {mark!r}")
+            raise OgiveValueError(
+                f"the delimiter must be one character, tab or space, not {mark!r}"
+            )
         if self.decimal not in (None, ".", ","):
-            raise ValueError(f"the decimal mark must be . or , and not {self.decimal!r}")
+            raise OgiveValueError(f"the decimal mark must be . or , and not {self.decimal!r}")
         if self.header is not None and not (isinstance(self.header, int) and self.header >= 0):
-            raise ValueError(f"the header must be a line number, or none, not {self.header!r}")
+            raise OgiveValueError(f"the header must be a line number, or none, not {self.header!r}")
         if self.encoding is not None:
             try:
                 "".encode(self.encoding)
                 codecs.getincrementaldecoder(self.encoding)
             except (LookupError, ValueError):
-                raise ValueError(f"there is no encoding {self.encoding!r}") from None
+                raise OgiveValueError(f"there is no encoding {self.encoding!r}") from None
         if (pattern := self.date_format) not in (None, *DATE_ORDERS):
             assert pattern is not None
             example = datetime.datetime(2001, 2, 3, tzinfo=datetime.UTC)
@@ -80,11 +84,11 @@ class ReadOptions:
             except Exception:
                 is_valid = False
             if not is_valid:
-                raise ValueError(
+                raise OgiveValueError(
                     f"the date format must be dmy, mdy or such as %d/%m/%Y, not {pattern!r}"
                 )
 
 
 def check_width(columns: int) -> None:
     if columns > MAX_COLUMNS:
-        raise ValueError(f"there are {columns:,} columns, and the limit is {MAX_COLUMNS:,}")
+        raise OgiveValueError(f"there are {columns:,} columns, and the limit is {MAX_COLUMNS:,}")

@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from ogive._support.errors import OgiveValueError
+
 _ROW_GROUP_BYTES = 32 << 20
 # It goes in the footer and not in the schema, which a user's copy of the table would inherit.
 _MARKER = {b"ogive": b"bins apply"}
@@ -110,7 +112,9 @@ def _meaning(kind: Any) -> Any:
 def _as_type(column: Any, field: Any) -> Any:
     """The column in the first file's type, if it converts there and back unchanged."""
     if column.null_count and not field.nullable:
-        raise ValueError(f"column {field.name!r} has nulls, which the first file does not allow")
+        raise OgiveValueError(
+            f"column {field.name!r} has nulls, which the first file does not allow"
+        )
     if column.type == field.type:
         return column
     if column.null_count == len(column):
@@ -120,4 +124,6 @@ def _as_type(column: Any, field: Any) -> Any:
             known = column.filter(pc.equal(column, column)) if meaning == "number" else column
             if meaning == "text" or known.cast(field.type).cast(column.type).equals(known):
                 return column.cast(field.type)
-    raise ValueError(f"column {field.name!r} is {column.type}, and {field.type} in the first file")
+    raise OgiveValueError(
+        f"column {field.name!r} is {column.type}, and {field.type} in the first file"
+    )

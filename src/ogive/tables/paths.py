@@ -10,6 +10,7 @@ import urllib.parse
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
+from ogive._support.errors import OgiveValueError
 from ogive.tables.logged_tables import LogSearch
 from ogive.tables.snapshots import Stamp
 from ogive.tables.walking import Entry, Walker, check_regular, is_bookkeeping, is_glob
@@ -44,7 +45,7 @@ def expand(patterns: Sequence[str | os.PathLike[str]]) -> list[Input]:
     """
     paths = [os.fspath(pattern) for pattern in patterns]
     if paths.count(STANDARD_INPUT) > 1:
-        raise ValueError("standard input can be read only once")
+        raise OgiveValueError("standard input can be read only once")
     search = _Search()
     named = {path for path in paths if _is_named_file(path)}
     for path in paths:
@@ -80,7 +81,7 @@ class _Search:
         refusal = self._logs.find(path, entry.real_path)
         # A file of another format only lies beside the table's own.
         if refusal and stat.S_ISREG(entry.mode) and _starts_as_parquet(path):
-            raise ValueError(f"{path}: {refusal}")
+            raise OgiveValueError(f"{path}: {refusal}")
 
     def find(self, pattern: str) -> list[_Found]:
         if is_glob(pattern) and not os.path.isdir(pattern):
@@ -121,7 +122,7 @@ class _Search:
 
     def _check_outside_tables(self, entry: Entry, pattern: str) -> None:
         if refusal := self._logs.find(entry.path, entry.real_path):
-            raise ValueError(f"{pattern}: {refusal}")
+            raise OgiveValueError(f"{pattern}: {refusal}")
 
     def without_repeats(self, groups: list[list[_Found]]) -> list[list[_Found]]:
         """Each real file under its first path with the fewest links, in order of path."""

@@ -11,6 +11,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ogive._support.errors import OgiveValueError
 from ogive.arrays.dtypes import FLOAT32, Array
 from ogive.arrays.sources import widen_bfloat16
 from ogive.tables.array_tables import StoredArray, stored_table
@@ -52,7 +53,7 @@ def open_safetensors(path: str, stack: contextlib.ExitStack) -> Table:
     start = 8 + int.from_bytes(file.read(8), "little")
     room = os.path.getsize(path) - start
     if room < 0:
-        raise ValueError("the file is truncated")
+        raise OgiveValueError("the file is truncated")
     try:
         header = json.loads(file.read(start - 8))
         header.pop("__metadata__", None)
@@ -66,17 +67,19 @@ def open_safetensors(path: str, stack: contextlib.ExitStack) -> Table:
         ):
             raise ValueError
     except (ValueError, KeyError, TypeError, RecursionError):
-        raise ValueError("the safetensors header cannot be read") from None
+        raise OgiveValueError("the safetensors header cannot be read") from None
     check_width(len(tensors))
     openers, end = [], 0
     for first, last, name, kind, shape in sorted(tensors, key=lambda tensor: tensor[:2]):
         if str(kind) not in _DTYPES:
-            raise ValueError(f"the tensor {name!r} has the dtype {kind!r}, which is not known")
+            raise OgiveValueError(f"the tensor {name!r} has the dtype {kind!r}, which is not known")
         dtype, size = np.dtype(_DTYPES[kind]), math.prod(shape)
         if first < end or last - first != size * dtype.itemsize:
-            raise ValueError(f"the tensor {name!r} does not fit the bytes that the header gives it")
+            raise OgiveValueError(
+                f"the tensor {name!r} does not fit the bytes that the header gives it"
+            )
         if (end := last) > room:
-            raise ValueError("the file is truncated")
+            raise OgiveValueError("the file is truncated")
         header_of = (size,), False, dtype
         openers.append(
             functools.partial(
@@ -84,5 +87,7 @@ def open_safetensors(path: str, stack: contextlib.ExitStack) -> Table:
             )
         )
     if end < room:
-        raise ValueError(f"{room - end:,} bytes follow the last tensor; is this several files?")
+        raise OgiveValueError(
+            f"{room - end:,} bytes follow the last tensor; is this several files?"
+        )
     return stored_table(openers, 1.0)

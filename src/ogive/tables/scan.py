@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive._support.errors import OgiveValueError
+from ogive._support.wording import listed
 from ogive.arrays.dtypes import Array
 from ogive.arrays.sources import ArraySource
 from ogive.arrays.weights import check_weight_dtype
 from ogive.distributions.batches import checked_weights
 from ogive.tables import files
 from ogive.tables.column import Column
-from ogive.tables.description import Contents, check_same_names, in_order, listed
+from ogive.tables.description import Contents, check_same_names, in_order
 from ogive.tables.groups import Finished, Groups, labelled
 from ogive.tables.options import ReadOptions
 from ogive.tables.pieces import Cells, Chunk, Keys, Piece, Table, Text
@@ -98,7 +100,7 @@ class Scan:
             columns = [columns]
         self._asked = None if columns is None else list(dict.fromkeys(map(str, columns)))
         if self._asked == []:
-            raise ValueError("columns must name at least one column")
+            raise OgiveValueError("columns must name at least one column")
         self._keys, self._epsilon, self.options = keys, epsilon, options
         self._names: list[str] = []
         self._found: dict[str, dict[str, Column]] = {}
@@ -162,9 +164,9 @@ class Scan:
         present = set(held)
         for name in [*(self._asked or ()), *self._keys]:
             if name is not None and name not in present:
-                raise ValueError(f"there is no column {name!r}; there are {listed(held)}")
+                raise OgiveValueError(f"there is no column {name!r}; there are {listed(held)}")
         if not held:
-            raise ValueError("the table has no columns")
+            raise OgiveValueError("the table has no columns")
         if not self._names:
             self._names = self._asked or held
         elif self._asked is None:
@@ -241,9 +243,9 @@ class Scan:
 def checked(weights: Cells, name: str | None) -> Array:
     try:
         if isinstance(weights, Text):
-            raise ValueError("weights must be numbers, not text")
+            raise OgiveValueError("weights must be numbers, not text")
         check_weight_dtype(weights)
         return checked_weights(weights, 0, weights.size)[0] if weights.size else np.empty(0)
     except (TypeError, ValueError) as error:
         where = "" if name is None else f"column {name!r}: "
-        raise ValueError(f"{where}{error}") from None
+        raise OgiveValueError(f"{where}{error}") from None

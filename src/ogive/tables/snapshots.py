@@ -9,6 +9,8 @@ import zlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from ogive._support.errors import OgiveValueError
+
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
@@ -42,12 +44,12 @@ class Stamp(NamedTuple):
         is_touched = status.st_mtime_ns != self.modified and os.uname().nodename == self.machine
         has_grown = status.st_size > self.size
         if (is_touched and not has_grown) or _checksum(file, self.size) != self.checksum:
-            raise ValueError("the file was written again while it was read")
+            raise OgiveValueError("the file was written again while it was read")
         return has_grown
 
     def resized(self, size: int) -> ValueError:
         change = "shrank" if size < self.size else "grew"
-        return ValueError(
+        return OgiveValueError(
             f"the file {change} from {self.size:,} to {size:,} bytes while it was read"
         )
 
@@ -66,7 +68,7 @@ class Stamp(NamedTuple):
         if status.st_size != self.size:
             raise self.resized(status.st_size)
         if status.st_mtime_ns != self.modified:
-            raise ValueError("the file was written again while it was read")
+            raise OgiveValueError("the file was written again while it was read")
 
 
 def _checksum(file: io.BufferedIOBase, size: int) -> int:
@@ -122,7 +124,9 @@ class Snapshot(io.RawIOBase):
     def _read_rest_of_line(self, view: memoryview) -> int:
         rest = self._file.readline(len(view))
         if not rest:
-            raise ValueError("the file is still being written, and its last line is unfinished")
+            raise OgiveValueError(
+                "the file is still being written, and its last line is unfinished"
+            )
         view[: len(rest)] = rest
         return len(rest)
 

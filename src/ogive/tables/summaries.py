@@ -7,6 +7,7 @@ import functools
 
 import numpy as np
 
+from ogive._support.errors import OgiveValueError
 from ogive.arrays.dtypes import FLOAT64, Array
 from ogive.arrays.sources import ArraySource, Source
 from ogive.arrays.times import FiniteTimes
@@ -79,7 +80,7 @@ def in_fixed_units(cells: Source) -> Source:
     if kind not in "mM" or np.datetime_data(cells.dtype)[0] not in ("Y", "M"):
         return cells
     if kind == "m":
-        raise ValueError(f"durations of dtype {cells.dtype} have no fixed length")
+        raise OgiveValueError(f"durations of dtype {cells.dtype} have no fixed length")
     values, present = cells.read(0, cells.size)
     return ArraySource(values.astype("M8[D]"), None if present is None else ~present)
 

@@ -14,6 +14,8 @@ import stat
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from ogive._support.errors import OgiveValueError
+
 
 class Entry(NamedTuple):
     """Entries sort by the number of links on their paths, so the most direct path comes first."""
@@ -65,9 +67,11 @@ def check_regular(path: str, mode: int) -> None:
     if stat.S_ISLNK(mode):
         raise FileNotFoundError(errno.ENOENT, "Is a broken link", path)
     if stat.S_ISFIFO(mode):
-        raise ValueError(f"{path}: this is a pipe, which is read only if it is named by itself")
+        raise OgiveValueError(
+            f"{path}: this is a pipe, which is read only if it is named by itself"
+        )
     if not stat.S_ISREG(mode):
-        raise ValueError(f"{path}: this is a socket or a device, not a file")
+        raise OgiveValueError(f"{path}: this is a socket or a device, not a file")
 
 
 def is_glob(pattern: str) -> bool:

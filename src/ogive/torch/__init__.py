@@ -7,10 +7,12 @@ under `torch.compile(fullgraph=True)`. Inputs may require grad; only `quantile` 
 import importlib
 from typing import TYPE_CHECKING
 
+from ogive._support.errors import MissingExtraError
+
 try:
     import torch  # noqa: F401
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
+    raise MissingExtraError(
         "ogive.torch needs PyTorch: pip install 'ogive[torch]'", name=error.name
     ) from error
 

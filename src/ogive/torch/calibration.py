@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.calibration.calibrator import Calibrator
 from ogive.torch.eager import torch_threads
 
@@ -44,11 +45,11 @@ def _chosen(model: torch.nn.Module, modules: Iterable[str] | None) -> dict[str, 
     if modules is None:
         return {name: each for name, each in model.named_modules() if _is_leaf(each, name)}
     if isinstance(modules, str):
-        raise TypeError(f"modules must be a list of names, such as [{modules!r}]")
+        raise OgiveTypeError(f"modules must be a list of names, such as [{modules!r}]")
     try:
         return {name: model.get_submodule(name) for name in modules}
     except AttributeError as error:
-        raise ValueError(f"the model has no such module: {error}") from error
+        raise OgiveValueError(f"the model has no such module: {error}") from error
 
 
 def _is_leaf(module: torch.nn.Module, name: str) -> bool:
@@ -83,9 +84,9 @@ def calibrate(
     removed, even after an error.
     """
     if not isinstance(model, torch.nn.Module):
-        raise TypeError(f"model must be a torch.nn.Module, not {type(model).__name__}")
+        raise OgiveTypeError(f"model must be a torch.nn.Module, not {type(model).__name__}")
     if isinstance(batches, torch.Tensor | Mapping):
-        raise TypeError("batches must be an iterable of batches; put a single one in a list")
+        raise OgiveTypeError("batches must be an iterable of batches; put a single one in a list")
     calibrator, index = Calibrator(), -1
 
     chosen, observed = _chosen(model, modules), set()
@@ -123,8 +124,8 @@ def calibrate(
                 error.add_note(f"ogive was calibrating on batch {index}")
                 raise
     if index < 0:
-        raise ValueError("there are no batches")
+        raise OgiveValueError("there are no batches")
     silent = [name for name in chosen if name not in observed]
     if not observed or (silent and modules is not None):
-        raise ValueError(f"these modules never ran, or gave no float tensor: {silent[:5]}")
+        raise OgiveValueError(f"these modules never ran, or gave no float tensor: {silent[:5]}")
     return calibrator

@@ -10,6 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ogive._support.errors import OgiveValueError
+from ogive._support.parallel import thread_count
 from ogive.arrays import edges as edge_rules
 from ogive.arrays.bucketize import bucketize as bucketize_array
 from ogive.arrays.counting import finite_range, sum_by_bin
@@ -17,7 +19,6 @@ from ogive.arrays.density import as_density
 from ogive.arrays.dtypes import FLOAT32, FLOAT64, Array, DType
 from ogive.arrays.intake import pair_up, take_in_numbers
 from ogive.arrays.outputs import HistogramOutput, Output
-from ogive.arrays.parallel import thread_count
 from ogive.arrays.quantiles.methods import SELECTING, Rule
 from ogive.arrays.quantiles.quantile import check_shares, reduced_shape
 from ogive.arrays.quantiles.slices import find_quantiles
@@ -117,7 +118,7 @@ def bucketize_out(
 
 def check_bucket_dtype(out: Tensor, out_int32: bool) -> None:
     if out.dtype != bucket_dtype(out_int32):
-        raise ValueError(f"out has dtype {out.dtype}, and needs {bucket_dtype(out_int32)}")
+        raise OgiveValueError(f"out has dtype {out.dtype}, and needs {bucket_dtype(out_int32)}")
 
 
 def quantile(
@@ -143,12 +144,12 @@ def quantiles_of(
 ) -> Array:
     if interpolation not in _INTERPOLATIONS:
         known = ", ".join(_INTERPOLATIONS)
-        raise ValueError(f"interpolation must be one of {known}, not {interpolation!r}")
+        raise OgiveValueError(f"interpolation must be one of {known}, not {interpolation!r}")
     shares = check_shares(q)
     if shares.ndim > 1:
-        raise ValueError(f"q must be a number or 1d, not of shape {shares.shape}")
+        raise OgiveValueError(f"q must be a number or 1d, not of shape {shares.shape}")
     if not values.size:
-        raise ValueError("input is empty, so it has no quantiles")
+        raise OgiveValueError("input is empty, so it has no quantiles")
     axes = reduced_axes(dim, len(values.shape))
     as_torch = ranks_in_float32(stored, values.shape, axes, interpolation)
     position_dtype = FLOAT32 if as_torch else FLOAT64
@@ -189,7 +190,7 @@ def take_in_pair(
     masses = take_in_numbers(weight, "weight")
     check_weight_dtype(masses)
     if masses.size != values.size:
-        raise ValueError(f"weight has {masses.size:,} elements, and input has {values.size:,}")
+        raise OgiveValueError(f"weight has {masses.size:,} elements, and input has {values.size:,}")
     # Different shapes pair in their logical order, which is the order that sources are read in.
     return pair_up(values, masses) if masses.shape == values.shape else (values, masses)
 
@@ -213,7 +214,7 @@ def choose_edges(
     if given is not None:
         edges = edge_rules.check_edges(given)
         if edges.size < 2:
-            raise ValueError(f"bins must have at least two edges, not {edges.size}")
+            raise OgiveValueError(f"bins must have at least two edges, not {edges.size}")
         return edges
     count = edge_rules.check_count(bins)
     if bounds is not None:
@@ -223,7 +224,7 @@ def choose_edges(
     start, stop = (low - 0.5, high + 0.5) if low == high else (float(low), float(high))
     dtype = edge_dtype(dtype)
     if max(-start, stop) > (most := torch.finfo(dtype).max):
-        raise ValueError(f"range ({low}, {high}) is more than the data's {dtype} holds")
+        raise OgiveValueError(f"range ({low}, {high}) is more than the data's {dtype} holds")
     # Halving is exact, and keeps the step finite.
     scale = 2 if stop / 2 - start / 2 > most / 2 else 1
     spaced = torch.linspace(start / scale, stop / scale, count + 1, dtype=dtype, device="cpu")

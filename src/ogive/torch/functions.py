@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ogive._support.errors import OgiveTypeError
 from ogive.torch import operators  # noqa: F401 - registers torch.ops.ogive
 
 
@@ -32,18 +33,18 @@ def histogram(
         _require_tensor(weight, "weight")
     if isinstance(bins, Tensor):
         if range is not None:
-            raise TypeError("range goes with a number of bins, not with a tensor of edges")
+            raise OgiveTypeError("range goes with a number of bins, not with a tensor of edges")
         count, edges = 0, bins
     elif isinstance(bins, int) or hasattr(bins, "__index__"):
         count, edges = bins if isinstance(bins, int) else operator.index(bins), None
     else:
-        raise TypeError(f"bins must be an integer or a tensor, not {type(bins).__name__}")
+        raise OgiveTypeError(f"bins must be an integer or a tensor, not {type(bins).__name__}")
     ends = None if range is None else [float(end) for end in range]
     arguments = input, count, edges, ends, weight, bool(density)
     if out is None:
         return torch.return_types.histogram(torch.ops.ogive.histogram(*arguments))
     if not isinstance(out, tuple | list) or len(out) != 2:
-        raise TypeError(f"out must be a pair (hist, bin_edges), not {type(out).__name__}")
+        raise OgiveTypeError(f"out must be a pair (hist, bin_edges), not {type(out).__name__}")
     hist, bin_edges = _require_tensor(out[0], "out[0]"), _require_tensor(out[1], "out[1]")
     torch.ops.ogive.histogram_out(*arguments, hist, bin_edges)
     return torch.return_types.histogram((hist, bin_edges))
@@ -105,5 +106,5 @@ def quantile(
 
 def _require_tensor(given: Any, name: str) -> Tensor:
     if not isinstance(given, Tensor):
-        raise TypeError(f"{name} must be a tensor, not {type(given).__name__}")
+        raise OgiveTypeError(f"{name} must be a tensor, not {type(given).__name__}")
     return given

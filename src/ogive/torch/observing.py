@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from ogive._support.errors import OgiveValueError
 from ogive.arrays.dtypes import Array
 from ogive.calibration.calibrator import Calibrator
 from ogive.calibration.grid import LEAST_SCALE, Grid
@@ -58,15 +59,19 @@ class Observing(torch.nn.Module):
         **options: Any,
     ) -> None:
         if qscheme not in _SCHEMES or options.get("is_dynamic"):
-            raise ValueError("this observer is for static quantization with integer zero points")
+            raise OgiveValueError(
+                "this observer is for static quantization with integer zero points"
+            )
         # torchao withholds a spec's axis from this class, so a default could be silently wrong.
         if _SCHEMES[qscheme][1] and ch_axis is None:
-            raise ValueError("a per-channel scheme needs its axis: use .with_args(ch_axis=...)")
+            raise OgiveValueError(
+                "a per-channel scheme needs its axis: use .with_args(ch_axis=...)"
+            )
         options.pop("is_dynamic", None)
         factory = options.pop("factory_kwargs", None)
         super().__init__(dtype, qscheme, reduce_range, quant_min, quant_max, factory, eps)
         if dtype.is_floating_point or not 2 <= self.quant_max - self.quant_min <= _MOST_STEPS:
-            raise ValueError("this observer is for integer codes of 2 to 16 bits")
+            raise OgiveValueError("this observer is for integer codes of 2 to 16 bits")
         if bins is not None and method != "mse":
             options.setdefault("num_bins", bins)
         self._method, self.ch_axis = Method.parse(method, options), ch_axis
@@ -117,7 +122,9 @@ class Observing(torch.nn.Module):
         ((_name, observed),) = self.calibrator._snapshots()
         chosen = observed.ranges(self._method, grid, "the observed tensor")
         if np.max(chosen.scale) > torch.finfo(torch.float32).max:
-            raise ValueError("the observed tensor needs a scale that is more than float32 holds")
+            raise OgiveValueError(
+                "the observed tensor needs a scale that is more than float32 holds"
+            )
         # Zeros fit any scale, but a large one would round away the bias that is added to them.
         scales = np.where(observed.extremes.any(axis=1), chosen.scale, max(floor, _EPS))
         scale = torch.tensor(scales, dtype=torch.float32, device=device)
@@ -135,11 +142,11 @@ class Observing(torch.nn.Module):
     def set_extra_state(self, state: torch.Tensor) -> None:
         restored = from_bytes(state.cpu().numpy().tobytes())
         if not isinstance(restored, Calibrator) or restored.names not in ([], [_NAME]):
-            raise ValueError("the saved state is not that of an observer")
+            raise OgiveValueError("the saved state is not that of an observer")
         if any(
             (t.axis is not None) != _SCHEMES[self.qscheme][1] for t in restored._tensors.values()
         ):
-            raise ValueError("only one of this observer and the saved one is per channel")
+            raise OgiveValueError("only one of this observer and the saved one is per channel")
         self.calibrator = restored
 
     def _load_from_state_dict(

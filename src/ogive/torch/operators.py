@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ogive._support.errors import OgiveValueError
 from ogive.arrays.adapters import is_on_device
 from ogive.arrays.quantiles.quantile import reduced_shape
 from ogive.torch import autograd_kernels, eager, on_device, order_statistics
@@ -23,7 +24,7 @@ _TAGS = [
 ]
 
 
-class RefusedError(ValueError, RuntimeError):
+class RefusedError(OgiveValueError, RuntimeError):
     """NumPy raises ValueError where torch raises RuntimeError, and callers may expect either."""
 
 

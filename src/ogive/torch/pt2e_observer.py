@@ -1,9 +1,11 @@
 """The observer for torchao's PT2E flow."""
 
+from ogive._support.errors import MissingExtraError
+
 try:
     from torchao.quantization.pt2e import UniformQuantizationObserverBase
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
+    raise MissingExtraError(
         "ogive.torch.PT2EObserver needs torchao: pip install torchao", name=error.name
     ) from error
 

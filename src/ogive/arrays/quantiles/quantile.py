@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ogive._support.errors import OgiveTypeError, OgiveValueError
+from ogive._support.parallel import check_threads
 from ogive.arrays import exotic, kernels
 from ogive.arrays.adapters import adapter_for, autograd_adapter
 from ogive.arrays.dtypes import FLOAT64, INT64, Array, DType, is_supported, is_time, to_lanes
@@ -22,7 +24,6 @@ from ogive.arrays.intake import (
     unsupported,
 )
 from ogive.arrays.outputs import Output
-from ogive.arrays.parallel import check_threads
 from ogive.arrays.quantiles.methods import METHODS, SELECTING, WEIGHTED, Rule
 from ogive.arrays.quantiles.slices import find_quantiles
 from ogive.arrays.sources import Source
@@ -110,11 +111,11 @@ def check_shares(q: Any) -> Array:
     """`q` in its own shape and dtype, once it is known to lie from 0 to 1."""
     shares = take_in_small(rounded_if_exotic(take_in(q, "q")), "q")
     if shares.dtype.kind not in "biuf":
-        raise TypeError(f"q must hold real numbers, not dtype {shares.dtype}")
+        raise OgiveTypeError(f"q must hold real numbers, not dtype {shares.dtype}")
     low, high, nans = kernels.extremes(to_lanes(shares))
     if nans or low < 0 or high > 1:
         found = math.nan if nans else low if low < 0 else high
-        raise ValueError(f"q must be between 0 and 1, not {found}")
+        raise OgiveValueError(f"q must be between 0 and 1, not {found}")
     return shares
 
 
@@ -126,9 +127,9 @@ def reduced_shape(shape: tuple[int, ...], axes: tuple[int, ...], keepdims: bool)
 
 def _check_method(method: Any, weighted: bool) -> None:
     if not isinstance(method, str) or method not in METHODS:
-        raise ValueError(f"{method!r} is not a valid method; use one of {', '.join(METHODS)}")
+        raise OgiveValueError(f"{method!r} is not a valid method; use one of {', '.join(METHODS)}")
     if weighted and method not in WEIGHTED:
-        raise ValueError(
+        raise OgiveValueError(
             f'weights need method="inverted_cdf" or "averaged_inverted_cdf", not {method!r}'
         )
 
@@ -137,7 +138,7 @@ def take_in_weights(weights: Any, values: Source, axis: Any, axes: tuple[int, ..
     masses = rounded_if_exotic(take_in(weights, "weights"))
     check_weight_dtype(masses)
     if axis is None and masses.shape != values.shape:
-        raise TypeError(
+        raise OgiveTypeError(
             f"weights have the shape {masses.shape} and a has {values.shape}; "
             "axis must be given when they differ"
         )

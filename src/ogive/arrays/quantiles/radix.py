@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ogive._support.parallel import add_in_order, map_in_order, run_in_order
 from ogive.arrays import exact, kernels
 from ogive.arrays.counting import read_block
 from ogive.arrays.dtypes import INT64, UINT64, Array, Number, lane_dtype
 from ogive.arrays.keys import from_keys, to_keys
-from ogive.arrays.parallel import add_in_order, map_in_order, run_in_order
 from ogive.arrays.sources import BLOCK, Source
 from ogive.arrays.weights import check_not_negative, check_total_weight, total_of
 

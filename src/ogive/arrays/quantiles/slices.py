@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from ogive._support.errors import OgiveValueError
+from ogive._support.parallel import map_in_order
 from ogive.arrays.dtypes import Array, is_time
 from ogive.arrays.intake import pair_up
-from ogive.arrays.parallel import map_in_order
 from ogive.arrays.quantiles.methods import Rule
 from ogive.arrays.quantiles.radix import RadixSelector
 from ogive.arrays.quantiles.rows import RowSelector
@@ -140,7 +141,9 @@ def answer_rows(
         return _blanked(np.empty((ordered.rows, rule.q.size), rule.dtype), True, omit), omit
     total = ordered.total
     if total is not ordered.known and np.count_nonzero((total == 0) > blank):
-        raise ValueError("the weights of a slice's values are all zero, so it has no quantiles")
+        raise OgiveValueError(
+            "the weights of a slice's values are all zero, so it has no quantiles"
+        )
     ranks, blend = rule.ranks(total)
     answers = rule.answers(ordered.at(ranks), blend)
     if blank is False or not blank.any():
@@ -154,6 +157,6 @@ def _blanked(answers: Array, where: Any, omit: bool) -> Array:
             return answers
         cause = "a slice with only missing values" if omit else "missing values"
         advice = "" if omit else '; pass nan_policy="omit" to leave them out'
-        raise ValueError(f"a has {cause}, and {answers.dtype} has no NaN to return{advice}")
+        raise OgiveValueError(f"a has {cause}, and {answers.dtype} has no NaN to return{advice}")
     nothing = np.array("NaT" if is_time(answers.dtype) else np.nan, answers.dtype)
     return np.where(where, nothing, answers)

@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
+from ogive._support.errors import OgiveValueError
 from ogive.arrays import arrow, kernels
 from ogive.arrays.counting import read_block
 from ogive.arrays.dtypes import FLOAT64, Array
@@ -90,11 +91,13 @@ class Block:
         """Weights are needed at once, so this block's own cells must settle what they mean."""
         verdict = settle({name: evidence}, self._dialect.options)[name]
         if evidence.cells and (stray := evidence.strays.get(verdict.reading or "point")):
-            raise ValueError(f"column {name!r}: weights must be numbers, not {stray}")
+            raise OgiveValueError(f"column {name!r}: weights must be numbers, not {stray}")
         is_tied = evidence.taken.get("point") == evidence.taken.get("comma")
         doubt = evidence.doubts.get("point") if is_tied else None
         if doubt and ("," in doubt.text or verdict.reading == "comma"):
-            raise ValueError(f"column {name!r}: the weight {doubt} is ambiguous; pass --decimal")
+            raise OgiveValueError(
+                f"column {name!r}: the weight {doubt} is ambiguous; pass --decimal"
+            )
         return cells.under(read, verdict.reading)
 
     def _interpreted(self, column: Any) -> tuple[Cells | Readings, Evidence]:
@@ -255,7 +258,9 @@ class Block:
                 fault = f"has {found}, but the first has {stop}"
                 if stop <= len(fields) <= layout.named_width:
                     fault = "has a value in a field that has no name, and was empty at first"
-                raise ValueError(f"line {row.line} {fault}; see --delimiter and --skip-bad-rows")
+                raise OgiveValueError(
+                    f"line {row.line} {fault}; see --delimiter and --skip-bad-rows"
+                )
             self.bad_rows.append(row.line)
         return None
 

@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ogive._support.errors import OgiveValueError
+
 Bytes: TypeAlias = bytes | bytearray
 
 BLOCK_BYTES = 1 << 23
@@ -79,7 +81,7 @@ def has_blank_row(data: Bytes, delimiter: bytes) -> bool:
 
 def check_row_size(size: int) -> None:
     if size > MAX_ROW_BYTES:
-        raise ValueError(
+        raise OgiveValueError(
             f"a row is longer than {MAX_ROW_BYTES >> 20} MiB, or a quote is never closed"
         )
 
@@ -117,6 +119,6 @@ def row_blocks(start: bytes, stream: Any, delimiter: bytes) -> Iterator[Bytes]:
     spans = quoted_spans(rest, delimiter)
     if spans.size % 2:
         opened = rest[spans[-1] :][:40].decode(errors="replace")
-        raise ValueError(f"the file ends inside the quoted field that starts {opened!r}")
+        raise OgiveValueError(f"the file ends inside the quoted field that starts {opened!r}")
     if rest:
         yield rest

@@ -7,6 +7,8 @@ import io
 import re
 from typing import Any
 
+from ogive._support.errors import OgiveValueError
+
 NOT_UTF8 = "Some of the text is not UTF-8, and was read as Windows-1252; --encoding names another."
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -39,7 +41,7 @@ def _misfit(error: UnicodeError, encoding: str) -> ValueError:
     found = (
         repr(error.object[error.start :][:8]) if isinstance(error, UnicodeDecodeError) else error
     )
-    return ValueError(
+    return OgiveValueError(
         f"the text is cut short, or is not {encoding}: it has {found}; see --encoding"
     )
 
@@ -56,10 +58,10 @@ def find_encoding(start: bytes) -> str | None:
 
 def check_is_text(start: bytes) -> None:
     if not start.strip():
-        raise ValueError("the file is empty")
+        raise OgiveValueError("the file is empty")
     if b"\0" in start.partition(b"\n")[0] or len(_CONTROL.findall(start)) > 1 + len(start) / 25:
         cause = "NUL bytes" if b"\0" in start else "control characters"
-        raise ValueError(
+        raise OgiveValueError(
             f"this is not a CSV file, nor any other table that ogive reads: it has {cause}"
         )
 

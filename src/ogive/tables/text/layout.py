@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from typing import NamedTuple
 
+from ogive._support.errors import OgiveValueError
 from ogive.tables.options import check_width
 from ogive.tables.pieces import unique_names
 from ogive.tables.text.cells import is_missing, kind_of
@@ -123,7 +124,7 @@ def _tops_values(row: Row, below: list[Row]) -> bool:
 def find_layout(rows: list[Row], header: int | bool | None, is_spaced: bool = False) -> Layout:
     """`rows` are the first that are not blank, or those from the header's line on."""
     if not rows:
-        raise ValueError(
+        raise OgiveValueError(
             "the file is empty" if not header else f"there is no header on line {header:d}"
         )
     width, notes = usual_width([row for row in rows if not row.is_comment] or rows), []

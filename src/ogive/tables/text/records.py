@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ogive._support.errors import OgiveValueError
 from ogive.tables.array_tables import LONE_NAME
 from ogive.tables.options import MAX_NESTING, ReadOptions, check_width
 from ogive.tables.pieces import Table, unique_names
@@ -47,7 +48,7 @@ class _Values:
         try:
             self._text, self._at = rest + self._decoder.decode(data, not data), 0
         except UnicodeDecodeError:
-            raise ValueError("the JSON is not UTF-8; name its --encoding") from None
+            raise OgiveValueError("the JSON is not UTF-8; name its --encoding") from None
         self._has_ended = not data
         return bool(data)
 
@@ -78,14 +79,14 @@ class _Values:
             try:
                 found, end = self._decode(self._text, self._at)
             except RecursionError:
-                raise ValueError(_TOO_DEEP) from None
+                raise OgiveValueError(_TOO_DEEP) from None
             except json.JSONDecodeError as error:
                 is_near_end = error.pos > len(self._text) - 16 or "Unterminated" in error.msg
                 line = self.line + self._text.count("\n", self._at, error.pos)
                 is_cut = "Unterminated" in error.msg or not self._text[error.pos :].strip()
                 if not (is_near_end and self._read_more()):
                     cause = "is cut short" if is_cut else "is not valid"
-                    raise ValueError(f"the JSON {cause} on line {line}: {error.msg}") from None
+                    raise OgiveValueError(f"the JSON {cause} on line {line}: {error.msg}") from None
                 continue
             # A number at the end of what was read may go on.
             if end < len(self._text) - 2 or self._has_ended:
@@ -101,11 +102,11 @@ def _records(values: _Values, notes: list[str]) -> Iterator[tuple[int, Any]]:
         while is_open:
             yield values.value()
             if not (is_open := values.skip(",")) and not values.skip("]"):
-                raise ValueError(
+                raise OgiveValueError(
                     f"the JSON array is cut short, or lacks a comma, on line {values.line}"
                 )
         if values.peek():
-            raise ValueError(f"more follows the JSON array, on line {values.line}")
+            raise OgiveValueError(f"more follows the JSON array, on line {values.line}")
         return
     line, first = values.value()
     yield from (
@@ -157,7 +158,7 @@ class _Flattener:
 
     def _add(self, record: dict[str, Any], path: tuple[str, ...], found: dict[int, str]) -> None:
         if len(path) >= MAX_NESTING:
-            raise ValueError(_TOO_DEEP)
+            raise OgiveValueError(_TOO_DEEP)
         for key, value in record.items():
             kind = type(value)
             if kind is dict:
@@ -190,7 +191,7 @@ def open_json(
         if place in filled or path not in parents
     }
     if not kept:
-        raise ValueError("the JSON holds no values")
+        raise OgiveValueError("the JSON holds no values")
     waiting.seek(0)
 
     def rows() -> Iterator[Row]:

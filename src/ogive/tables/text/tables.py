@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from ogive._support.errors import OgiveValueError
 from ogive.tables.options import NO_DELIMITER, SPACES, WIDE_SPACES, ReadOptions
 from ogive.tables.pieces import Keys, Piece, Rows, Table
 from ogive.tables.text import blocks
@@ -72,7 +73,7 @@ def open_csv(stream: Any, position: Callable[[], int], options: ReadOptions) -> 
     text, notes = decoded(sample, options.encoding)
     text = without_hint(text)[0]
     if is_whole and not above and not text.strip(",;| \t\r\n"):
-        raise ValueError("the file is empty")
+        raise OgiveValueError("the file is empty")
     delimiter = options.delimiter or (hint if hint and hint.isascii() else None)
     if delimiter is None:
         delimiter, is_unsure = find_delimiter(text, is_whole, options.decimal)

@@ -10,7 +10,8 @@ import zipfile
 from collections.abc import Iterator
 from typing import Any
 
-from ogive.tables.description import listed
+from ogive._support.errors import OgiveValueError
+from ogive._support.wording import listed
 from ogive.tables.options import ReadOptions
 from ogive.tables.pieces import Table
 from ogive.tables.text.delimiters import ROWS_TO_JUDGE
@@ -35,7 +36,7 @@ def is_workbook(path: str) -> bool:
 def _check_size(path: str) -> None:
     with zipfile.ZipFile(path) as archive:
         if (size := sum(member.file_size for member in archive.infolist())) > MAX_UNPACKED_BYTES:
-            raise ValueError(
+            raise OgiveValueError(
                 f"the workbook unpacks to {size / 1e9:,.1f} GB, and the limit is "
                 f"{MAX_UNPACKED_BYTES / 1e9:g} GB"
             )
@@ -53,7 +54,7 @@ def _check_size(path: str) -> None:
                 (letter - ord("@")) * 26**power for power, letter in enumerate(last[::-1])
             )
             if rows * columns > MAX_CELLS:
-                raise ValueError(
+                raise OgiveValueError(
                     f"a sheet spans {rows * columns:,} cells, and the limit is {MAX_CELLS:,}"
                 )
 
@@ -75,14 +76,14 @@ def _choose_sheet(book: Any, wanted: str | int | None) -> tuple[str, list[str]]:
         shown = [s.name for s in book.sheets_metadata if str(s.visible).endswith(".Visible")]
         shown = [name for name in shown if name in names] or names
         if not shown:
-            raise ValueError("the workbook has no sheet of cells")
+            raise OgiveValueError("the workbook has no sheet of cells")
         note = f"The sheet {shown[0]!r} was read; --sheet can name {listed(shown[1:])}."
         return shown[0], [note] * (len(shown) > 1)
     if wanted in names:
         return str(wanted), []
     if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1], []
-    raise ValueError(f"there is no sheet {wanted!r}; there are {listed(names)}")
+    raise OgiveValueError(f"there is no sheet {wanted!r}; there are {listed(names)}")
 
 
 def open_workbook(path: str, options: ReadOptions) -> Table:
@@ -95,9 +96,9 @@ def open_workbook(path: str, options: ReadOptions) -> Table:
         name, notes = _choose_sheet(book, options.sheet)
         sheet = book.get_sheet_by_name(name)
     except CalamineError as error:
-        raise ValueError(f"the workbook cannot be read: {error}") from error
+        raise OgiveValueError(f"the workbook cannot be read: {error}") from error
     if sheet.start is None:
-        raise ValueError(f"the sheet {name!r} is empty; there are {listed(book.sheet_names)}")
+        raise OgiveValueError(f"the sheet {name!r} is empty; there are {listed(book.sheet_names)}")
     first = 1 if isinstance(options.header, bool) else options.header or 1
 
     def each_row() -> Iterator[Row]:

@@ -1,0 +1,230 @@
+import gzip
+import io
+import json
+import os
+import pty
+import subprocess
+import time
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import ogive
+from ogive.report.bars import chart_bars
+from ogive.report.words import value_text
+from tests.helpers.command import COMMAND, assert_one_line, run
+from tests.helpers.paths import FLIGHTS
+
+TABLE = pa.table({"x": np.arange(5000.0)})
+
+
+def file_bytes(write):
+    buffer = io.BytesIO()
+    write(buffer)
+    return buffer.getvalue()
+
+
+def ipc_bytes(opener):
+    def write(buffer):
+        with opener(buffer, TABLE.schema) as writer:
+            writer.write_table(TABLE)
+
+    return file_bytes(write)
+
+
+FORMATS = {
+    "csv": ("x\n" + "".join(f"{n}\n" for n in range(5000))).encode(),
+    "parquet": file_bytes(lambda buffer: pq.write_table(TABLE, buffer)),
+    "arrow file": ipc_bytes(pa.ipc.new_file),
+    "arrow stream": ipc_bytes(pa.ipc.new_stream),
+    "npy": file_bytes(lambda buffer: np.save(buffer, np.arange(5000))),
+    "npz": file_bytes(lambda buffer: np.savez_compressed(buffer, x=np.arange(5000))),
+}
+FORMATS["gzip"] = gzip.compress(FORMATS["csv"], mtime=0)
+FORMATS["zstd"] = pa.compress(FORMATS["csv"], "zstd", asbytes=True)
+
+
+def test_every_column_appears_within_80_columns():
+    result = run("describe", FLIGHTS)
+    lines = result.stdout.splitlines()
+    assert (result.exit_code, result.stderr, lines[0]) == (0, "", "4,000 rows, 19 columns")
+    headings = [line.split()[0] for line in lines[1:] if line[:1].strip()]
+    assert headings == [*FLIGHTS.read_text().partition("\n")[0].split(","), "Note:"]
+    assert max(map(len, lines)) <= 80
+
+
+def test_a_skewed_column_shows_its_shape_and_its_tail():
+    chart = run("describe", FLIGHTS, "--columns", "dep_delay").stdout.splitlines()[3].split()[0]
+    bulk = max(chart.split("┊"), key=len)
+    assert len(bulk) >= 20 and len(set(bulk)) >= 5 and chart[-2] == "┊"
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_bars_are_the_true_shares_whatever_the_outliers(whole):
+    values = np.concatenate([np.random.default_rng(0).normal(0, 100, 3000), [-1e15, 1e18]])
+    values = values.astype(int) if whole else values
+    bars = chart_bars(ogive.QuantileSketch().update(values))
+    assert -500 < bars.first < -200 and 200 < bars.last < 500
+    assert bars.below == (values < bars.first).mean()
+    assert bars.above == (values > bars.last).mean()
+    edges = np.linspace(bars.first, bars.last + whole, bars.shares.size + 1) - whole / 2
+    assert (bars.shares == np.histogram(values, edges)[0] / values.size).all()
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (np.int64(2013), "2013"),
+        (np.int64(-(2**62)), "-4,611,686,018,427,387,904"),
+        (123456.7, "123,457"),
+        (1.23456e-7, "1.235e-07"),
+        (-np.inf, "-inf"),
+        (np.timedelta64(90, "s"), "1.5 min"),
+        (np.datetime64("2020-01-01T00:00:00"), "2020-01-01"),
+    ],
+)
+def test_values_as_text(value, text):
+    assert value_text(value) == text
+
+
+@pytest.mark.parametrize(("steps", "size"), [(30, 0.1), (10, 0.5), (120, 0.01), (1000, 1)])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_flat_data_on_a_lattice_is_flat(steps, size, dtype):
+    values = ((np.arange(steps * 1000) % steps + 1) * size).astype(dtype)
+    shares = chart_bars(ogive.QuantileSketch().update(values)).shares
+    assert shares.size >= 10 and shares == pytest.approx(1 / shares.size)
+
+
+@pytest.mark.parametrize("sentinel", [-9999, np.inf])
+@pytest.mark.parametrize("share", [0.3, 0.7])
+def test_a_frequent_sentinel_goes_to_a_tail(sentinel, share):
+    values = np.random.default_rng(1).normal(20, 5, 3000)
+    values[: int(share * 3000)], values[-1] = sentinel, 1e9
+    bars = chart_bars(ogive.QuantileSketch().update(values))
+    assert 0 < bars.first < 10 and 30 < bars.last < 40
+    assert max(bars.below, bars.above) == pytest.approx(share, abs=0.01)
+
+
+def test_close_values_are_told_apart():
+    shown = repr(ogive.describe(1e6 + np.array([0.01, 0.02, 0.03])))
+    assert "min 1,000,000.01" in shown and "max 1,000,000.03" in shown
+
+
+def test_options():
+    options = ["--columns", "distance,dep_delay", "--weights", "hour", "--epsilon", "0.01"]
+    result = run("describe", FLIGHTS, "--json", "--quantiles", "0.1,1", "--threads", 2, *options)
+    expected = ogive.describe(
+        FLIGHTS, columns=["distance", "dep_delay"], weights="hour", epsilon=0.01
+    )
+    assert json.loads(result.stdout) == expected.to_dict([0.1, 1])
+    assert list(json.loads(result.stdout)["columns"][0]["quantiles"]) == ["0.1", "1"]
+    result = run("describe", "--json", "--columns", r"a\,b", "--columns", "d", stdin='"a,b",c,d\n')
+    assert [column["name"] for column in json.loads(result.stdout)["columns"]] == ["a,b", "d"]
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_standard_input_in_every_format(kind):
+    piped = subprocess.run(
+        [*COMMAND, "describe", "--json"], input=FORMATS[kind], capture_output=True
+    )
+    assert (piped.returncode, piped.stderr) == (0, b"")
+    (column,) = json.loads(piped.stdout)["columns"]
+    assert (column["count"], column["max"]) == (5000, 4999)
+
+
+def test_save_merge_and_show(tmp_path):
+    for name, text in (("a", "x\n1\n2\n"), ("b", "x\n9\n")):
+        saving = run("describe", "-", "--save", tmp_path / f"{name}.ogive", stdin=text)
+        assert saving.stdout == run("show", tmp_path / f"{name}.ogive").stdout
+    merging = run("merge", tmp_path / "*.ogive", "--save", tmp_path / "all")
+    assert merging.stdout == run("show", tmp_path / "all").stdout
+    assert merging.stdout == run("describe", stdin="x\n1\n2\n9\n").stdout
+    shown = json.loads(run("show", tmp_path / "all", "--json", "--quantiles", "0.5").stdout)
+    assert shown["columns"][0]["quantiles"] == {"0.5": 2}
+
+
+def test_names_stay_text():
+    shown = run("describe", stdin="[bold]x[/],\x1b[31my\x9b,:smile:\n1,2,3\n").stdout
+    assert "[bold]x[/]" in shown and r"\x1b[31my\x9b" in shown and ":smile:" in shown
+    assert "\x1b" not in shown
+
+
+def test_an_ascii_terminal():
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    piped = subprocess.run(
+        [*COMMAND, "describe"], input="größe\n1\n".encode(), capture_output=True, env=environment
+    )
+    assert rb"gr\xf6\xdfe" in piped.stdout and b"##" in piped.stdout
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (bytes(range(256)), "not a CSV"),
+        ("a\n1\n".encode("utf-16")[:-1], "not utf-16"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1", "save it as .xlsx"),
+        (b"a,b\n1,2\n3\n", "line 3 has 1 field"),
+        (b'a,b\n"x\ny",2\n\n3,4,5\n', "line 5 has 3 fields"),
+        (b'a,b\n1,"2\n3,4\n', "quoted"),
+        (file_bytes(lambda buffer: np.save(buffer, np.array([{}]))), "pickled"),
+        (ogive.QuantileSketch().to_bytes(), "ogive show"),
+    ],
+    ids=range(9),
+)
+def test_a_bad_file_gets_one_line(tmp_path, content, cause):
+    (tmp_path / "bad.file").write_bytes(content)
+    assert_one_line(run("describe", FLIGHTS, tmp_path / "absent"), "absent", "No such file")
+    assert_one_line(run("describe", tmp_path / "bad.file"), "bad.file", cause)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in FORMATS if kind != "csv"])
+def test_a_damaged_file_never_gets_a_traceback(tmp_path, kind):
+    data, path = FORMATS[kind], tmp_path / "damaged"
+    for size in (9, 40, len(data) // 2):
+        path.write_bytes(data[:size])
+        assert_one_line(run("describe", path), "damaged")
+    rng = np.random.default_rng(0)
+    for position in [*rng.integers(0, 200, 30), *rng.integers(-200, 0, 30)]:
+        path.write_bytes(data[:position] + rng.bytes(1) + data[position:][1:])
+        if (result := run("describe", path, "--json")).exit_code:
+            assert_one_line(result, "damaged")
+
+
+def test_bad_arguments_get_one_line(tmp_path):
+    table, saved, sketch = tmp_path / "t.csv", tmp_path / "saved", tmp_path / "sketch"
+    table.write_text("x\n1\n")
+    run("describe", table, "--save", saved)
+    ogive.save(ogive.describe({"y": [1]}), tmp_path / "other")
+    ogive.save(ogive.QuantileSketch(), sketch)
+    (tmp_path / "empty").mkdir()
+    assert_one_line(run("describe", tmp_path / "empty"), "no files")
+    assert_one_line(run("describe", tmp_path / "*.tsv"), "*.tsv", "No file matches")
+    assert_one_line(run("describe", table, "--columns", "y"), "t.csv", "no column 'y'")
+    assert_one_line(run("describe", table, "--quantiles", "50"), "--quantiles")
+    assert_one_line(run("describe", table, "--epsilon", "0"), "epsilon")
+    assert_one_line(run("describe", table, "--threads", "0"), "threads")
+    assert_one_line(run("describe", table, "--save", tmp_path / "no" / "x"), "folder")
+    assert_one_line(run("describe", table, "--save", table), "would replace")
+    assert_one_line(run("show", table), "t.csv", "not data saved by ogive")
+    assert_one_line(run("show", sketch), "sketch", "QuantileSketch")
+    assert_one_line(run("merge", saved, tmp_path / "other"), "other", "lacks 'x'")
+    assert table.read_text() == "x\n1\n"
+
+
+@pytest.mark.parametrize("on_terminal", [True, False])
+def test_progress_appears_only_on_a_terminal(on_terminal):
+    reader, writer = pty.openpty() if on_terminal else os.pipe()
+    environment = os.environ | {"TERM": "xterm"}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": writer}
+    with subprocess.Popen([*COMMAND, "describe", "--json"], env=environment, **pipes) as child:
+        child.stdin.write(b"x\n" + b"1\n" * 500_000)
+        child.stdin.flush()
+        time.sleep(0.7)
+        assert json.loads(child.communicate()[0])["rows"] == 500_000
+    os.write(writer, b".")
+    shown = os.read(reader, 65536)
+    os.close(reader), os.close(writer)
+    assert b"Reading" in shown if on_terminal else shown == b"."
