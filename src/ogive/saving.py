@@ -45,7 +45,7 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Any:
     Runs no code from the data. Truncated, corrupted or newer data raises ValueError.
     """
     kind, fields = container.unpack(data)
-    return _class_of(kind)._from_fields(fields)
+    return _class_of(kind).from_fields(fields)
 
 
 def save(obj: Any, path: str | os.PathLike[str]) -> None:

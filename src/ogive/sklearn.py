@@ -129,7 +129,7 @@ class QuantileBinner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         return container.pack(self._KIND, settings | self._fit.to_fields())
 
     @classmethod
-    def _from_fields(cls, fields: Fields) -> Self:
+    def from_fields(cls, fields: Fields) -> Self:
         binner = cls(
             field(fields, "max_bins", int),
             epsilon=field(fields, "epsilon", float, type(None)),

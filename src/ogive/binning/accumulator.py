@@ -148,7 +148,7 @@ class QuantileAccumulator(Saved):
             kind, fields = container.unpack(state)
             if kind != self._KIND:
                 raise OgiveValueError(f"state holds a {kind}, not a {self._KIND}")
-            saved = QuantileAccumulator._from_fields(fields)
+            saved = QuantileAccumulator.from_fields(fields)
             stamp, gathered, boundaries = saved._round
             sketch = saved._stream.plain(gathered)
         restored = Round(check_stamp(stamp), self._take_in(sketch), boundaries)
@@ -185,7 +185,7 @@ class QuantileAccumulator(Saved):
             if bytes(summary[: len(container.MAGIC)]) != container.MAGIC:
                 summary = protos.summary_from_proto(bytes(summary), epsilon)
             elif (saved := container.unpack(summary))[0] == QuantileSketch._KIND:
-                summary = QuantileSketch._from_fields(saved[1])
+                summary = QuantileSketch.from_fields(saved[1])
             else:
                 raise OgiveValueError(f"the summary holds a {saved[0]}, not a QuantileSketch")
         if not isinstance(summary, QuantileSketch):
@@ -215,19 +215,19 @@ class QuantileAccumulator(Saved):
                 f"the round would have {count:,} values, and max_elements is {self._max_elements:,}"
             )
 
-    def _fields(self) -> Fields:
+    def to_fields(self) -> Fields:
         stamp, gathered, boundaries = self._round
         return {
             "num_quantiles": self._num_quantiles,
             "max_elements": self._max_elements,
             "generate_quantiles": self._generate_quantiles,
             "stamp": stamp,
-            "sketch": self._stream.plain(gathered)._fields(),
+            "sketch": self._stream.plain(gathered).to_fields(),
             "boundaries": boundaries,
         }
 
     def _restore(self, fields: Fields) -> None:
-        sketch = QuantileSketch._from_fields(field(fields, "sketch", dict))
+        sketch = QuantileSketch.from_fields(field(fields, "sketch", dict))
         boundaries = field(fields, "boundaries", np.ndarray, type(None))
         QuantileAccumulator.__init__(
             self,

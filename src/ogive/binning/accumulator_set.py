@@ -114,12 +114,12 @@ class AccumulatorSet(Saved, Mapping[str, QuantileAccumulator]):
         with lock_for(self._guard):
             return self._members.setdefault(name, made)
 
-    def _fields(self) -> Fields:
+    def to_fields(self) -> Fields:
         with lock_for(self._guard):
-            return {"members": [{"name": name, **each._fields()} for name, each in self.items()]}
+            return {"members": [{"name": name, **each.to_fields()} for name, each in self.items()]}
 
     def _restore(self, fields: Fields) -> None:
         AccumulatorSet.__init__(self)
         for saved in field(fields, "members", list):
-            made = QuantileAccumulator._from_fields(saved)
+            made = QuantileAccumulator.from_fields(saved)
             require(self._adopt(field(saved, "name", str), made) is made, "a name is repeated")

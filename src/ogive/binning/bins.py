@@ -49,7 +49,7 @@ class ColumnBins(NamedTuple):
 
     @staticmethod
     def of(name: str, sketch: QuantileSketch, max_bins: int) -> ColumnBins:
-        dtype, steps = sketch._dtype_and_steps()
+        dtype, steps = sketch.dtype_and_steps()
         if steps is None:
             return ColumnBins(name, np.empty(0), np.empty(0), 0.0)
         found = (from_lanes(lanes, dtype) for lanes in cuts.cut(steps, max_bins))

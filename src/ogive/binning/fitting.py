@@ -74,7 +74,7 @@ class Fit(NamedTuple):
         return Fit(Bins(max_bins, found), sketches)
 
     def to_fields(self) -> Fields:
-        sketches = None if self.sketches is None else [each._fields() for each in self.sketches]
+        sketches = None if self.sketches is None else [each.to_fields() for each in self.sketches]
         return {"bins": self.bins.to_json(), "sketches": sketches}
 
     @staticmethod
@@ -84,7 +84,7 @@ class Fit(NamedTuple):
         saved = field(fields, "sketches", list, type(None))
         require(saved is None or len(saved) == len(bins.columns), "a column has no sketch")
         return Fit(
-            bins, None if saved is None else [QuantileSketch._from_fields(each) for each in saved]
+            bins, None if saved is None else [QuantileSketch.from_fields(each) for each in saved]
         )
 
 

@@ -19,7 +19,7 @@ def generate_boundaries(sketch: QuantileSketch, k: int) -> Array:
     or `k + 2` values, and an empty sketch none. `QuantileSketch.cuts` gives more even bins.
     """
     k = check_count(k, name="k")
-    dtype, steps = _checked(sketch)._dtype_and_steps()
+    dtype, steps = _checked(sketch).dtype_and_steps()
     if steps is None:
         return np.empty(0, dtype)
     summary, size, hint = steps.summary, steps.values.size, max(k, 2)
@@ -45,7 +45,7 @@ def generate_quantiles(sketch: QuantileSketch, k: int) -> Array:
     sketch gives none.
     """
     k = max(check_count(k, name="k"), 2)
-    dtype, steps = _checked(sketch)._dtype_and_steps()
+    dtype, steps = _checked(sketch).dtype_and_steps()
     if steps is None:
         return np.empty(0, dtype)
     # Scaled by a power of two, so that the product cannot overflow.

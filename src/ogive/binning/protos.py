@@ -76,7 +76,7 @@ def _narrowed(numbers: Array, what: str, stacklevel: int) -> Array:
 
 
 def _entries_of(sketch: QuantileSketch) -> Array:
-    dtype, steps = sketch._dtype_and_steps()
+    dtype, steps = sketch.dtype_and_steps()
     if steps is None:
         return np.empty((0, 4), FLOAT32)
     _check_numbers(np.empty(0, dtype))

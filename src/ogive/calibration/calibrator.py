@@ -175,7 +175,7 @@ class Calibrator(Saved):
         count = len(self._tensors)
         return f"<Calibrator of {count:,} tensor{'s' * (count != 1)}>"
 
-    def _fields(self) -> Fields:
+    def to_fields(self) -> Fields:
         tensors = [{"name": name} | each.fields() for name, each in self._snapshots()]
         return {"model": self._model, "tensors": tensors}
 

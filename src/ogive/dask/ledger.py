@@ -32,7 +32,7 @@ class Ledger:
             raise OgiveValueError(
                 f"the bytes hold a {kind}, not a checkpoint of hosted accumulators"
             )
-        ledger = Ledger(AccumulatorSet._from_fields(field(fields, "accumulators", dict)))
+        ledger = Ledger(AccumulatorSet.from_fields(field(fields, "accumulators", dict)))
         saved = field(fields, "parts", list)
         require(len(saved) == len(ledger._parts), "a feature has no list of parts")
         for name, entry in zip(ledger._set, saved, strict=True):
@@ -45,7 +45,7 @@ class Ledger:
     def checkpoint(self) -> bytes:
         with self._lock:
             parts = [{"parts": [*e], "digests": [*e.values()]} for e in self._parts.values()]
-            return container.pack(_KIND, {"accumulators": self._set._fields(), "parts": parts})
+            return container.pack(_KIND, {"accumulators": self._set.to_fields(), "parts": parts})
 
     def add_summaries(self, stamp: int, summaries: dict[str, Any], part: str) -> dict[str, bool]:
         stamp = check_stamp(stamp)

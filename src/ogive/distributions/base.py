@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
+from ogive._support import upward
 from ogive._support.errors import OgiveTypeError
 from ogive._support.parallel import check_threads, run_in_order
 from ogive.arrays import exact
@@ -108,6 +109,16 @@ class BaseDistribution(Saved, Generic[Body]):
     def max(self) -> Any:
         """The exact greatest value, in the values' dtype; NaN while empty."""
         return self._state.totals.extreme(highest=True)
+
+    @property
+    def totals(self) -> Totals:
+        """The dtype, counts and finite extremes, all from one moment."""
+        return self._state.totals
+
+    def add_batch(self, batch: Batch) -> Self:
+        """`update`, for values that have been read and checked already."""
+        self._absorb(self._state_of(batch))
+        return self
 
     def update(self, values: Any, weights: Any = None, *, threads: int | None = None) -> Self:
         """Add a scalar or an array of any shape, and return this object.
@@ -222,14 +233,10 @@ class BaseDistribution(Saved, Generic[Body]):
         `ax` is by default the current one, and `style` goes to matplotlib. A sketch shows the bulk
         of its data; the label under the axis says what share lies outside.
         """
-        from ogive.report.plots import plot
-
-        return plot(self.__copy__(), ax, cumulative, style)
+        return upward.plot(self.__copy__(), ax, cumulative, style)
 
     def _repr_html_(self) -> str:
-        from ogive.report.html import distribution_fragment
-
-        return distribution_fragment(self.__copy__())
+        return upward.distribution_html(self.__copy__())
 
     def _state_of_span(
         self, source: Source, masses: Source | None, span: tuple[int, int]
@@ -256,7 +263,7 @@ class BaseDistribution(Saved, Generic[Body]):
         with lock_for(self):
             self._state = self._joined(self._state, added)
 
-    def _fields(self) -> Fields:
+    def to_fields(self) -> Fields:
         totals, body = self._state
         return {
             **self._settings(),

@@ -12,6 +12,7 @@ from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import (
     EXACT_IN_FLOAT64,
     FLOAT64,
+    INT64,
     Array,
     DType,
     Number,
@@ -171,7 +172,7 @@ class QuantileSketch(BaseDistribution[Sketched]):
         `epsilon` is at most `1 / (4 * max_bins)`.
         """
         max_bins = check_count(max_bins, name="max_bins")
-        dtype, steps = self._dtype_and_steps()
+        dtype, steps = self.dtype_and_steps()
         return np.empty(0, dtype) if steps is None else from_lanes(cut(steps, max_bins).cuts, dtype)
 
     def __repr__(self) -> str:
@@ -256,13 +257,24 @@ class QuantileSketch(BaseDistribution[Sketched]):
     def _steps(self, state: State[Sketched]) -> Steps:
         return self._curve(state).uniform
 
-    def _dtype_and_steps(self) -> tuple[DType, Steps | None]:
+    def dtype_and_steps(self) -> tuple[DType, Steps | None]:
         """Both from one state. An empty sketch has float64, and no steps."""
         state = self._state
         dtype = state.totals.dtype
         return (FLOAT64, None) if dtype is None else (dtype, self._steps(state))
 
-    def _rounded_to_float(self) -> Self:
+    def entries(self) -> tuple[Array, Array]:
+        """The values that are kept, in order, and the weight that each stands for."""
+        state = self._state
+        if state.totals.dtype is None:
+            return np.empty(0), np.empty(0, INT64)
+        steps = self._steps(state)
+        ranks = steps.ranks
+        if state.totals.sum_dtype != FLOAT64:
+            ranks = np.rint(ranks).astype(INT64)
+        return from_lanes(steps.values, state.totals.dtype), np.diff(ranks)
+
+    def rounded_to_float(self) -> Self:
         """A copy that holds these integers as float64, as if rounded on the way in."""
         twin, (totals, body) = self.__copy__(), self._state
         if body is not None:

@@ -15,14 +15,14 @@ class Saved(ABC):
     _KIND: ClassVar[str]
 
     @abstractmethod
-    def _fields(self) -> Fields: ...
+    def to_fields(self) -> Fields: ...
 
     @abstractmethod
     def _restore(self, fields: Fields) -> None:
         """Initialise from saved fields, checking every invariant that the methods rely on."""
 
     @classmethod
-    def _from_fields(cls, fields: Fields) -> Self:
+    def from_fields(cls, fields: Fields) -> Self:
         restored = cls.__new__(cls)
         with container.as_corruption():
             restored._restore(fields)
@@ -30,7 +30,7 @@ class Saved(ABC):
 
     def to_bytes(self) -> bytes:
         """The whole state, for `ogive.from_bytes`. The same calls always give the same bytes."""
-        return container.pack(self._KIND, self._fields())
+        return container.pack(self._KIND, self.to_fields())
 
     def __getstate__(self) -> bytes:
         return self.to_bytes()

@@ -190,7 +190,7 @@ class IntervalHistogram(Saved):
         table = [(field(row, "label", str), end(row, "low"), end(row, "high")) for row in rows]
         IntervalHistogram.__init__(self, table, closed=field(fields, "closed", str))
 
-    def _fields(self) -> Fields:
+    def to_fields(self) -> Fields:
         return self._settings() | {"counts": self._counts}
 
     def _restore(self, fields: Fields) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ogive._support import upward
 from ogive._support.errors import OgiveKeyError
 from ogive.arrays import kernels
 from ogive.arrays.dtypes import INT64, Array
@@ -130,9 +131,7 @@ class RegionTable:
         return {"regions": [row.to_dict() for row in self._rows], "notes": list(self._notes)}
 
     def __repr__(self) -> str:
-        from ogive.report.regions import plain_table
-
-        return plain_table(self)
+        return upward.region_table_text(self)
 
 
 def _order(row: RegionRow) -> tuple[str, str, int, str, str]:

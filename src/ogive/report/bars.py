@@ -77,7 +77,7 @@ def chart_bars(sketch: QuantileSketch) -> Bars | None:
 
 def shares_in(sketch: QuantileSketch, cuts: Array) -> Array:
     """The shares of the weight below the cuts, between each two with the last closed, and above."""
-    dtype, steps = sketch._dtype_and_steps()
+    dtype, steps = sketch.dtype_and_steps()
     assert steps is not None
     values = from_lanes(steps.values, dtype)
     ends = [*np.searchsorted(values, cuts[:-1]), np.searchsorted(values, cuts[-1], "right")]

@@ -170,3 +170,7 @@ def flow(items: list[Text], gap: str, width: int, indent: str = _INDENT) -> list
         else:
             lines[-1].append(gap).append_text(item)
     return lines
+
+
+def description_text(description: Description, quantiles: Sequence[float]) -> str:
+    return render(description, quantiles).plain

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ogive.tables.plain import seconds
+from ogive.arrays.plain import seconds
 
 _DURATION_UNITS = ((86_400, "d"), (3_600, "h"), (60, "min"), (1, "s"), (1e-3, "ms"), (1e-6, "us"))
 

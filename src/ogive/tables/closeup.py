@@ -13,6 +13,7 @@ from ogive._support.parallel import run_in_order
 from ogive._support.wording import listed
 from ogive.arrays.bucketize import bucketize
 from ogive.arrays.dtypes import FLOAT32, Array, DType
+from ogive.arrays.plain import plain_value
 from ogive.distributions.fixed import Histogram
 from ogive.tables import decimal_bins, files
 from ogive.tables.closeup_edges import Binning, choose_edges
@@ -23,7 +24,6 @@ from ogive.tables.description import Description
 from ogive.tables.frequent import whole
 from ogive.tables.options import ReadOptions
 from ogive.tables.pieces import Keys
-from ogive.tables.plain import plain_column, plain_value
 from ogive.tables.scan import Job, Scan, checked
 from ogive.tables.summaries import in_fixed_units
 from ogive.tables.text.cells import under
@@ -48,7 +48,7 @@ class Closeup(NamedTuple):
         return [decimal_bins.plain_edge(edge, integers=integers) for edge in self.edges]
 
     def to_dict(self, most: int) -> dict[str, Any]:
-        plain = plain_column(self.column, [], most)
+        plain = self.column.figures([], most)
         kept: dict[str, Any] = {
             key: plain[key]
             for key in ("name", "type", "count", "missing", "strays", "frequent")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -76,7 +77,7 @@ class Numbers:
             if any(side.totals.dtype is not None and is_time(side.totals.dtype) for side in sides):
                 raise
             # Integers too large to mix exactly: the column is one of floats, as a parser reads it.
-            sketch = self.sketch._rounded_to_float() + other.sketch._rounded_to_float()
+            sketch = self.sketch.rounded_to_float() + other.sketch.rounded_to_float()
         dtype = sketch._state.totals.dtype
         moments = self._moments_in(dtype).merged(other._moments_in(dtype))
         try:
@@ -87,7 +88,7 @@ class Numbers:
 
     def as_floats(self) -> Numbers:
         """Integers as float64. The histogram stays exact unless they are rounded."""
-        sketch = self.sketch._rounded_to_float()
+        sketch = self.sketch.rounded_to_float()
         totals, body = self.histogram._state
         if max(-totals.low, totals.high) > EXACT_IN_FLOAT64:
             return Numbers(sketch, _histogram_from(sketch), self.moments, not sketch.rank_error)
@@ -231,6 +232,51 @@ class Column:
         """Two values that certainly enclose each true quantile; see `QuantileSketch`."""
         return self._sketch.quantile_bounds(q)
 
+    def figures(self, quantiles: Sequence[float], most: int = 10) -> dict[str, Any]:
+        """Every figure under its key in the JSON, with values in their own dtypes."""
+        figures: dict[str, Any] = {
+            "name": self.name,
+            "type": self.type,
+            "count": self.count,
+            "missing": self.missing,
+        }
+        if self.strays:
+            figures["strays"] = self.strays
+        if self._frequent is not None:
+            from ogive.tables.frequent import whole
+
+            figures["frequent"] = {
+                "values": [{"value": text, "count": count} for text, count in self.frequent(most)],
+                "exact": not self.frequent_error,
+                "error": whole(self.frequent_error),
+            }
+        numbers = self._numbers
+        if numbers is None:
+            return figures
+        counts, edges = numbers.histogram.to_numpy()
+        if not numbers.totals.has_finite:
+            counts, edges = counts[:0], edges[:0]
+        keys = [np.format_float_positional(q, trim="-") for q in quantiles]
+        lower, upper = self.quantile_bounds(quantiles)
+        return figures | {
+            "infinities": self.infinities,
+            "total_weight": numbers.totals.weight,
+            **{name: getattr(self, name) for name in ("min", "max", "mean", "std")},
+            "rank_error": self.rank_error,
+            "quantiles": dict(zip(keys, self.quantile(quantiles), strict=True)),
+            "quantile_bounds": {
+                key: [low, high] for key, low, high in zip(keys, lower, upper, strict=True)
+            },
+            "histogram": {"edges": edges, "counts": counts, "exact": numbers.exact_histogram},
+        }
+
+    @property
+    def total_weight(self) -> float:
+        """The weight of the values that are counted; without weights, their number."""
+        if self._frequent is not None:
+            return self._frequent.total
+        return self.count if self._numbers is None else self._totals.weight
+
     def __repr__(self) -> str:
         span = f" from {self.min!s} to {self.max!s}" if self._totals.taken else ""
         return (
@@ -285,8 +331,8 @@ def column_fields(column: Column) -> Fields:
     }
     if (numbers := column._numbers) is not None:
         weight, origin, offset, spread = numbers.moments
-        fields["sketch"] = numbers.sketch._fields()
-        fields["histogram"] = numbers.histogram._fields()
+        fields["sketch"] = numbers.sketch.to_fields()
+        fields["histogram"] = numbers.histogram.to_fields()
         fields["exact_histogram"] = numbers.exact_histogram
         fields["origin"] = origin
         fields["moments"] = np.array([weight, offset, spread])
@@ -309,8 +355,8 @@ def column_from_fields(fields: Fields, epsilon: float) -> Column:
     weight, offset, spread = array_field(fields, "moments", (FLOAT64,), 3).tolist()
     origin = field(fields, "origin", int, float)
     numbers = Numbers(
-        QuantileSketch._from_fields(field(fields, "sketch", dict)),
-        DynamicHistogram._from_fields(field(fields, "histogram", dict)),
+        QuantileSketch.from_fields(field(fields, "sketch", dict)),
+        DynamicHistogram.from_fields(field(fields, "histogram", dict)),
         Moments(weight, origin, offset, spread),
         field(fields, "exact_histogram", bool),
     )

@@ -7,13 +7,13 @@ import types
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
+from ogive._support import upward
 from ogive._support.errors import OgiveKeyError, OgiveTypeError, OgiveValueError
 from ogive._support.wording import listed
 from ogive.distributions.locks import lock_for
 from ogive.formats.container import Fields, field, require
 from ogive.formats.saved import Saved
 from ogive.tables.column import Column, column_fields, column_from_fields, merge_columns
-from ogive.tables.plain import plain_column
 
 DEFAULT_QUANTILES = (0.01, 0.25, 0.5, 0.75, 0.99)
 MAX_GROUPS, MAX_GROUPED_COLUMNS = 10_000, 250_000
@@ -59,6 +59,16 @@ class Description(Saved):
         return self._contents.rows
 
     @property
+    def by(self) -> str | None:
+        """The column whose values make the `groups`."""
+        return self._contents.by
+
+    @property
+    def weights(self) -> str | None:
+        """The name of the column of weights; "" if they were an array."""
+        return self._contents.weights
+
+    @property
     def groups(self) -> Mapping[str | None, Description]:
         """With `by`, the other columns for each of its values as text, or None if missing."""
         return _Groups(self._contents.groups)
@@ -82,15 +92,7 @@ class Description(Saved):
 
     def to_dict(self, quantiles: Sequence[float] = DEFAULT_QUANTILES) -> dict[str, Any]:
         """Plain data that strict JSON can hold: what `ogive describe --json` prints."""
-        contents, shares = self._contents, [float(q) for q in quantiles]
-
-        def plain(each: Contents) -> dict[str, Any]:
-            columns = [plain_column(column, shares) for column in each.columns.values()]
-            return {"rows": each.rows, "columns": columns}
-
-        whole = plain(contents) | {"notes": contents.all_notes()}
-        groups = [{"value": label} | plain(each) for label, each in contents.groups.items()]
-        return whole if contents.by is None else whole | {"by": contents.by, "groups": groups}
+        return upward.description_dict(self, [float(q) for q in quantiles])
 
     def merge(self, other: Description) -> Self:
         """Add the rows that `other` describes, and return this object.
@@ -116,16 +118,12 @@ class Description(Saved):
         return Description(self._contents).merge(other)
 
     def __repr__(self) -> str:
-        from ogive.report.terminal import render
-
-        return render(self, DEFAULT_QUANTILES).plain
+        return upward.description_text(self, DEFAULT_QUANTILES)
 
     def _repr_html_(self) -> str:
-        from ogive.report.html import description_fragment
+        return upward.description_html(self, DEFAULT_QUANTILES)
 
-        return description_fragment(self, DEFAULT_QUANTILES)
-
-    def _fields(self) -> Fields:
+    def to_fields(self) -> Fields:
         def table(each: Contents) -> Fields:
             return {"rows": each.rows, "columns": [*map(column_fields, each.columns.values())]}
 

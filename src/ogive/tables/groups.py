@@ -11,11 +11,11 @@ import numpy as np
 
 from ogive._support.errors import OgiveValueError
 from ogive.arrays.dtypes import Array
+from ogive.arrays.plain import plain_value
 from ogive.arrays.sources import ArraySource
 from ogive.tables.column import Column
 from ogive.tables.description import check_groups
 from ogive.tables.pieces import Cells, Text
-from ogive.tables.plain import plain_value
 from ogive.tables.summaries import add_part, add_parts, in_fixed_units, summarise
 
 _WAITING_CELLS = 1 << 23
