@@ -15,7 +15,7 @@ import pytest
 from typer.testing import CliRunner
 
 from ogive.cli.commands import app
-from ogive.formats import json_stream
+from ogive.formats import chrome_trace
 from ogive.metrics.trace import Trace
 
 FAULTS = ("cut_off", "overflowed", "damaged", "only_began", "only_ended", "unordered", "malformed")
@@ -53,9 +53,9 @@ def faults(result):
     return present
 
 
-@pytest.fixture(params=[7, 300, json_stream._CHUNK])
+@pytest.fixture(params=[7, 300, chrome_trace.CHUNK_SIZE])
 def chunk(request, monkeypatch):
-    monkeypatch.setattr(json_stream, "_CHUNK", request.param)
+    monkeypatch.setattr(chrome_trace, "CHUNK_SIZE", request.param)
 
 
 def test_every_form_reads_alike(chunk):

@@ -5,10 +5,10 @@ from __future__ import annotations
 import decimal
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import IO, Any
 
 from ogive._support.errors import OgiveValueError
-from ogive.formats.json_stream import CutOff, Damaged, JsonStream
+from ogive.formats.json_stream import CHUNK_SIZE, CutOff, Damaged, JsonStream, SalvagedChunks
 
 # Wide enough for any int64, and independent of the caller's context.
 _DECIMALS = decimal.Context(prec=40)
@@ -39,8 +39,12 @@ class EventReader:
     Once `batches` is spent, the attributes say what was wrong with the text.
     """
 
-    def __init__(self, stream: Any, advance: Callable[[int], None]) -> None:
-        self._json = JsonStream(stream, advance)
+    def __init__(self, stream: IO[bytes], advance: Callable[[int], None]) -> None:
+        self._chunks = SalvagedChunks(stream, advance, CHUNK_SIZE)
+        # Numbers with a fraction stay text, since a float64 would round them.
+        self._json = JsonStream(
+            self._chunks, chunk_size=CHUNK_SIZE, skip_commas=True, parse_float=str
+        )
         self.stack_frames: dict[str, Any] = {}
         self.is_cut_off = self.has_overflowed = False
         self.damaged = 0
@@ -49,7 +53,7 @@ class EventReader:
 
     @property
     def gzip_fault(self) -> str | None:
-        return self._json.gzip_fault
+        return self._chunks.gzip_fault
 
     def batches(self) -> Iterator[list[Any]]:
         """Lists of events, in the file's order. Numbers with a fraction are left as text."""

@@ -12,10 +12,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ogive._support.errors import OgiveValueError
+from ogive.formats.json_stream import JsonStream, TooDeep, utf8_chunks
 from ogive.tables.array_tables import LONE_NAME
 from ogive.tables.options import MAX_NESTING, ReadOptions, check_width
 from ogive.tables.pieces import Table, unique_names
-from ogive.tables.text.blocks import check_row_size
+from ogive.tables.text.blocks import MAX_ROW_BYTES
 from ogive.tables.text.layout import Layout
 from ogive.tables.text.rows import Row
 from ogive.tables.text.tables import number_text, open_rows
@@ -23,7 +24,7 @@ from ogive.tables.text.tables import number_text, open_rows
 _START = re.compile(
     rb'\s*(\{\s*("[^"]*"\s*:|\})|\[\s*([\[{]|\]\s*\Z|("[^"]*"|[-\d.eE+]+|true|false|null|NaN|-?Infinity)\s*(,|\]\s*(\Z|\n\s*\[))))'
 )
-_BLANK = re.compile(r"[ \t\r\n\ufeff]*")
+_LINES_OF_ARRAYS = re.compile(r"\[[^\[\n]*\]\s*\n\s*\[")
 _AT_A_TIME, _ROWS_AT_A_TIME = 1 << 20, 4096
 _FIRST_LINE = 1 << 20
 _TOO_DEEP = f"the JSON is nested more than {MAX_NESTING} deep, which is the limit"
@@ -33,87 +34,33 @@ def is_json(start: bytes) -> bool:
     return bool(_START.match(start.removeprefix(codecs.BOM_UTF8)))
 
 
-class _Values:
-    """Reads one JSON value at a time, and knows its line."""
-
-    def __init__(self, stream: Any) -> None:
-        self._stream, self._decoder = stream, codecs.getincrementaldecoder("utf-8")()
-        self._text, self._at, self.line, self._has_ended = "", 0, 1, False
-        self._decode = json.JSONDecoder(strict=False).raw_decode
-
-    def _read_more(self) -> bool:
-        rest = self._text[self._at :]
-        check_row_size(len(rest))
-        data = b"" if self._has_ended else self._stream.read(max(_AT_A_TIME, len(rest)))
-        try:
-            self._text, self._at = rest + self._decoder.decode(data, not data), 0
-        except UnicodeDecodeError:
-            raise OgiveValueError("the JSON is not UTF-8; name its --encoding") from None
-        self._has_ended = not data
-        return bool(data)
-
-    def _move(self, to: int) -> None:
-        self.line, self._at = self.line + self._text.count("\n", self._at, to), to
-
-    def peek(self) -> str:
-        """The next character that is not a space; nothing at the end."""
-        while True:
-            blank = _BLANK.match(self._text, self._at)
-            self._move(blank.end() if blank else self._at)
-            if self._at < len(self._text) or not self._read_more():
-                return self._text[self._at : self._at + 1]
-
-    def skip(self, mark: str) -> bool:
-        is_there = self.peek() == mark
-        self._at += is_there
-        return is_there
-
-    def starts_lines_of_arrays(self) -> bool:
-        while len(self._text) - self._at < _FIRST_LINE and self._read_more():
-            pass
-        return bool(re.compile(r"\[[^\[\n]*\]\s*\n\s*\[").match(self._text, self._at))
-
-    def value(self) -> tuple[int, Any]:
-        self.peek()
-        while True:
-            try:
-                found, end = self._decode(self._text, self._at)
-            except RecursionError:
-                raise OgiveValueError(_TOO_DEEP) from None
-            except json.JSONDecodeError as error:
-                is_near_end = error.pos > len(self._text) - 16 or "Unterminated" in error.msg
-                line = self.line + self._text.count("\n", self._at, error.pos)
-                is_cut = "Unterminated" in error.msg or not self._text[error.pos :].strip()
-                if not (is_near_end and self._read_more()):
-                    cause = "is cut short" if is_cut else "is not valid"
-                    raise OgiveValueError(f"the JSON {cause} on line {line}: {error.msg}") from None
-                continue
-            # A number at the end of what was read may go on.
-            if end < len(self._text) - 2 or self._has_ended:
-                line = self.line
-                self._move(end)
-                return line, found
-            self._read_more()
+def _records(values: JsonStream, notes: list[str]) -> Iterator[tuple[int, Any]]:
+    """Each record, with the line on which it starts."""
+    try:
+        if values.peek() == "[" and not values.match(_LINES_OF_ARRAYS, _FIRST_LINE):
+            yield from _array_items(values)
+            return
+        line, first = values.numbered_value()
+        for record in [first] if values.peek() else _unwrapped(first, notes):
+            yield line, record
+        while values.peek():
+            yield values.numbered_value()
+    except TooDeep:
+        raise OgiveValueError(_TOO_DEEP) from None
 
 
-def _records(values: _Values, notes: list[str]) -> Iterator[tuple[int, Any]]:
-    if values.peek() == "[" and not values.starts_lines_of_arrays() and values.skip("["):
-        is_open = not values.skip("]")
-        while is_open:
-            yield values.value()
-            if not (is_open := values.skip(",")) and not values.skip("]"):
-                raise OgiveValueError(
-                    f"the JSON array is cut short, or lacks a comma, on line {values.line}"
-                )
-        if values.peek():
-            raise OgiveValueError(f"more follows the JSON array, on line {values.line}")
-        return
-    line, first = values.value()
-    yield from (
-        (line, record) for record in ([first] if values.peek() else _unwrapped(first, notes))
-    )
-    while values.peek():
-        yield values.value()
+def _array_items(values: JsonStream) -> Iterator[tuple[int, Any]]:
+    values.take("[")
+    is_open = not values.take("]")
+    while is_open:
+        yield values.numbered_value()
+        is_open = values.take(",")
+        if not is_open and not values.take("]"):
+            raise OgiveValueError(
+                f"the JSON array is cut short, or lacks a comma, on line {values.line()}"
+            )
+    if values.peek():
+        raise OgiveValueError(f"more follows the JSON array, on line {values.line()}")
 
 
 def _unwrapped(lone: Any, notes: list[str]) -> list[Any]:
@@ -177,7 +124,9 @@ def open_json(
     flattener, waiting = _Flattener(options), stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     notes: list[str] = []
     batch, batches, filled = [], 0, set[int]()
-    for line, record in _records(_Values(stream), notes):
+    chunks = utf8_chunks(stream, _AT_A_TIME)
+    values = JsonStream(chunks, chunk_size=_AT_A_TIME, max_value_size=MAX_ROW_BYTES)
+    for line, record in _records(values, notes):
         batch.append((line, flattener.cells(record)))
         filled.update(batch[-1][1])
         if len(batch) == _ROWS_AT_A_TIME:
