@@ -3,7 +3,18 @@
 import math
 
 # These are sums of floats, or follow from them, so the order of additions may change them.
-ROUNDED = {"mean", "std", "sum", "cdf", "psi"}
+ROUNDED = {
+    "mean",
+    "std",
+    "sum",
+    "cdf",
+    "psi",
+    "ks",
+    "ks_bounds",
+    "total_variation",
+    "total_variation_bounds",
+    "missing_change",
+}
 
 
 def differences(found, recorded, path="", rounded=False):
