@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks import harness
 from ogive.metrics import Regions, utilization
-from ogive.metrics.trace import Trace
+from ogive.metrics.traces.trace import Trace
 
 SIZES = SMALL, LARGE = 1_000_000, 8_000_000
 MEAN_STEP, EVENTS, CALLS = 1000, 200_000, 20_000

@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from typer.testing import CliRunner
 
 from ogive.cli.commands import app
-from ogive.metrics import tree
+from ogive.metrics.sizes import tree
 
 
 def run(*arguments):

@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 
 from ogive.cli.commands import app
 from ogive.formats import chrome_trace
-from ogive.metrics.trace import Trace
+from ogive.metrics.traces.trace import Trace
 
 FAULTS = ("cut_off", "overflowed", "damaged", "only_began", "only_ended", "unordered", "malformed")
 

@@ -101,7 +101,7 @@ def test_standard_input_from_a_file_that_shrinks_is_an_error(monkeypatch):
 
 
 def test_a_trace_that_shrinks_is_an_error(monkeypatch):
-    from ogive.metrics import trace
+    from ogive.metrics.traces import trace
 
     stored(json.dumps([{"ph": "X", "name": "a", "ts": 0, "dur": 1}] * 20_000).encode())
     shrink = once(lambda: os.truncate("t", 500_000))

@@ -5,6 +5,8 @@ import gc
 import importlib
 import json
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -131,3 +133,10 @@ def test_saved_bins_give_the_same_codes(version, name, tmp_path):
     assert states.binned_columns(bins, tmp_path / "coded.parquet") == recorded
     binner = ogive.sklearn.QuantileBinner.from_json(bins.read_text())
     assert_same(json.loads(binner.to_json()), json.loads(bins.read_text()))
+
+
+def test_a_pickle_finds_a_moved_module_before_anything_is_imported():
+    code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).name)"
+    data = (FIXTURES / "pickles/format2/scraped.pickle").read_bytes()
+    printed = subprocess.check_output([sys.executable, "-c", code], input=data)
+    assert printed.decode().strip() == pickle.loads(data).name

@@ -27,7 +27,7 @@ def sizes(
     as_json: AsJson = False,
 ) -> None:
     """Show the sizes of the files in a tree of folders, following no links."""
-    from ogive.metrics.tree import measure
+    from ogive.metrics.sizes.tree import measure
     from ogive.report import sizes as report
 
     with errors_as_one_line():

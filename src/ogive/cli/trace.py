@@ -39,7 +39,7 @@ def trace(
     as_json: AsJson = False,
 ) -> None:
     """Show how long a trace's regions took, and its utilization over sliding windows."""
-    from ogive.metrics.trace import Trace
+    from ogive.metrics.traces.trace import Trace
     from ogive.report import trace as report
 
     with errors_as_one_line():

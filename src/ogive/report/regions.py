@@ -10,7 +10,7 @@ from ogive._support.wording import printable
 from ogive.report.terminal import BLOCKS, Glyphs, flow, note_lines
 
 if TYPE_CHECKING:
-    from ogive.metrics.region_table import RegionRow, RegionTable
+    from ogive.metrics.traces.region_table import RegionRow, RegionTable
 
 _UNITS = (("ns", 1), ("us", 10**3), ("ms", 10**6), ("s", 10**9))
 _COLUMN = 9

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 from rich.text import Text
 
 from ogive._support.wording import counted, printable
-from ogive.metrics.gauges import Gauge, IntervalCollector, exposition
+from ogive.metrics.sizes.gauges import Gauge, IntervalCollector, exposition
 from ogive.report.terminal import Glyphs, flow, note_lines
 
 if TYPE_CHECKING:
-    from ogive.metrics.tree import Tree
+    from ogive.metrics.sizes.tree import Tree
 
 _UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 _QUANTILES = {"min": 0.0, "p50": 0.5, "p90": 0.9, "p99": 0.99, "max": 1.0}

@@ -12,7 +12,7 @@ from ogive.report.regions import columns, duration_text, name_text, table_lines
 from ogive.report.terminal import Glyphs, flow, note_lines
 
 if TYPE_CHECKING:
-    from ogive.metrics.trace import Trace, Utilization
+    from ogive.metrics.traces.trace import Trace, Utilization
 
 
 def notes(trace: Trace, found: Utilization | None, windows: Sequence[int]) -> list[str]:

@@ -15,7 +15,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from ogive._support.errors import OgiveTypeError
 from ogive.formats import prometheus
-from ogive.metrics import escaping, extras, multiprocess, negotiation
+from ogive.metrics.export import escaping, extras, multiprocess, negotiation
 
 _PATIENCE_SECONDS = 60
 

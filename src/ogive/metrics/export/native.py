@@ -11,7 +11,7 @@ from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import FLOAT64, INT64, INT64_MAX, Array
 from ogive.distributions.logarithmic import LogHistogram
 from ogive.formats import prometheus
-from ogive.metrics.exchange import (
+from ogive.metrics.export.exchange import (
     FINEST_SCHEMA,
     NAN_SUFFIX,
     Exchanged,

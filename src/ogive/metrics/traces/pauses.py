@@ -19,8 +19,8 @@ from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import FLOAT64, INT64, INT64_MAX, Array
 from ogive.arrays.edges import check_count
 from ogive.arrays.intake import take_in_numbers
-from ogive.metrics.mass import MassDistribution
-from ogive.metrics.windows import covered_steps, utilization, window_length
+from ogive.metrics.traces.mass import MassDistribution
+from ogive.metrics.traces.windows import covered_steps, utilization, window_length
 
 _NANOSECONDS = np.dtype("m8[ns]")
 

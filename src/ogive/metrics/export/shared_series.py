@@ -16,16 +16,16 @@ from ogive.arrays.dtypes import INT64_MAX
 from ogive.distributions import log_scale
 from ogive.distributions.locks import lock_for
 from ogive.distributions.logarithmic import LogHistogram
-from ogive.metrics import exchange
-from ogive.metrics.bucket_files import Bucket, series_id
-from ogive.metrics.exchange import FINEST_SCHEMA, NAN_SUFFIX
-from ogive.metrics.multiprocess import (
+from ogive.metrics.export import exchange
+from ogive.metrics.export.bucket_files import Bucket, series_id
+from ogive.metrics.export.exchange import FINEST_SCHEMA, NAN_SUFFIX
+from ogive.metrics.export.multiprocess import (
     COUNTER,
     HISTOGRAM,
     process_files,
     sample_key,
 )
-from ogive.metrics.series import Counts, HistogramSeries, as_float
+from ogive.metrics.export.series import Counts, HistogramSeries, as_float
 
 
 class SeriesKeys:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from ogive.formats import prometheus
-from ogive.metrics import escaping, extras, scrapes
+from ogive.metrics.export import escaping, extras, scrapes
 
 if TYPE_CHECKING:
     from prometheus_client.metrics_core import Metric

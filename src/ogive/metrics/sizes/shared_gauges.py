@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 
-from ogive.metrics.intervals import IntervalHistogram
-from ogive.metrics.multiprocess import GAUGE, ProcessFiles, process_files
+from ogive.metrics.export.multiprocess import GAUGE, ProcessFiles, process_files
+from ogive.metrics.sizes.intervals import IntervalHistogram
 
 Samples = Callable[[IntervalHistogram], dict[str, int]]
 

@@ -20,7 +20,7 @@ from ogive.arrays.sources import ArraySource
 from ogive.distributions.batches import read_batch
 from ogive.distributions.locks import lock_for
 from ogive.distributions.sketch import QuantileSketch
-from ogive.metrics.region_table import SHARES, RegionRow, RegionTable, count_buckets
+from ogive.metrics.traces.region_table import SHARES, RegionRow, RegionTable, count_buckets
 from ogive.metrics.wrapping import wrap
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -13,8 +13,8 @@ from ogive._support import version
 from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import INT64, INT64_MAX, UINT64
 from ogive.distributions.logarithmic import LogHistogram
-from ogive.metrics import extras, naming
-from ogive.metrics.exchange import (
+from ogive.metrics.export import extras, naming
+from ogive.metrics.export.exchange import (
     NAN_SUFFIX,
     Exchanged,
     Side,
@@ -23,7 +23,7 @@ from ogive.metrics.exchange import (
     finite_sum,
     warn_of_left_out,
 )
-from ogive.metrics.histogram import HistogramMetric
+from ogive.metrics.export.histogram import HistogramMetric
 
 _METRICS = "opentelemetry.proto.metrics.v1.metrics_pb2"
 _SERVICE = "opentelemetry.proto.collector.metrics.v1.metrics_service_pb2"

@@ -24,7 +24,8 @@ from prometheus_client.openmetrics import parser as openmetrics_parser
 from prometheus_client.parser import text_string_to_metric_families
 
 import ogive
-from ogive.metrics import CounterMetric, GaugeMetric, HistogramMetric, series, timer
+from ogive.metrics import CounterMetric, GaugeMetric, HistogramMetric
+from ogive.metrics.export import series, timer
 
 KINDS = [CounterMetric, GaugeMetric, HistogramMetric]
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ogive.distributions.logarithmic import LogHistogram
-from ogive.metrics import extras, multiprocess
-from ogive.metrics.exchange import (
+from ogive.metrics.export import extras, multiprocess
+from ogive.metrics.export.exchange import (
     BUCKETS_FOR_ANY_RANGE,
     FINEST_SCHEMA,
     NAN_SUFFIX,
@@ -19,11 +19,11 @@ from ogive.metrics.exchange import (
     finite_sum,
     nan_description,
 )
-from ogive.metrics.family import Family
-from ogive.metrics.scrapes import with_native_buckets
-from ogive.metrics.series import Counts, HistogramSeries, checked_bounds
-from ogive.metrics.shared_series import SeriesKeys, SharedSeries
-from ogive.metrics.timer import Timer
+from ogive.metrics.export.family import Family
+from ogive.metrics.export.scrapes import with_native_buckets
+from ogive.metrics.export.series import Counts, HistogramSeries, checked_bounds
+from ogive.metrics.export.shared_series import SeriesKeys, SharedSeries
+from ogive.metrics.export.timer import Timer
 
 
 class HistogramMetric(Family[HistogramSeries]):

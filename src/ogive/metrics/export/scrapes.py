@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from ogive.formats import prometheus
-from ogive.metrics import extras, native
-from ogive.metrics.exchange import Exchanged
+from ogive.metrics.export import extras, native
+from ogive.metrics.export.exchange import Exchanged
 
 # For each of prometheus_client's types: the protobuf type, the suffix of the family's name, and
 # the suffixes of the samples that make up one message.

@@ -9,8 +9,8 @@ from typing import Any, ClassVar, Generic, TypeVar
 from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.edges import check_count
 from ogive.distributions.locks import lock_for
-from ogive.metrics import extras, naming
-from ogive.metrics.naming import OVERFLOW, warn_of_overflow
+from ogive.metrics.export import extras, naming
+from ogive.metrics.export.naming import OVERFLOW, warn_of_overflow
 
 Series = TypeVar("Series")
 

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 from ogive._support.errors import OgiveTypeError
 from ogive.arrays.edges import check_count
-from ogive.metrics import extras, multiprocess, shared_gauges
-from ogive.metrics.intervals import IntervalHistogram
-from ogive.metrics.naming import (
+from ogive.metrics.export import extras, multiprocess
+from ogive.metrics.export.naming import (
     OVERFLOW,
     check_label_names,
     checked_description,
@@ -20,6 +19,8 @@ from ogive.metrics.naming import (
     encodable,
     warn_of_overflow,
 )
+from ogive.metrics.sizes import shared_gauges
+from ogive.metrics.sizes.intervals import IntervalHistogram
 
 if TYPE_CHECKING:
     from prometheus_client.core import Metric

@@ -22,7 +22,7 @@ from ogive.distributions.batches import take_in_update
 from ogive.distributions.fixed import Histogram
 from ogive.distributions.locks import lock_for
 from ogive.distributions.logarithmic import LogHistogram
-from ogive.metrics.timer import Timer
+from ogive.metrics.export.timer import Timer
 
 # Single observations wait until there are this many, so that counting them costs each very little.
 _MOST_WAITING = 8192

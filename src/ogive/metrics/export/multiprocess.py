@@ -17,8 +17,8 @@ from typing import TYPE_CHECKING
 
 from ogive._support.errors import OgiveValueError
 from ogive.distributions.locks import lock_for
-from ogive.metrics import extras, scrapes
-from ogive.metrics.bucket_files import Bucket, BucketFile, MergedBuckets, series_id
+from ogive.metrics.export import extras, scrapes
+from ogive.metrics.export.bucket_files import Bucket, BucketFile, MergedBuckets, series_id
 
 if TYPE_CHECKING:
     from prometheus_client.metrics_core import Metric

@@ -9,7 +9,7 @@ import numpy as np
 
 from ogive.arrays.bucketize import bucketize
 from ogive.arrays.dtypes import INT64, Array
-from ogive.metrics.runs import add_to_runs
+from ogive.metrics.traces.runs import add_to_runs
 
 # Widths are scaled in bands of this many binades, so that no density overflows or vanishes.
 _BAND = 600

@@ -12,7 +12,7 @@ import numpy as np
 from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import INT64, INT64_MAX
 from ogive.formats.container import Fields
-from ogive.metrics.intervals import Closed, IntervalHistogram
+from ogive.metrics.sizes.intervals import Closed, IntervalHistogram
 
 _KIB, _MIB = 2**10, 2**20
 _LEGACY_ROW = 5

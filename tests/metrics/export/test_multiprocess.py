@@ -53,7 +53,7 @@ def shared(tmp_path, monkeypatch):
     """The folder, with ogive's metrics in this process writing to it."""
     monkeypatch.setenv("PROMETHEUS_MULTIPROC_DIR", str(tmp_path))
     yield tmp_path
-    from ogive.metrics.multiprocess import _files
+    from ogive.metrics.export.multiprocess import _files
 
     if files := _files.pop(str(tmp_path), None):
         for file in files._samples.values():

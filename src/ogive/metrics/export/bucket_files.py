@@ -18,7 +18,7 @@ import numpy as np
 
 from ogive.arrays.dtypes import INT64, Array
 from ogive.distributions import log_counting, log_scale
-from ogive.metrics.exchange import Exchanged, infinite_key, scale_within
+from ogive.metrics.export.exchange import Exchanged, infinite_key, scale_within
 
 _WORD = 8
 _ENTRY = struct.Struct("=qqiid")

@@ -12,9 +12,9 @@ import numpy as np
 from ogive._support.errors import OgiveValueError
 from ogive.arrays.dtypes import INT64, Array
 from ogive.formats.chrome_trace import EventReader
-from ogive.metrics.region_table import SHARES, RegionRow, RegionTable, count_buckets
-from ogive.metrics.spans import Label, gather
-from ogive.metrics.windows import covered_steps, utilization
+from ogive.metrics.traces.region_table import SHARES, RegionRow, RegionTable, count_buckets
+from ogive.metrics.traces.spans import Label, gather
+from ogive.metrics.traces.windows import covered_steps, utilization
 
 _MOST_WINDOWS, _MOST_NAMES = 6, 3
 # How viztracer, and then torch.profiler, put a function's place in its name.

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from ogive.metrics import Regions
-from ogive.metrics import regions as module
+from ogive.metrics.traces import regions as module
 
 
 class Clock:

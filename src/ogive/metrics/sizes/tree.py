@@ -11,8 +11,8 @@ import numpy as np
 
 from ogive.arrays.dtypes import INT64
 from ogive.distributions.sketch import QuantileSketch
-from ogive.metrics.naming import encodable
-from ogive.metrics.sizes import SizeHistogram
+from ogive.metrics.export.naming import encodable
+from ogive.metrics.sizes.minio import SizeHistogram
 
 MOST_FAULTS = 20
 _MOST_OPEN = 16

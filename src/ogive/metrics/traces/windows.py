@@ -13,8 +13,8 @@ from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import FLOAT64, INT64, UINT64, Array, DType, is_missing, is_time, to_lanes
 from ogive.arrays.exact import ATTOSECONDS
 from ogive.arrays.intake import take_in_numbers, take_in_small
-from ogive.metrics.mass import MassDistribution, bounded_floats, mass_along
-from ogive.metrics.runs import SlidingSums
+from ogive.metrics.traces.mass import MassDistribution, bounded_floats, mass_along
+from ogive.metrics.traces.runs import SlidingSums
 
 # Window positions to work on at a time, so that their arrays stay in the cache.
 _BLOCK = 1 << 14

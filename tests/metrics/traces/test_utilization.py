@@ -17,7 +17,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ogive.metrics import GCRecorder, MassDistribution, pauses, runs, utilization, windows
+from ogive.metrics import GCRecorder, MassDistribution, utilization
+from ogive.metrics.traces import pauses, runs, windows
 
 SHARES = [0, 1e-9, 0.01, 0.25, 0.5, 0.7, 0.999, 1]
 

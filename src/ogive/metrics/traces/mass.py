@@ -15,7 +15,7 @@ from ogive.arrays.dtypes import FLOAT64, Array
 from ogive.arrays.intake import rounded_if_exotic, take_in, take_in_small
 from ogive.arrays.quantiles.quantile import check_shares
 from ogive.distributions.locks import lock_for
-from ogive.metrics.pieces import PieceCurve
+from ogive.metrics.traces.pieces import PieceCurve
 
 # Differences and sums of numbers up to this size do not overflow.
 LARGEST = 1e300

@@ -6,8 +6,8 @@ import functools
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
-from ogive.metrics import extras
-from ogive.metrics.family import Family
+from ogive.metrics.export import extras
+from ogive.metrics.export.family import Family
 
 
 class _Scalar(Family[Any]):

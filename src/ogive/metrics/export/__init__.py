@@ -1,0 +1,1 @@
+"""Counters, gauges and histograms, and their export to Prometheus and OpenTelemetry."""
