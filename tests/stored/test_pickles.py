@@ -33,19 +33,6 @@ USABLE = [file for file, entry in EXPECTED.items() if "after_use" in entry]
 DESCRIPTIONS = fnmatch.filter(EXPECTED, "saved/*/description-*")
 NAMES = sorted(path.relative_to(FIXTURES).as_posix() for path in FIXTURES.glob("pickles/*/names-*"))
 
-# These lack attributes that their classes have gained since the release.
-BROKEN_WHEN_READ = {"metric-buckets", "metric-gauge_unused", "metric-histogram", "series"}
-BROKEN_WHEN_USED = {*BROKEN_WHEN_READ, "collector"}
-
-
-def marked(files, broken):
-    failure = pytest.mark.xfail(
-        strict=True, raises=AttributeError, reason="an attribute is lacking"
-    )
-    return [
-        pytest.param(file, marks=failure) if Path(file).stem in broken else file for file in files
-    ]
-
 
 def load(file):
     path = FIXTURES / file
@@ -71,7 +58,7 @@ def test_every_fixture_has_a_recorded_state():
     assert files == {*EXPECTED, *NAMES}
 
 
-@pytest.mark.parametrize("file", marked(EXPECTED, BROKEN_WHEN_READ))
+@pytest.mark.parametrize("file", EXPECTED)
 def test_it_opens_whole_and_can_be_stored_again(file, tmp_path):
     item = load(file)
     assert_state(file, item)
@@ -82,7 +69,7 @@ def test_it_opens_whole_and_can_be_stored_again(file, tmp_path):
         assert_state(file, ogive.load(tmp_path / "again.ogive"))
 
 
-@pytest.mark.parametrize("file", marked(USABLE, BROKEN_WHEN_USED))
+@pytest.mark.parametrize("file", USABLE)
 def test_it_goes_on_as_it_did_in_the_release(file):
     found = states.state_after_use(Path(file).stem, load(file))
     assert_same(found, EXPECTED[file]["after_use"])

@@ -12,6 +12,7 @@ from ogive.distributions.logarithmic import LogHistogram
 from ogive.metrics.export import extras, multiprocess
 from ogive.metrics.export.exchange import (
     BUCKETS_FOR_ANY_RANGE,
+    COARSEST_SCHEMA,
     FINEST_SCHEMA,
     NAN_SUFFIX,
     Exchanged,
@@ -49,6 +50,7 @@ class HistogramMetric(Family[HistogramSeries]):
 
     __module__ = "ogive.metrics"
     _RESERVED_LABELS = ("le",)
+    _shared_folder: str | None = None  # which a pickle from 0.1.0 lacks
 
     def __init__(
         self,
@@ -83,6 +85,12 @@ class HistogramMetric(Family[HistogramSeries]):
         if not self._labelnames and type(self).observe is HistogramMetric.observe:
             # Going straight to the series saves a call, which is half the cost.
             self.__dict__["observe"] = self._only_series().observe
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_empty_snapshot" not in state:  # 0.1.0 counted with the snapshots' own settings
+            self._empty_snapshot = self._empty.log
+            self._max_buckets = self._empty.log.to_fields()["max_buckets"]
 
     def observe(self, value: Any) -> None:
         """Count one number as a float64, or a duration in seconds. NaN is counted apart."""
@@ -120,13 +128,18 @@ class HistogramMetric(Family[HistogramSeries]):
         family, nans = self.describe()
         as_text = extras.load("prometheus_client.utils").floatToGoString
         texts = [as_text(bound) for bound in [*self._bounds.tolist(), math.inf]]
-        for labels, counts, created in self._read():
+        read = self._read()
+        # Only a metric from a pickle of 0.1.0 can have too coarse a scale. Prometheus 2.42 takes a
+        # whole family as native or as classic.
+        is_native = all(counts.log.scale >= COARSEST_SCHEMA for _, counts, _ in read)
+        for labels, counts, created in read:
             running = counts.classic.values().cumsum().tolist()
             for text, weight in zip(texts, running, strict=True):
                 family.add_sample(f"{self._name}_bucket", labels | {"le": text}, weight)
             family.add_sample(f"{self._name}_count", labels, running[-1])
-            buckets = functools.partial(self._native_buckets, counts.log)
-            family.samples[-1] = with_native_buckets(family.samples[-1], buckets, created)
+            if is_native:
+                buckets = functools.partial(self._native_buckets, counts.log)
+                family.samples[-1] = with_native_buckets(family.samples[-1], buckets, created)
             family.add_sample(f"{self._name}_sum", labels, finite_sum(counts.log))
             nans.add_sample(f"{nans.name}_total", labels, counts.log.nan_count)
         return [family, nans]

@@ -67,6 +67,7 @@ class GaugeMetric(_Scalar):
 
     __module__ = "ogive.metrics"
     _CLASS_NAME = "Gauge"
+    _multiprocess_mode = "all"  # which a pickle from 0.1.0 lacks
 
     def __init__(
         self,

@@ -69,6 +69,12 @@ class HistogramSeries:
         self._created = time.time_ns()
         self._waiting: list[float] = []  # appending is atomic, so it needs no lock
 
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        _, slots = state
+        self._empty_snapshot = slots["_empty"].log  # which a pickle from 0.1.0 lacks
+        for name, value in slots.items():
+            setattr(self, name, value)
+
     def observe(self, value: Any) -> None:
         """Count one number as a float64, or a duration in seconds. NaN is counted apart."""
         if type(value) is not float:

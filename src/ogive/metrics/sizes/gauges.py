@@ -51,6 +51,7 @@ class IntervalCollector:
     """
 
     __module__ = "ogive.metrics"
+    _shared_folder: str | None = None  # until it is registered; a pickle from 0.1.0 lacks it
 
     def __init__(
         self,
@@ -64,7 +65,6 @@ class IntervalCollector:
         self._labels = _checked_labels(labels or {}, ())
         self._max_series = check_count(max_series, name="max_series")
         self._series: dict[_LabelSet, IntervalHistogram] = {}
-        self._shared_folder: str | None = None
 
     def add(self, histogram: IntervalHistogram, /, **labels: object) -> Self:
         """Export `histogram` with these further labels, in place of any that had the same ones."""
