@@ -7,7 +7,7 @@ import pytest
 import ogive
 from ogive import QuantileSketch
 from ogive.binning import AccumulatorSet, QuantileAccumulator, summary_to_proto
-from ogive.binning.stream import block_size
+from ogive.distributions.tensorflow_stream import block_size
 from ogive.formats import tensorflow
 from tests.helpers.oracles import true_rank_error
 

@@ -24,7 +24,7 @@ from ogive.binning import (
     summary_from_proto,
     summary_to_proto,
 )
-from ogive.binning.stream import block_size
+from ogive.distributions.tensorflow_stream import block_size
 from tests.helpers.oracles import true_rank_error
 
 SPARSE = ([[0, 1], [2, 0], [2, 2], [4, 1]], [7.0, 0.0, 3.0, 9.0], [5, 3])

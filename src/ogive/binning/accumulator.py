@@ -11,23 +11,19 @@ from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import Array, is_supported
 from ogive.arrays.edges import check_count, check_edges
 from ogive.binning import generators, protos
-from ogive.binning.stream import Stream
-from ogive.distributions.base import State
 from ogive.distributions.locks import lock_for
-from ogive.distributions.sketch import QuantileSketch, Sketched
-from ogive.distributions.totals import Totals
+from ogive.distributions.sketch import QuantileSketch
+from ogive.distributions.tensorflow_stream import Stream
 from ogive.formats import container
 from ogive.formats.container import Fields, field
 from ogive.formats.saved import Saved
-
-_EMPTY: State[Sketched] = State(Totals(), None)
 
 
 class Round(NamedTuple):
     """All that changes in an accumulator. It is replaced whole, so readers need no lock."""
 
     stamp: int
-    gathered: State[Sketched] = _EMPTY
+    gathered: Stream
     boundaries: Array | None = None  # of the last flush, if there was one
 
 
@@ -69,10 +65,10 @@ class QuantileAccumulator(Saved):
         self._max_elements = check_stamp(max_elements, "max_elements")
         if self._max_elements < 1:
             raise OgiveValueError(f"max_elements must be positive, not {max_elements}")
-        self._stream = Stream(QuantileSketch(epsilon).epsilon, self._max_elements)
+        self._empty = Stream(QuantileSketch(epsilon).epsilon, self._max_elements)
         self._num_quantiles = check_count(num_quantiles, name="num_quantiles")
         self._generate_quantiles = bool(generate_quantiles)
-        self._round = Round(check_stamp(stamp))
+        self._round = Round(check_stamp(stamp), self._empty)
         # Whose lock to take. The members of a set share one, so that it changes them all or none.
         self._guard = object()
 
@@ -88,9 +84,9 @@ class QuantileAccumulator(Saved):
         """
         stamp, added = check_stamp(stamp), self._take_in(sketch)
         with lock_for(self._guard):
-            if (joined := self._with(stamp, added)) is not None:
-                self._round = joined
-        return joined is not None
+            if (after := self._round_with(stamp, added)) is not None:
+                self._round = after
+        return after is not None
 
     def flush(self, stamp: int, next_stamp: int) -> bool:
         """End the round, keep its boundaries for `get_buckets`, and start an empty one.
@@ -106,8 +102,8 @@ class QuantileAccumulator(Saved):
         with lock_for(self._guard):
             if (ended := self._round).stamp != stamp:
                 return False
-            boundaries = generate(self._stream.plain(ended.gathered), self._num_quantiles)
-            self._round = Round(next_stamp, _EMPTY, boundaries)
+            boundaries = generate(ended.gathered.plain(), self._num_quantiles)
+            self._round = Round(next_stamp, self._empty, boundaries)
         return True
 
     def flush_summary(self, stamp: int, next_stamp: int) -> QuantileSketch | None:
@@ -116,8 +112,8 @@ class QuantileAccumulator(Saved):
         with lock_for(self._guard):
             if (ended := self._round).stamp != stamp:
                 return None
-            self._round = Round(next_stamp, _EMPTY, ended.boundaries)
-        return self._stream.plain(ended.gathered)
+            self._round = Round(next_stamp, self._empty, ended.boundaries)
+        return ended.gathered.plain()
 
     def get_buckets(self, stamp: int) -> tuple[bool, Array]:
         """`(True, boundaries)` of the last flush; `(False, [])` before one, or if stale."""
@@ -142,7 +138,7 @@ class QuantileAccumulator(Saved):
                     "state must be (stamp, stream_state, are_buckets_ready, buckets)"
                 )
             stamp, stream, ready, buckets = state
-            sketch = protos.stream_from_proto(stream, self._stream.epsilon)
+            sketch = protos.stream_from_proto(stream, self._empty.epsilon)
             boundaries = _checked_boundaries(buckets) if ready else None
         else:
             kind, fields = container.unpack(state)
@@ -150,9 +146,9 @@ class QuantileAccumulator(Saved):
                 raise OgiveValueError(f"state holds a {kind}, not a {self._KIND}")
             saved = QuantileAccumulator.from_fields(fields)
             stamp, gathered, boundaries = saved._round
-            sketch = saved._stream.plain(gathered)
-        restored = Round(check_stamp(stamp), self._take_in(sketch), boundaries)
-        self._check_room(restored.gathered.totals.taken)
+            sketch = gathered.plain()
+        restored = Round(check_stamp(stamp), self._empty.holding(self._take_in(sketch)), boundaries)
+        self._check_room(restored.gathered.count)
         with lock_for(self._guard):
             self._round = restored
 
@@ -165,7 +161,7 @@ class QuantileAccumulator(Saved):
         buckets = protos.narrowed_values(np.empty(0) if boundaries is None else boundaries)
         return (
             stamp,
-            protos.stream_to_proto(self._stream.plain(gathered)),
+            protos.stream_to_proto(gathered.plain()),
             boundaries is not None,
             buckets,
         )
@@ -174,13 +170,13 @@ class QuantileAccumulator(Saved):
         now = self._round
         ready = "not ready" if now.boundaries is None else f"{now.boundaries.size} boundaries"
         return (
-            f"<QuantileAccumulator(epsilon={self._stream.epsilon}, "
+            f"<QuantileAccumulator(epsilon={self._empty.epsilon}, "
             f"num_quantiles={self._num_quantiles}): stamp {now.stamp}, "
-            f"{now.gathered.totals.taken:,} values, {ready}>"
+            f"{now.gathered.count:,} values, {ready}>"
         )
 
-    def _take_in(self, summary: Any) -> State[Sketched]:
-        epsilon = self._stream.epsilon
+    def _take_in(self, summary: Any) -> QuantileSketch:
+        epsilon = self._empty.epsilon
         if isinstance(summary, bytes | bytearray | memoryview):
             if bytes(summary[: len(container.MAGIC)]) != container.MAGIC:
                 summary = protos.summary_from_proto(bytes(summary), epsilon)
@@ -192,22 +188,21 @@ class QuantileAccumulator(Saved):
             raise OgiveTypeError(
                 f"a summary must be a QuantileSketch or bytes, not {type(summary).__name__}"
             )
-        summary = summary.__copy__()  # so that the state that is checked is the one that is added
-        if summary.epsilon > epsilon and summary.rank_error > epsilon:
+        sketch = summary.__copy__()  # so that the state that is checked is the one that is added
+        if sketch.epsilon > epsilon and sketch.rank_error > epsilon:
             raise OgiveValueError(
-                f"the summary's error in rank, {summary.rank_error:.3g}, is above the "
+                f"the summary's error in rank, {sketch.rank_error:.3g}, is above the "
                 f"accumulator's epsilon={epsilon}"
             )
-        state: State[Sketched] = summary._state
-        return state
+        return sketch
 
-    def _with(self, stamp: int, added: State[Sketched]) -> Round | None:
+    def _round_with(self, stamp: int, added: QuantileSketch) -> Round | None:
         """The round as it would be after an add; None if the stamp is stale."""
         now = self._round
         if now.stamp != stamp:
             return None
-        self._check_room(now.gathered.totals.taken + added.totals.taken)
-        return now._replace(gathered=self._stream._joined(now.gathered, added))
+        self._check_room(now.gathered.count + added.count)
+        return now._replace(gathered=now.gathered.merged(added))
 
     def _check_room(self, count: int) -> None:
         if count > self._max_elements:
@@ -222,7 +217,7 @@ class QuantileAccumulator(Saved):
             "max_elements": self._max_elements,
             "generate_quantiles": self._generate_quantiles,
             "stamp": stamp,
-            "sketch": self._stream.plain(gathered).to_fields(),
+            "sketch": gathered.plain().to_fields(),
             "boundaries": boundaries,
         }
 
@@ -238,7 +233,7 @@ class QuantileAccumulator(Saved):
             generate_quantiles=field(fields, "generate_quantiles", bool),
         )
         boundaries = None if boundaries is None else _checked_boundaries(boundaries)
-        self._round = Round(self._round.stamp, sketch._state, boundaries)
+        self._round = Round(self._round.stamp, self._empty.holding(sketch), boundaries)
 
 
 def _checked_boundaries(given: Any) -> Array:

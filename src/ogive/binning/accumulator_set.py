@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 
 from ogive._support.errors import OgiveKeyError, OgiveTypeError, prefixed
+from ogive._support.wording import counted
 from ogive.arrays.dtypes import Array
 from ogive.binning.accumulator import QuantileAccumulator, check_stamp
 from ogive.distributions.locks import lock_for
@@ -63,17 +64,17 @@ class AccumulatorSet(Saved, Mapping[str, QuantileAccumulator]):
             raise OgiveTypeError(
                 f"summaries must map names to sketches, not be a {type(summaries).__name__}"
             )
-        members, added, joined = self._chosen(summaries), {}, {}
+        members, added, rounds = self._chosen(summaries), {}, {}
         for name, member in members.items():
             with prefixed(f"feature {name!r}"):
                 added[name] = member._take_in(summaries[name])
         with lock_for(self._guard):
             for name, member in members.items():
                 with prefixed(f"feature {name!r}"):
-                    joined[name] = member._with(stamp, added[name])
+                    rounds[name] = member._round_with(stamp, added[name])
             for name, member in members.items():
-                member._round = joined[name] or member._round
-        return {name: after is not None for name, after in joined.items()}
+                member._round = rounds[name] or member._round
+        return {name: after is not None for name, after in rounds.items()}
 
     def flush(
         self, stamp: int, next_stamp: int, names: Iterable[str] | None = None
@@ -103,11 +104,14 @@ class AccumulatorSet(Saved, Mapping[str, QuantileAccumulator]):
         return len(self._members)
 
     def __repr__(self) -> str:
-        return f"<AccumulatorSet: {len(self):,} accumulator{'s' * (len(self) != 1)}>"
+        return f"<AccumulatorSet: {counted(len(self), 'accumulator')}>"
 
     def _chosen(self, names: Iterable[str] | None) -> dict[str, QuantileAccumulator]:
-        wanted = self if names is None else [names] if isinstance(names, str) else names
-        return {name: self[name] for name in wanted}
+        if names is None:
+            names = self
+        elif isinstance(names, str):
+            names = [names]
+        return {name: self[name] for name in names}
 
     def _adopt(self, name: str, made: QuantileAccumulator) -> QuantileAccumulator:
         made._guard = self._guard

@@ -14,10 +14,9 @@ from ogive.arrays.dtypes import Array
 from ogive.arrays.intake import frame_columns, is_frame, take_in_numbers
 from ogive.arrays.sources import BLOCK, ArraySource, Source
 from ogive.binning.bins import Bins
-from ogive.distributions.base import State
 from ogive.distributions.batches import read_batch
-from ogive.distributions.blocks import Budget
-from ogive.distributions.sketch import QuantileSketch, Sketched
+from ogive.distributions.sketch import QuantileSketch
+from ogive.distributions.uniform_sketch import uniform_sketch_of
 
 # Sketches gain from long runs of one column. Codes gain more if turned rows stay in the cache.
 _FIT_ROWS, _TURNED_CODE_ROWS = BLOCK, BLOCK // 8
@@ -26,17 +25,6 @@ _FIT_ROWS, _TURNED_CODE_ROWS = BLOCK, BLOCK // 8
 _FIT_WIDTH_BYTES, _CODE_WIDTH_BYTES = 28, 128
 # A matrix with no more bytes than this for each row of a piece is turned once, for every pass.
 _WHOLE_WIDTH_BYTES = 48
-
-
-class _Summariser(QuantileSketch):
-    """A table in memory is no leaf of a deep tree of merges, so its blocks can spend more.
-
-    Bins are cut from the uniform summary alone, so none is made of the tails.
-    """
-
-    def _budget(self, count: int) -> Budget:
-        usual = super()._budget(count)
-        return Budget(min(2 * usual.gap, 1.5 * self._epsilon), None, usual.exact_entries)
 
 
 class _Piece(NamedTuple):
@@ -66,25 +54,25 @@ class DenseColumns:
             self._columns += matrix.split_columns()
         self.rows = self._columns[0].size
 
-    def add_to(
+    def update_sketches(
         self, sketches: list[QuantileSketch], weights: Source | None, threads: int | None
     ) -> None:
         """Update a sketch for each column. The result is the same for any layout and threads."""
+        epsilon = sketches[0].epsilon
 
-        summariser = _Summariser(sketches[0].epsilon)
-
-        def work(piece: _Piece) -> list[tuple[int, State[Sketched]]]:
-            masses, found = None if weights is None else weights.part((piece.rows,)), []
+        def work(piece: _Piece) -> dict[int, QuantileSketch]:
+            piece_weights = None if weights is None else weights.part((piece.rows,))
+            parts = {}
             for index, values in self._read(piece):
                 with prefixed(f"feature {self._names[index]!r}"):
-                    batch = read_batch(values, masses, 0, values.size, sums_suffice=True)
-                    found.append((index, summariser._state_of(batch)))
-            return found
+                    batch = read_batch(values, piece_weights, 0, values.size, sums_suffice=True)
+                    parts[index] = uniform_sketch_of(batch, epsilon)
+            return parts
 
-        def take(found: list[tuple[int, State[Sketched]]]) -> None:
-            for index, state in found:
+        def take(parts: dict[int, QuantileSketch]) -> None:
+            for index, part in parts.items():
                 with prefixed(f"feature {self._names[index]!r}"):
-                    sketches[index]._absorb(state)
+                    sketches[index].merge(part)
 
         run_in_order(self._pieces(_FIT_ROWS, _FIT_WIDTH_BYTES), work, take, threads)
 

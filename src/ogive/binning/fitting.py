@@ -58,7 +58,7 @@ class Fit(NamedTuple):
                 )
             check_weighty(weighty, before)
         sketches = starting_sketches(names, epsilon, before)
-        columns.add_to(sketches, masses, threads)
+        columns.update_sketches(sketches, masses, threads)
         return Fit.of_sketches(sketches, names, max_bins, threads)
 
     @staticmethod

@@ -8,6 +8,7 @@ dimensions share one summary, and absent entries are not zeros.
 
 from __future__ import annotations
 
+import numbers
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -20,8 +21,8 @@ from ogive.arrays.edges import check_count, check_edges
 from ogive.arrays.exact import check_comparable
 from ogive.binning.features import Feature, by_name, like_features, one_each, take_in_weights
 from ogive.binning.generators import generate_boundaries
-from ogive.binning.stream import Stream, check_epsilon
 from ogive.distributions.sketch import QuantileSketch
+from ogive.distributions.tensorflow_stream import Stream
 from ogive.formats import tensorflow
 
 
@@ -49,7 +50,7 @@ def make_quantile_summaries(
     `weights` has one for each example. An `epsilon` of 0 is exact. NaN is counted, not summarised.
     """
     named = by_name(features)
-    epsilons = dict.fromkeys(named, check_epsilon(epsilon))
+    epsilons = dict.fromkeys(named, _checked_epsilon(epsilon))
     return like_features(_summarise(named, weights, epsilons, threads), features)
 
 
@@ -99,10 +100,18 @@ def assign_buckets(features: Any, boundaries: Any, *, threads: int | None = None
     return like_features(assigned, features)
 
 
+def _checked_epsilon(epsilon: Any) -> float:
+    if isinstance(epsilon, bool) or not isinstance(epsilon, numbers.Real):
+        raise OgiveTypeError(f"epsilon must be a number, not {type(epsilon).__name__}")
+    if not 0 <= float(epsilon) < 1:
+        raise OgiveValueError(f"epsilon must be at least 0 and below 1, not {epsilon}")
+    return float(epsilon)
+
+
 def _checked_config(config: Any) -> tuple[float, int]:
     if not isinstance(config, tuple | list) or len(config) != 2:
         raise OgiveTypeError(f"a config must be a pair (eps, num_quantiles), not {config!r}")
-    return check_epsilon(config[0]), check_count(config[1], name="num_quantiles")
+    return _checked_epsilon(config[0]), check_count(config[1], name="num_quantiles")
 
 
 def _summarise(
@@ -119,7 +128,7 @@ def _summarise(
                     f"it has {feature.batch:,} examples, and {first_name!r} has {first.batch:,}"
                 )
     with prefixed(f"feature {first_name!r}"):
-        masses, _ = take_in_weights(weights)
+        example_weights, _ = take_in_weights(weights)
 
     def summarise(name: Any) -> QuantileSketch:
         feature = features[name]
@@ -128,9 +137,9 @@ def _summarise(
         with prefixed(f"feature {name!r}"):
             stream.update(
                 feature.values,
-                feature.weighed_by(masses),
+                feature.weighed_by(example_weights),
                 threads=threads if len(named) == 1 else 1,
             )
-        return stream.plain(stream._state)
+        return stream.plain()
 
     return dict(zip(named, map_in_order(list(named), summarise, threads), strict=True))

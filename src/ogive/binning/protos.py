@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import warnings
 
 import numpy as np
@@ -10,16 +9,13 @@ import numpy as np
 from ogive._support.errors import OgiveOverflowError, OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import FLOAT32, FLOAT64, Array, is_time
 from ogive.arrays.exact import convert
-from ogive.distributions.base import State
-from ogive.distributions.sketch import QuantileSketch, Sketched
+from ogive.distributions.given_summaries import sketch_of_summaries
+from ogive.distributions.sketch import QuantileSketch
 from ogive.distributions.summary import AT, BELOW, UP_TO, Summary
-from ogive.distributions.tails import Summaries
-from ogive.distributions.totals import NO_INFINITE, Infinite, Totals
 from ogive.formats import tensorflow
 
 # How far ranks may disagree, as a share of the total, after many merges in float32.
 _RANK_SLACK = 2.0**-12
-_FLOAT32_ROUNDING = 2.0**-20
 
 
 def summary_to_proto(sketch: QuantileSketch) -> bytes:
@@ -91,15 +87,8 @@ def _entries_of(sketch: QuantileSketch) -> Array:
 
 
 def _sketch_of(levels: list[Array], epsilon: float) -> QuantileSketch:
-    sketch = QuantileSketch(epsilon)
-    for entries in levels:
-        if entries.size:
-            sketch._absorb(_state_of(_checked_summary(entries)))
-    if sketch.rank_error <= sketch.epsilon:
-        return sketch
-    coarser = QuantileSketch(sketch.rank_error)
-    coarser._state = sketch._state
-    return coarser
+    summaries = (_checked_summary(entries) for entries in levels if entries.size)
+    return sketch_of_summaries(summaries, epsilon)
 
 
 def _checked_summary(entries: Array) -> Summary:
@@ -129,29 +118,3 @@ def _checked_summary(entries: Array) -> Summary:
 def _require(holds: Array | np.bool, fault: str) -> None:
     if not holds.all():
         raise OgiveValueError(f"entry {holds.argmin()} of the summary {fault}")
-
-
-def _state_of(summary: Summary) -> State[Sketched]:
-    """A sketch keeps its infinities apart from its summary."""
-    (values, ranks), size, weight = summary, summary.values.size, summary.weight
-    minus = plus = NO_INFINITE
-    gaps = ranks[1:, BELOW] - ranks[:-1, UP_TO]
-    if (gaps[np.isinf(values[1:]) | np.isinf(values[:-1])] > weight * _FLOAT32_ROUNDING).any():
-        raise OgiveValueError(
-            "the summary has dropped the finite value next to an infinity, which a sketch needs"
-        )
-    if values[-1] == math.inf:
-        plus, values, ranks = Infinite(1, float(ranks[-1, AT])), values[:-1], ranks[:-1]
-    if values.size and values[0] == -math.inf:
-        minus, values, ranks = Infinite(1, float(ranks[0, AT])), values[1:], ranks[1:].copy()
-        ranks[:, [UP_TO, BELOW]] = np.maximum(ranks[:, [UP_TO, BELOW]] - minus.weight, 0)
-        ranks[:1, BELOW] = 0
-    if values.size:
-        # The last entry's own weight may have been too small to show in its ranks.
-        ranks[-1, UP_TO] = max(ranks[-1, UP_TO], ranks[-1, BELOW] + ranks[-1, AT])
-    weight = minus.weight + plus.weight + (float(ranks[-1, UP_TO]) if values.size else 0.0)
-    totals = Totals(FLOAT32, size, 0, weight, True, minus=minus, plus=plus)
-    if not values.size:
-        return State(totals, None)
-    totals = totals._replace(low=float(values[0]), high=float(values[-1]))
-    return State(totals, Sketched(Summaries(Summary(values, ranks))))

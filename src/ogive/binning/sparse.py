@@ -37,7 +37,7 @@ class SparseColumns:
     def _stored(self, index: int) -> slice:
         return slice(*self._matrix.indptr[index : index + 2].tolist())
 
-    def add_to(
+    def update_sketches(
         self, sketches: list[QuantileSketch], weights: Source | None, threads: int | None
     ) -> None:
         masses = None if weights is None else to_lanes(take_in_small(weights, "weights"))

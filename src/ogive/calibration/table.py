@@ -92,11 +92,12 @@ class FloatTable:
         unused = np.zeros((channel + 1, 2), FLOAT32)
         self.add(channel, tops[None], unused, counts)
 
-    def merge(self, other: FloatTable) -> None:
+    def merge(self, other: FloatTable) -> FloatTable:
         for channel in range(len(self.counts)):
             entries = other.entries(channel)
             self.add_entries(channel, entries.tops(), entries.counts)
         self.counts[:, :SPECIALS] += other.counts[:, :SPECIALS]
+        return self
 
     def entries(self, channel: int) -> Entries:
         row, (coarse, fine) = self.counts[channel], self.layout

@@ -47,13 +47,14 @@ class Cells(NamedTuple):
                 change(self.weights), None if self.squares is None else change(self.squares)
             )
 
-    def add(self, other: Cells, start: int = 0) -> None:
+    def merge(self, other: Cells, start: int = 0) -> Cells:
         """Add `other` into these cells, which no state holds yet."""
         stop = start + other.weights.size
         self.weights[start:stop] += other.weights
         if self.squares is not None and other.squares is not None:
             with np.errstate(over="ignore"):
                 self.squares[start:stop] += other.squares
+        return self
 
     def to_fields(self) -> Fields:
         return {"weights": self.weights, "squares": self.squares}
@@ -178,6 +179,6 @@ class SelfRangingHistogram(BaseHistogram[Body], Generic[Body]):
     def _bins_with_flow(self, state: State[Body]) -> tuple[Cells, Array]:
         totals, (bins, edges) = state.totals, self._bins(state)
         cells = bins.map(lambda sums: np.pad(sums, 1))
-        cells.add(Cells.of_infinite(totals.minus, totals), 0)
-        cells.add(Cells.of_infinite(totals.plus, totals), edges.size)
+        cells.merge(Cells.of_infinite(totals.minus, totals), 0)
+        cells.merge(Cells.of_infinite(totals.plus, totals), edges.size)
         return cells, edges

@@ -115,9 +115,9 @@ class DynamicHistogram(SelfRangingHistogram[Gridded]):
         combined = Cells.zeros(1 if grid is None else grid.size, totals, self._variances)
         for part_totals, part in parts:
             if grid is None:
-                combined.add(part.cells)
+                combined.merge(part.cells)
             else:
-                combined.add(*_moved(part, part_totals, grid, totals))
+                combined.merge(*_moved(part, part_totals, grid, totals))
         return Gridded(grid, combined)
 
     def _bins(self, state: State[Gridded]) -> tuple[Cells, Array]:

@@ -160,7 +160,7 @@ class Histogram(BaseHistogram[Cells]):
     def _combine(self, parts: list[tuple[Totals, Cells]], totals: Totals) -> Cells:
         combined = Cells.zeros(self._edges.size + 1, totals, self._variances)
         for _, cells in parts:
-            combined.add(cells)
+            combined.merge(cells)
         return combined
 
     def _with_flow(self, state: State[Cells]) -> Cells:
@@ -170,7 +170,7 @@ class Histogram(BaseHistogram[Cells]):
         for value, infinite in ((-math.inf, totals.minus), (math.inf, totals.plus)):
             if infinite.number:
                 cell = np.searchsorted(self._thresholds_for(FLOAT64), value, "right")
-                cells.add(Cells.of_infinite(infinite, totals), int(cell))
+                cells.merge(Cells.of_infinite(infinite, totals), int(cell))
         return cells.map(_clamped) if self._clamp else cells
 
     def _bins(self, state: State[Cells]) -> tuple[Cells, Array]:

@@ -47,7 +47,7 @@ class Buckets(NamedTuple):
         if scale == self.scale or self.is_zero:
             return self._replace(scale=scale)
         keys = log_scale.coarsened(self.keys, self.scale - scale)
-        return self._with(scale, log_counting.add_by_key(keys, self._columns()), self.sum)
+        return self._with(scale, log_counting.sum_by_key(keys, self._columns()), self.sum)
 
     def within(self, most: int | None) -> Buckets:
         """The same, at the highest scale at which no more than `most` bins span them."""
@@ -58,9 +58,9 @@ class Buckets(NamedTuple):
             steps += 1
         return self.at(self.scale - steps)
 
-    def plus(self, other: Buckets) -> Buckets:
+    def merged(self, other: Buckets) -> Buckets:
         """Both together. They have one scale."""
-        sums = log_counting.joined((self.keys, self._columns()), (other.keys, other._columns()))
+        sums = log_counting.merged((self.keys, self._columns()), (other.keys, other._columns()))
         return self._with(self.scale, sums, self.sum + other.sum)
 
     def _columns(self) -> list[Array]:

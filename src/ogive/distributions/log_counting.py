@@ -87,7 +87,7 @@ def count(floats: Array, weights: Weights, scale: int) -> tuple[Sums, float]:
     magnitudes = np.abs(floats)
     subnormal = (magnitudes < tiny) & (magnitudes > 0)
     rest = window.sums_of(*_kept(floats, weights, ~subnormal))
-    return joined(rest, _count_by_sorting(*_kept(floats, weights, subnormal), scale)), total
+    return merged(rest, _count_by_sorting(*_kept(floats, weights, subnormal), scale)), total
 
 
 def count_in_one_pass(
@@ -131,12 +131,12 @@ def _is_plain(measures: kernels.Measures) -> bool:
     return math.isfinite(measures.sum) and measures.lightest > 0
 
 
-def joined(first: Sums, second: Sums) -> Sums:
+def merged(first: Sums, second: Sums) -> Sums:
     both = [np.concatenate(pair) for pair in zip(first[1], second[1], strict=True)]
-    return add_by_key(np.concatenate([first[0], second[0]]), both)
+    return sum_by_key(np.concatenate([first[0], second[0]]), both)
 
 
-def add_by_key(keys: Array, weights: Weights) -> Sums:
+def sum_by_key(keys: Array, weights: Weights) -> Sums:
     order = keys.argsort(kind="stable")
     keys, starts = keys[order], np.ones(keys.size, bool)
     np.not_equal(keys[1:], keys[:-1], out=starts[1:])
@@ -154,7 +154,7 @@ def add_by_key(keys: Array, weights: Weights) -> Sums:
 
 
 def _count_by_sorting(floats: Array, weights: Weights, scale: int) -> Sums:
-    return add_by_key(log_scale.keys_of(floats, scale), weights)
+    return sum_by_key(log_scale.keys_of(floats, scale), weights)
 
 
 def _kept(floats: Array, weights: Weights, keep: Array) -> tuple[Array, Weights]:

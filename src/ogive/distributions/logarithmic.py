@@ -57,6 +57,24 @@ class LogHistogram(SelfRangingHistogram[Buckets]):
         )
         self._variances = bool(variances)
 
+    @classmethod
+    def from_buckets(cls, scale: int, totals: Totals, buckets: Buckets | None) -> Self:
+        """A histogram of buckets at `scale`, which the caller has checked against their totals."""
+        histogram = cls()
+        histogram._finest = scale
+        histogram._state = State(totals, buckets)
+        return histogram
+
+    @property
+    def buckets(self) -> Buckets | None:
+        """The occupied buckets, which must not be changed; None while there is no finite value."""
+        return self._state.body
+
+    @property
+    def max_buckets(self) -> int | None:
+        """The most bins to span the values with, as it was given."""
+        return self._max_buckets
+
     @property
     def scale(self) -> int:
         """OpenTelemetry's scale now in force: each octave has `2 ** scale` buckets."""
@@ -72,8 +90,13 @@ class LogHistogram(SelfRangingHistogram[Buckets]):
     def sum(self) -> float:
         """The weighted sum of the values taken in, in float64. NaNs do not enter it."""
         totals, body = self._state
-        infinite = [-math.inf] * bool(totals.minus.number) + [math.inf] * bool(totals.plus.number)
-        return sum(infinite, 0.0) if infinite or body is None else body.sum
+        if totals.minus.number and totals.plus.number:
+            return math.nan
+        if totals.minus.number:
+            return -math.inf
+        if totals.plus.number:
+            return math.inf
+        return 0.0 if body is None else body.sum
 
     @property
     def edges(self) -> Array:
@@ -139,7 +162,7 @@ class LogHistogram(SelfRangingHistogram[Buckets]):
         scale = min([self._finest, *(part.scale for _, part in parts if not part.is_zero)])
         both = parts[0][1].at(scale)
         if len(parts) > 1:
-            both = both.plus(parts[1][1].at(scale))
+            both = both.merged(parts[1][1].at(scale))
         weights = both.cells.weights.astype(totals.sum_dtype, copy=False)
         return both._replace(cells=Cells(weights, both.cells.squares)).within(self._max_buckets)
 

@@ -46,7 +46,7 @@ class Waiting(NamedTuple):
     weights: Array | None
 
     @staticmethod
-    def joined(pieces: tuple[Waiting, ...]) -> Waiting:
+    def merged(pieces: tuple[Waiting, ...]) -> Waiting:
         values = np.concatenate([piece.values for piece in pieces])
         values += 0  # turns -0.0 into 0.0
         if all(piece.weights is None for piece in pieces):
@@ -71,7 +71,7 @@ class Sketched(NamedTuple):
     def whole(self) -> Summaries:
         """The summaries with the waiting values in them."""
         if self.waiting:
-            return _merged(self.summaries, Summaries(Summary.exact(*Waiting.joined(self.waiting))))
+            return _merged(self.summaries, Summaries(Summary.exact(*Waiting.merged(self.waiting))))
         assert self.summaries is not None
         return self.summaries
 
@@ -216,10 +216,10 @@ class QuantileSketch(BaseDistribution[Sketched]):
             waiting += part.waiting
             size += part.waiting_size
         if self._is_full(waiting, size):
-            latest = self._of_block(*Waiting.joined(waiting), size)
+            latest = self._of_block(*Waiting.merged(waiting), size)
             return Sketched(self._thinned(_merged(summaries, latest), totals.taken))
         if len(waiting) > _MOST_PIECES:
-            waiting = (Waiting.joined(waiting),)
+            waiting = (Waiting.merged(waiting),)
         # The last part is the new one; if it only adds waiting values, nothing is thinned.
         if summaries is not None and parts[-1][1].summaries is not None:
             summaries = self._thinned(summaries, totals.taken)
@@ -274,13 +274,22 @@ class QuantileSketch(BaseDistribution[Sketched]):
             ranks = np.rint(ranks).astype(INT64)
         return from_lanes(steps.values, state.totals.dtype), np.diff(ranks)
 
+    def with_batch(self, batch: Batch) -> Self:
+        """A copy that also holds this batch. Unlike `add_batch`, it takes no lock."""
+        return self._with_state(self._joined(self._state, self._state_of(batch)))
+
+    def _with_state(self, state: State[Sketched]) -> Self:
+        twin = self.__copy__()
+        twin._state = state
+        return twin
+
     def rounded_to_float(self) -> Self:
         """A copy that holds these integers as float64, as if rounded on the way in."""
-        twin, (totals, body) = self.__copy__(), self._state
-        if body is not None:
-            rounded = Sketched(body.whole().mapped(Summary.rounded))
-            twin._state = State(totals.converted(FLOAT64), rounded)
-        return twin
+        state = self._state
+        if state.body is not None:
+            rounded = Sketched(state.body.whole().mapped(Summary.rounded))
+            state = State(state.totals.converted(FLOAT64), rounded)
+        return self._with_state(state)
 
     def _check_mergeable(self, other: Self) -> None:
         if other._epsilon > self._epsilon:
@@ -304,7 +313,7 @@ class QuantileSketch(BaseDistribution[Sketched]):
             fields["summary"] = {"values": uniform.values, "ranks": uniform.ranks.ravel()}
             fields["tails"] = None if tails is None else tails.to_fields()
         if body.waiting:
-            fields["waiting"] = Waiting.joined(body.waiting)._asdict()
+            fields["waiting"] = Waiting.merged(body.waiting)._asdict()
         return fields
 
     def _restore_body(self, fields: Fields, totals: Totals) -> Sketched:

@@ -34,7 +34,7 @@ class Infinite(NamedTuple):
     weight: Number = 0
     squares: float = 0.0
 
-    def plus(self, other: Infinite) -> Infinite:
+    def merged(self, other: Infinite) -> Infinite:
         if not other.number:
             return self
         return Infinite(
@@ -92,8 +92,8 @@ class Totals(NamedTuple):
             this.weighted or other.weighted,
             other.low if other.low < this.low else this.low,
             other.high if other.high > this.high else this.high,
-            this.minus.plus(other.minus),
-            this.plus.plus(other.plus),
+            this.minus.merged(other.minus),
+            this.plus.merged(other.plus),
         ).checked()
 
     def checked(self) -> Totals:
@@ -177,8 +177,8 @@ def _common_dtype(first: Totals, second: Totals) -> DType:
     if (is_time(a) or is_time(b)) and a.kind != b.kind:
         raise OgiveTypeError(refusal)
     if (a.kind == "f") != (b.kind == "f"):
-        whole = second if a.kind == "f" else first
-        if max(-whole.low, whole.high) > EXACT_IN_FLOAT64:
+        integers = second if a.kind == "f" else first
+        if max(-integers.low, integers.high) > EXACT_IN_FLOAT64:
             raise OgiveTypeError(f"{refusal}: float64 does not hold every integer beyond 2**53")
         return FLOAT64
     try:

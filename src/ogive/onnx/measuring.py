@@ -10,9 +10,10 @@ import numpy as np
 import onnx
 
 from ogive.arrays.dtypes import Array
-from ogive.calibration.calibrator import Calibrator
 from ogive.calibration.diagnosis import decibels
 from ogive.calibration.masks import is_all_masks, without_masks
+from ogive.calibration.observed import Observed
+from ogive.calibration.reading import take_in_tensor
 from ogive.onnx.batches import Batch
 from ogive.onnx.graph import Graph, unused_name
 from ogive.onnx.layers import Layer
@@ -71,7 +72,8 @@ class Reference:
 
 def _usable(values: Array) -> Array | None:
     """Where the values are finite and not masks, which would drown all the rest."""
-    observed = Calibrator().observe("", values, threads=1)._tensors[""]
+    observed = Observed(axis=None, channels=1)
+    observed.observe(take_in_tensor(values, "an output"), axis=None, threads=1)
     if not observed.batches[0] or is_all_masks(cells := observed.cells(0)):
         return None
     reach = without_masks(cells).reach
@@ -86,7 +88,8 @@ def _products(wanted: Array, got: Array) -> Array | None:
     if got.shape != wanted.shape or not np.isfinite(got[usable]).all():
         return np.full(4, math.nan)
     first, second = wanted[usable].astype(np.float64), got[usable].astype(np.float64)
-    pairs = (first, first), (second, second), (first, second), (first - second,) * 2
+    error = first - second
+    pairs = (first, first), (second, second), (first, second), (error, error)
     return np.array([np.sum(a * b) for a, b in pairs])
 
 

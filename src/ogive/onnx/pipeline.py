@@ -213,7 +213,8 @@ def _diagnosed(
     calibrator: Calibrator, names: list[str], layers: list[Layer], method: Method, grid: Grid
 ) -> tuple[dict[str, Diagnosis], dict[str, Range]]:
     diagnoses, found = {}, {}
-    for name, observed in calibrator._snapshots(n for n in names if n in calibrator._tensors):
+    observed_names = set(calibrator.names)
+    for name, observed in calibrator._snapshots(n for n in names if n in observed_names):
         diagnoses[name], found[name] = diagnose(name, observed, method, grid)
     ranges = {}
     for layer in layers:

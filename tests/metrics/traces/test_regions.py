@@ -205,15 +205,15 @@ def test_async_with_and_a_coroutine_under_a_plain_decorator(clock):
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_child_forked_during_a_fold_keeps_folding(monkeypatch):
     regions, folding, forked = Regions(), threading.Event(), threading.Event()
-    work, real = regions.region("work")(lambda: None), module._Sums.plus
+    work, real = regions.region("work")(lambda: None), module._Sums.updated
 
     def slowly(sums, marks):
-        monkeypatch.setattr(module._Sums, "plus", real)
+        monkeypatch.setattr(module._Sums, "updated", real)
         folding.set()
         forked.wait()
         return real(sums, marks)
 
-    monkeypatch.setattr(module._Sums, "plus", slowly)
+    monkeypatch.setattr(module._Sums, "updated", slowly)
     thread = threading.Thread(target=lambda: [work() for _ in range(module._MOST_MARKS)])
     thread.start()
     assert folding.wait(30)

@@ -95,11 +95,11 @@ class MergedBuckets:
         for own in np.unique(entries["scale"]).tolist():
             chosen = entries["scale"] == own
             keys[chosen] = log_scale.coarsened(keys[chosen], own - scale)
-        keys, (weights,) = log_counting.add_by_key(keys, [entries["weight"]])
+        keys, (weights,) = log_counting.sum_by_key(keys, [entries["weight"]])
         finite = keys[(weights > 0) & (np.abs(keys) < infinite_key(scale))]
         lowered = scale_within(finite, scale, int(entries["max_buckets"].min()))
         keys = log_scale.coarsened(keys, scale - lowered)
-        keys, (weights,) = log_counting.add_by_key(keys, [weights])
+        keys, (weights,) = log_counting.sum_by_key(keys, [weights])
         if not (weights % 1).any() and weights.sum() < 2**62:
             weights = weights.astype(INT64)
         return Exchanged.of_keys(lowered, keys, weights)

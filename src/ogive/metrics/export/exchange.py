@@ -13,7 +13,6 @@ from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import FLOAT64, INT64, Array, Number, is_time
 from ogive.arrays.weights import total_of
 from ogive.distributions import log_counting, log_scale
-from ogive.distributions.base import State
 from ogive.distributions.given_sums import number_for
 from ogive.distributions.log_buckets import Buckets
 from ogive.distributions.logarithmic import LogHistogram
@@ -87,16 +86,12 @@ class Exchanged(NamedTuple):
                 RuntimeWarning,
                 stacklevel=4,
             )
-        histogram = LogHistogram()
         keys, weights = self._keys_and_weights()
         # A scale without buckets means nothing, and must not coarsen what is merged in.
-        scale = histogram._finest = (
-            min(self.scale, log_scale.FINEST) if keys.any() else log_scale.FINEST
-        )
+        scale = min(self.scale, log_scale.FINEST) if keys.any() else log_scale.FINEST
         totals = Totals(nan_count=nan_count).checked()
         if not keys.size:
-            histogram._state = State(totals, None)
-            return histogram
+            return LogHistogram.from_buckets(scale, totals, None)
         weight, top = total_of(weights), _greatest_key(self.scale)
         totals._replace(weight=weight).checked()
         minus, plus = _infinite(weights[keys < -top]), _infinite(weights[keys > top])
@@ -114,13 +109,12 @@ class Exchanged(NamedTuple):
         if finite.any():
             keys = log_scale.coarsened(keys[finite], max(self.scale - scale, 0))
             body = Buckets.of_sums(
-                scale, log_counting.add_by_key(keys, [weights[finite]]), total, False
+                scale, log_counting.sum_by_key(keys, [weights[finite]]), total, False
             )
             low, high = _extremes(body, *extremes)
             taken = totals.taken + number_for(total_of(body.cells.weights), body.keys.size)
             totals = totals._replace(taken=taken, low=low, high=high)
-        histogram._state = State(totals.checked(), body)
-        return histogram
+        return LogHistogram.from_buckets(scale, totals.checked(), body)
 
     def _keys_and_weights(self) -> tuple[Array, Array]:
         """The occupied buckets, in the order of their values."""
@@ -143,7 +137,7 @@ def checked(histogram: Any) -> LogHistogram:
     """An unchanging copy of a histogram that can be exported."""
     if not isinstance(histogram, LogHistogram):
         raise OgiveTypeError(f"histogram must be a LogHistogram, not {type(histogram).__name__}")
-    dtype = histogram._state.totals.dtype
+    dtype = histogram.totals.dtype
     if dtype is not None and is_time(dtype):
         raise OgiveTypeError(
             f"values of dtype {dtype} would lose their unit; count them as seconds"
@@ -153,10 +147,13 @@ def checked(histogram: Any) -> LogHistogram:
 
 def keys_and_weights(histogram: LogHistogram, scale: int, infinities: bool) -> tuple[Array, Array]:
     """With `infinities`, they are in the bucket after the greatest float's."""
-    totals, body = histogram._state
+    totals = histogram.totals
+    body = histogram.buckets
     keys, weights = np.empty(0, INT64), np.empty(0, totals.sum_dtype)
     if body is not None:
-        _, keys, (weights, _), _ = body.at(scale)
+        body = body.at(scale)
+        keys = body.keys
+        weights = body.cells.weights
     if infinities:
         beyond = infinite_key(scale)
         keys = np.concatenate([[-beyond], keys, [beyond]])
@@ -175,7 +172,7 @@ def scale_within(keys: Array, scale: int, max_buckets: int | None) -> int:
 
 
 def export_scale(histogram: LogHistogram, max_buckets: int | None) -> int:
-    body = histogram._state.body
+    body = histogram.buckets
     if body is None:
         return histogram.scale
     return scale_within(body.keys, body.scale, max_buckets)
@@ -187,7 +184,7 @@ def infinite_key(scale: int) -> int:
 
 def finite_sum(histogram: LogHistogram) -> float:
     """The sum to export. An infinite one would ruin every later rate."""
-    body = histogram._state.body
+    body = histogram.buckets
     return 0.0 if body is None else body.sum
 
 

@@ -90,7 +90,7 @@ class HistogramMetric(Family[HistogramSeries]):
         vars(self).update(state)
         if "_empty_snapshot" not in state:  # 0.1.0 counted with the snapshots' own settings
             self._empty_snapshot = self._empty.log
-            self._max_buckets = self._empty.log.to_fields()["max_buckets"]
+            self._max_buckets = self._empty.log.max_buckets
 
     def observe(self, value: Any) -> None:
         """Count one number as a float64, or a duration in seconds. NaN is counted apart."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ogive._support import version
-from ogive._support.errors import OgiveTypeError, OgiveValueError
+from ogive._support.errors import OgiveTypeError, OgiveValueError, prefixed
 from ogive.arrays.dtypes import INT64, INT64_MAX, UINT64
 from ogive.distributions.logarithmic import LogHistogram
 from ogive.metrics.export import extras, naming
@@ -40,7 +40,7 @@ def to_otlp(histogram: LogHistogram) -> Any:
     histogram = checked(histogram)
     point = extras.load(_METRICS).ExponentialHistogramDataPoint()
     _fill(point, histogram, histogram.scale)
-    totals = histogram._state.totals
+    totals = histogram.totals
     warn_of_left_out(totals.nan_count, totals.minus.number + totals.plus.number)
     return point
 
@@ -142,11 +142,9 @@ def _messages_of(metric: HistogramMetric) -> list[Any]:
         sum={**cumulative, "is_monotonic": False},
     )
     for labels, (histogram, _), created in metric._read():
-        totals, points = histogram._state.totals, [main.exponential_histogram.data_points.add()]
-        try:
+        totals, points = histogram.totals, [main.exponential_histogram.data_points.add()]
+        with prefixed(name):
             _fill(points[0], histogram, export_scale(histogram, metric._max_buckets))
-        except ValueError as error:
-            raise OgiveValueError(f"{name}: {error}") from None
         infinite = totals.minus.number + totals.plus.number
         for apart, count in ((nans, totals.nan_count), (infinities, infinite)):
             if count:
@@ -169,7 +167,8 @@ def _add_attributes(attributes: Any, given: Mapping[str, object]) -> None:
 
 
 def _fill(point: Any, histogram: LogHistogram, finest: int) -> None:
-    totals, body = histogram._state
+    totals = histogram.totals
+    body = histogram.buckets
     if body is not None:
         weights = body.cells.weights
         if weights.dtype.kind == "f" and ((weights % 1).any() or totals.weight > INT64_MAX):

@@ -51,7 +51,7 @@ class Counts(NamedTuple):
             copy.copy(self.classic).update(floats, weights, threads=1),
         )
 
-    def plus(self, other: Counts) -> Counts:
+    def merged(self, other: Counts) -> Counts:
         return Counts(self.log + other.log, self.classic + other.classic)
 
 
@@ -92,7 +92,7 @@ class HistogramSeries:
         added = self._empty
         for floats, masses in _blocks(*_taken_in(values, weights)):
             added = added.updated(floats, masses)
-        self._add(added)
+        self._count(added)
 
     def time(self) -> Timer:
         """A context manager or a decorator that observes how many seconds something takes."""
@@ -102,7 +102,7 @@ class HistogramSeries:
         """An independent copy of everything that has been observed."""
         return self._empty_snapshot + self._read().log
 
-    def _add(self, added: Counts) -> None:
+    def _count(self, added: Counts) -> None:
         while not self._try_to_settle(added):
             pass
 
@@ -118,7 +118,7 @@ class HistogramSeries:
         if taken := self._waiting[:]:
             after = after.updated(np.frombuffer(struct.pack(f"{len(taken)}d", *taken)))
         if added is not None:
-            after = after.plus(added)
+            after = after.merged(added)
             if isinstance(weight := after.log.total_weight, int) and weight > _MOST_WHOLE_WEIGHT:
                 raise OgiveOverflowError("the weights would add up to more than 2**62")
         counted = slice(len(taken))

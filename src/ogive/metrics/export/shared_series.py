@@ -73,9 +73,9 @@ class SharedSeries(HistogramSeries):
         self._files.write(functools.partial(self._write_one, number))
         super().observe(number)
 
-    def _add(self, added: Counts) -> None:
+    def _count(self, added: Counts) -> None:
         self._follow_fork()
-        super()._add(added)
+        super()._count(added)
         self._files.write(functools.partial(self._write_many, added))
 
     def _read(self) -> Counts:

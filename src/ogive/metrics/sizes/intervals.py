@@ -97,7 +97,7 @@ class IntervalHistogram(Saved):
             cells = sum_by_slot(source, None, self._thresholds_for(source.dtype), threads)[:-1]
             added = np.zeros_like(self._counts)
             added[: cells.size], added[-1] = cells, source.size - cells.sum()
-            self._absorb(added)
+            self._count(added)
         return self
 
     def merge(self, other: Self) -> Self:
@@ -108,7 +108,7 @@ class IntervalHistogram(Saved):
             raise OgiveValueError(
                 "other has a different table, and histograms merge only row by row"
             )
-        self._absorb(other._counts)
+        self._count(other._counts)
         return self
 
     def __add__(self, other: Self) -> Self:
@@ -165,7 +165,7 @@ class IntervalHistogram(Saved):
             self._thresholds[dtype] = np.sort(np.concatenate(parts))
         return self._thresholds[dtype]
 
-    def _absorb(self, added: Array) -> None:
+    def _count(self, added: Array) -> None:
         with lock_for(self):
             if sum(self._counts.tolist()) + sum(added.tolist()) > INT64_MAX:
                 raise OgiveOverflowError("the counts would add up to more than int64 holds")

@@ -66,12 +66,12 @@ class MassDistribution:
         is_plain = {type(left), type(right), type(mass)} <= {int, float}
         if is_plain and abs(left) <= LARGEST and abs(right) <= LARGEST and 0 < mass <= LARGEST:
             low, high = sorted((float(left), float(right)))
-            self._absorb(array("d", (low, high, mass)), low, high, float(mass))
+            self._append(array("d", (low, high, mass)), low, high, float(mass))
             return self
         pieces = _checked_pieces(left, right, mass)
         if pieces.size:
             low, high, total = pieces[:, 0].min(), pieces[:, 1].max(), pieces[:, 2].sum()
-            self._absorb(pieces, float(low), float(high), float(total))
+            self._append(pieces, float(low), float(high), float(total))
         return self
 
     def cdf(self, x: Any) -> Any:
@@ -132,7 +132,7 @@ class MassDistribution:
         held = f", mass {self._total:g} from {self._min:g} to {self._max:g}" * bool(count)
         return f"<MassDistribution: {count:,} piece{'s' * (count != 1)}{held}>"
 
-    def _absorb(self, pieces: array[float] | Array, low: float, high: float, mass: float) -> None:
+    def _append(self, pieces: array[float] | Array, low: float, high: float, mass: float) -> None:
         with lock_for(self):
             _check_total(self._total + mass)
             summary = self._summary

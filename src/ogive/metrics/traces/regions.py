@@ -170,18 +170,16 @@ class _Sums(NamedTuple):
     buckets: Array
     sketch: QuantileSketch
 
-    def plus(self, marks: list[int]) -> _Sums:
+    def updated(self, marks: list[int]) -> _Sums:
         found = np.array(marks, INT64)
         durations = found[found != _SEEN]
-        begun, sketch = found.size - durations.size, self.sketch.__copy__()
-        # A copy is this thread's alone, so it needs no lock, and two must never be held.
+        begun = found.size - durations.size
         batch = read_batch(ArraySource(durations), None, 0, durations.size)
-        sketch._state = sketch._joined(sketch._state, sketch._state_of(batch))
         return _Sums(
             self.seen + begun,
             self.total + sum(marks) - _SEEN * begun,
             self.buckets + count_buckets(durations),
-            sketch,
+            self.sketch.with_batch(batch),  # the caller may hold a lock, and must not take two
         )
 
 
@@ -204,7 +202,7 @@ class _Group:
             marks = self.marks[:]
             folded = slice(len(marks))
             # With no call between these two, no signal or fork can find a mark in both places.
-            self._sums = self._sums.plus(marks)
+            self._sums = self._sums.updated(marks)
             del self.marks[folded]
         finally:
             self._folding_in = 0
@@ -213,7 +211,7 @@ class _Group:
     def row(self, key: Key) -> RegionRow:
         with lock_for(self):
             sums, marks = self._sums, self.marks[:]
-        seen, total, buckets, sketch = sums.plus(marks)
+        seen, total, buckets, sketch = sums.updated(marks)
         name, file, line = key
         group = name, f"{file}:{line}" if file else "", ""
         return RegionRow.of(group, seen, total, buckets, sketch.quantile(SHARES), sketch.rank_error)

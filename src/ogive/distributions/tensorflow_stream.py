@@ -3,11 +3,7 @@
 from __future__ import annotations
 
 import math
-import numbers
-from typing import Any
 
-from ogive._support.errors import OgiveTypeError, OgiveValueError
-from ogive.distributions.base import State
 from ogive.distributions.sketch import QuantileSketch, Sketched
 from ogive.distributions.totals import Totals
 
@@ -17,26 +13,19 @@ _EXACT = 2.0**-52
 _CROWDED = 64
 
 
-def check_epsilon(epsilon: Any) -> float:
-    if isinstance(epsilon, bool) or not isinstance(epsilon, numbers.Real):
-        raise OgiveTypeError(f"epsilon must be a number, not {type(epsilon).__name__}")
-    if not 0 <= float(epsilon) < 1:
-        raise OgiveValueError(f"epsilon must be at least 0 and below 1, not {epsilon}")
-    return float(epsilon)
-
-
 def block_size(epsilon: float, max_elements: int) -> int:
     """The most entries that TensorFlow leaves uncompressed in a summary."""
     if epsilon <= _EXACT:
         return max(max_elements, 2)
     levels, size = 1, 2
     while size << levels < max_elements:
-        levels, size = levels + 1, math.ceil(levels / epsilon) + 1
+        size = math.ceil(levels / epsilon) + 1
+        levels += 1
     return size
 
 
 class Stream(QuantileSketch):
-    """It never leaves this package: `plain` hands its state on in an ordinary sketch."""
+    """Users never get one: `plain` gives an ordinary sketch in its place."""
 
     def __init__(self, epsilon: float, max_elements: int) -> None:
         super().__init__(max(epsilon, _EXACT))
@@ -46,10 +35,17 @@ class Stream(QuantileSketch):
         )
         self._whole_entries = max(self._whole_entries, max(sizes) + 1)
 
-    def plain(self, state: State[Sketched]) -> QuantileSketch:
-        sketch = QuantileSketch(self._epsilon)
-        sketch._state = state
-        return sketch
+    def plain(self) -> QuantileSketch:
+        """An ordinary sketch of the same values."""
+        return QuantileSketch(self._epsilon)._with_state(self._state)
+
+    def holding(self, sketch: QuantileSketch) -> Stream:
+        """A stream with these settings, and the values of `sketch` in place of its own."""
+        return self._with_state(sketch._state)
+
+    def merged(self, sketch: QuantileSketch) -> Stream:
+        """A stream of the values of both. It takes no lock, and leaves the error to the caller."""
+        return self._with_state(self._joined(self._state, sketch._state))
 
     def _combine(self, parts: list[tuple[Totals, Sketched]], totals: Totals) -> Sketched:
         body = super()._combine(parts, totals)
