@@ -166,7 +166,8 @@ class QuantileBinner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
             probe._check_lazy(lazy, reset=not again)
         named = hasattr(probe, "feature_names_in_")
         names = list(probe.feature_names_in_) if named else _numbered(probe.n_features_in_)
-        before, absent_is_zero = self._fit if again else None, self._absent_is_zero()
+        before = self._fit if again else None
+        absent_is_zero = self._absent_is_zero()
         if lazy is None:
             columns = columns_of(table, names, absent_is_zero)
             fit = Fit.of(columns, names, weights, max_bins, epsilon, before, self.threads)
@@ -209,7 +210,8 @@ class QuantileBinner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
 
     def _keep(self, fit: Fit) -> Self:
         columns = fit.bins.columns
-        self._fit, self.n_features_in_ = fit, len(columns)
+        self._fit = fit
+        self.n_features_in_ = len(columns)
         self.boundaries_ = [column.cuts.copy() for column in columns]
         self.n_bins_ = np.array([column.cuts.size + 1 for column in columns])
         self.rank_errors_ = np.array([column.rank_error for column in columns])

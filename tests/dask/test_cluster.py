@@ -29,7 +29,7 @@ from ogive import binning
 from ogive.cli.commands import app
 from ogive.dask import HostedAccumulators, files, summarize
 from ogive.dask.cluster import Cluster, local_cluster
-from ogive.dask.ledger import Ledger
+from ogive.dask.hosted_state import HostedState
 from ogive.dask.workers import check_cluster
 from ogive.tables.files import expand
 from ogive.tables.options import ReadOptions
@@ -175,7 +175,7 @@ def test_every_row_counts_once_when_a_worker_ends(client, tmp_path):
 
 
 def sketch_in(hosted, stamp=0):
-    return Ledger.restored(hosted.checkpoint())._set["x"].flush_summary(stamp, stamp + 1)
+    return HostedState.restored(hosted.checkpoint())._set["x"].flush_summary(stamp, stamp + 1)
 
 
 @pytest.mark.parametrize("source", ["new", "tests/fixtures/rounds-format2.ogive"])

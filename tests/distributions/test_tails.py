@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 import ogive
 from ogive import QuantileSketch, binning
 from ogive.cli.commands import app
-from ogive.dask import ledger
+from ogive.dask import hosted_state
 from ogive.formats import container
 from tests.helpers.oracles import SortedRanks, check_bounds, check_tails
 from tests.helpers.paths import FIXTURES
@@ -177,7 +177,7 @@ class TestWhatIsCutFromASketch:
 
     def test_a_part_has_the_digest_that_checkpoints_hold(self):
         summary = QuantileSketch().update(self.values).to_bytes()
-        assert ledger._digest("x", summary) == "94175f8062a76f30"
+        assert hosted_state._digest("x", summary) == "94175f8062a76f30"
 
     def test_an_accumulators_summaries_have_tails_too(self):
         (summary,) = binning.make_quantile_summaries([self.values], self.weights, 0.01)

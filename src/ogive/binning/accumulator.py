@@ -82,7 +82,8 @@ class QuantileAccumulator(Saved):
 
         A summary that has more error than `epsilon`, or would pass `max_elements`, is refused.
         """
-        stamp, added = check_stamp(stamp), self._take_in(sketch)
+        stamp = check_stamp(stamp)
+        added = self._take_in(sketch)
         with lock_for(self._guard):
             if (after := self._round_with(stamp, added)) is not None:
                 self._round = after
@@ -93,7 +94,8 @@ class QuantileAccumulator(Saved):
 
         False means that the stamp is stale, and nothing has changed.
         """
-        stamp, next_stamp = check_stamp(stamp), check_stamp(next_stamp, "next_stamp")
+        stamp = check_stamp(stamp)
+        next_stamp = check_stamp(next_stamp, "next_stamp")
         generate = (
             generators.generate_quantiles
             if self._generate_quantiles
@@ -108,7 +110,8 @@ class QuantileAccumulator(Saved):
 
     def flush_summary(self, stamp: int, next_stamp: int) -> QuantileSketch | None:
         """End the round and return its sketch, leaving the boundaries. None: the stamp is stale."""
-        stamp, next_stamp = check_stamp(stamp), check_stamp(next_stamp, "next_stamp")
+        stamp = check_stamp(stamp)
+        next_stamp = check_stamp(next_stamp, "next_stamp")
         with lock_for(self._guard):
             if (ended := self._round).stamp != stamp:
                 return None

@@ -64,7 +64,9 @@ class AccumulatorSet(Saved, Mapping[str, QuantileAccumulator]):
             raise OgiveTypeError(
                 f"summaries must map names to sketches, not be a {type(summaries).__name__}"
             )
-        members, added, rounds = self._chosen(summaries), {}, {}
+        members = self._chosen(summaries)
+        added = {}
+        rounds = {}
         for name, member in members.items():
             with prefixed(f"feature {name!r}"):
                 added[name] = member._take_in(summaries[name])

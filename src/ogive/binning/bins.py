@@ -19,8 +19,10 @@ from ogive.distributions import cuts
 from ogive.distributions.sketch import QuantileSketch
 from ogive.formats.container import dtype_name, parse_dtype
 
-_FORMAT, _VERSION = "ogive-bins", 1
+_FORMAT = "ogive-bins"
+_VERSION = 1
 _INFINITIES = {"Infinity": math.inf, "-Infinity": -math.inf}
+_NAMES_OF_INFINITIES = {value: name for name, value in _INFINITIES.items()}
 
 
 def check_max_bins(max_bins: Any) -> int:
@@ -136,7 +138,7 @@ def _plain(values: Array) -> list[Any]:
         return [str(value) for value in values]
     if values.dtype.kind != "f":
         return list(values.astype("i8" if values.dtype.kind in "bm" else values.dtype).tolist())
-    return [x if math.isfinite(x) else "-" * (x < 0) + "Infinity" for x in values.tolist()]
+    return [_NAMES_OF_INFINITIES.get(x, x) for x in values.tolist()]
 
 
 def _entry(tree: Any, key: str, *types: type) -> Any:

@@ -19,10 +19,12 @@ from ogive.distributions.sketch import QuantileSketch
 from ogive.distributions.uniform_sketch import uniform_sketch_of
 
 # Sketches gain from long runs of one column. Codes gain more if turned rows stay in the cache.
-_FIT_ROWS, _TURNED_CODE_ROWS = BLOCK, BLOCK // 8
+_FIT_ROWS = BLOCK
+_TURNED_CODE_ROWS = BLOCK // 8
 # A piece of a row-major matrix takes neighbouring columns, which come in the same cache lines.
 # Under 32 MB, the allocator hands the same memory back for the next piece.
-_FIT_WIDTH_BYTES, _CODE_WIDTH_BYTES = 28, 128
+_FIT_WIDTH_BYTES = 28
+_CODE_WIDTH_BYTES = 128
 # A matrix with no more bytes than this for each row of a piece is turned once, for every pass.
 _WHOLE_WIDTH_BYTES = 48
 
@@ -36,7 +38,8 @@ class DenseColumns:
     """The columns of a data frame or a matrix, which `names` gives their names in errors."""
 
     def __init__(self, table: Any, names: Sequence[str]) -> None:
-        self._names, self._columns = names, []
+        self._names = names
+        self._columns = []
         self._row_major: ArraySource | None = None
         if is_frame(table):
             for name, (_, column) in zip(names, frame_columns(table, "X"), strict=True):

@@ -60,12 +60,12 @@ def take_in_weights(weights: Any) -> tuple[Source | None, bool]:
     """One checked weight for each example, and whether any example has weight."""
     if weights is None:
         return None, True
-    masses = take_in(weights, "weights")
-    check_weight_dtype(masses)
-    if len(masses.shape) != 1 and masses.shape[1:] != (1,):
-        raise OgiveValueError(f"weights must be one number an example, not of shape {masses.shape}")
-    weighty = [checked_weights(masses, *span)[0].any() for span in masses.spans()]
-    return _flat(masses), any(weighty)
+    source = take_in(weights, "weights")
+    check_weight_dtype(source)
+    if len(source.shape) != 1 and source.shape[1:] != (1,):
+        raise OgiveValueError(f"weights must be one number an example, not of shape {source.shape}")
+    has_weight = [checked_weights(source, *span)[0].any() for span in source.spans()]
+    return _flat(source), any(has_weight)
 
 
 def by_name(features: Any) -> dict[Any, Any]:
@@ -121,7 +121,8 @@ def _from_scipy(matrix: Any) -> Feature:
 
 
 def _from_triple(given_indices: Any, given_values: Any, given_shape: Any) -> Feature:
-    values, shape = take_in_numbers(given_values, "values"), take_in_small(given_shape, "shape")
+    values = take_in_numbers(given_values, "values")
+    shape = take_in_small(given_shape, "shape")
     indices = take_in_small(given_indices, "indices")
     if not indices.size:
         indices = np.empty((0, 2), INT32)

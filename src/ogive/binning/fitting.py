@@ -51,14 +51,14 @@ class Fit(NamedTuple):
     ) -> Fit:
         """The fit of these columns, and of the rows that `before` has seen."""
         with prefixed(f"feature {names[0]!r}"):
-            masses, weighty = take_in_weights(weights)
-            if masses is not None and masses.shape != (columns.rows,):
+            row_weights, has_weight = take_in_weights(weights)
+            if row_weights is not None and row_weights.shape != (columns.rows,):
                 raise OgiveValueError(
-                    f"there are {columns.rows:,} rows, and weights of shape {masses.shape}"
+                    f"there are {columns.rows:,} rows, and weights of shape {row_weights.shape}"
                 )
-            check_weighty(weighty, before)
+            check_weighty(has_weight, before)
         sketches = starting_sketches(names, epsilon, before)
-        columns.update_sketches(sketches, masses, threads)
+        columns.update_sketches(sketches, row_weights, threads)
         return Fit.of_sketches(sketches, names, max_bins, threads)
 
     @staticmethod
@@ -88,8 +88,8 @@ class Fit(NamedTuple):
         )
 
 
-def check_weighty(weighty: bool, before: Fit | None) -> None:
-    if not weighty and before is None:
+def check_weighty(has_weight: bool, before: Fit | None) -> None:
+    if not has_weight and before is None:
         raise OgiveValueError("the weights are all zero, so there is nothing to fit")
 
 

@@ -22,14 +22,18 @@ def generate_boundaries(sketch: QuantileSketch, k: int) -> Array:
     dtype, steps = _checked(sketch).dtype_and_steps()
     if steps is None:
         return np.empty(0, dtype)
-    summary, size, hint = steps.summary, steps.values.size, max(k, 2)
+    summary = steps.summary
+    size = steps.values.size
+    hint = max(k, 2)
     if size <= hint:
         return from_lanes(summary.values.copy(), dtype)
     share = float(np.float32(summary.widest_gap() / summary.weight + 1 / k))
     widest = summary.weight * max(1 / hint, share)
-    up_to, below = summary.ranks[:, UP_TO], np.ascontiguousarray(summary.ranks[:, BELOW])
+    up_to = summary.ranks[:, UP_TO]
+    below = np.ascontiguousarray(summary.ranks[:, BELOW])
     # Each entry that is passed earns `hint` and each that is kept costs `size`, so enough are kept.
-    kept, credit = [0], 0
+    kept = [0]
+    credit = 0
     while (entry := kept[-1]) < size - 1:
         in_reach = int(below.searchsorted(up_to[entry] + widest, "right")) - entry - 1
         passed = max(min(in_reach, -((credit - size) // hint)), 0)
@@ -52,7 +56,8 @@ def generate_quantiles(sketch: QuantileSketch, k: int) -> Array:
     fraction, exponent = np.frexp(steps.weight)
     ranks = np.ldexp(np.arange(k + 1) * fraction / k, exponent)
     entries = steps.ranks[1:-1].searchsorted(ranks, "right")
-    entries[0], entries[-1] = 0, -1
+    entries[0] = 0
+    entries[-1] = -1
     return from_lanes(steps.values[entries], dtype)
 
 

@@ -61,7 +61,8 @@ def quantile_buckets(
 
     `configs` has a `QuantileConfig`, a pair `(eps, num_quantiles)` or its message for each.
     """
-    named, checked = by_name(features), {}
+    named = by_name(features)
+    checked = {}
     if isinstance(configs, QuantileConfig | bytes):
         configs = [configs] * len(named)
     for name, config in one_each(configs, named, "configs").items():
@@ -84,10 +85,12 @@ def assign_buckets(features: Any, boundaries: Any, *, threads: int | None = None
     takes all above. As in TensorFlow, NaN is in bucket 0. A dense feature's dimension is 0.
     """
     check_threads(threads)
-    named, assigned = by_name(features), {}
+    named = by_name(features)
+    assigned = {}
     for name, given in one_each(boundaries, named, "boundaries").items():
         with prefixed(f"feature {name!r}"):
-            feature, limits = Feature.of(named[name]), check_edges(given, "boundaries")
+            feature = Feature.of(named[name])
+            limits = check_edges(given, "boundaries")
             if not limits.size:
                 raise OgiveValueError("it has no boundaries")
             if feature.values.size:

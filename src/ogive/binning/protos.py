@@ -14,7 +14,7 @@ from ogive.distributions.sketch import QuantileSketch
 from ogive.distributions.summary import AT, BELOW, UP_TO, Summary
 from ogive.formats import tensorflow
 
-# How far ranks may disagree, as a share of the total, after many merges in float32.
+# How far ranks may disagree, as a fraction of the total, after many merges in float32.
 _RANK_SLACK = 2.0**-12
 
 
@@ -102,7 +102,9 @@ def _checked_summary(entries: Array) -> Summary:
         (at > 0) | (np.arange(at.size) % max(at.size - 1, 1) > 0), "is an extreme with no weight"
     )
     total = most[-1]
-    slack, up_to, below = total * _RANK_SLACK, least + at, most - at
+    slack = total * _RANK_SLACK
+    up_to = least + at
+    below = most - at
     _require(up_to <= most + slack, "has more weight than its ranks leave room for")
     _require(np.append(0, up_to[:-1]) <= least + slack, "has a min_rank below the weight before it")
     _require(np.append(0, most[:-1]) <= below + slack, "has a max_rank below the one before it")
@@ -111,7 +113,8 @@ def _checked_summary(entries: Array) -> Summary:
     # What rounding has left out of order is moved just enough.
     up_to = np.minimum(np.maximum.accumulate(up_to), total)
     below = np.minimum(np.maximum.accumulate(np.maximum(below, np.append(0, up_to[:-1]))), total)
-    below[0], up_to[-1] = 0, total
+    below[0] = 0
+    up_to[-1] = total
     return Summary(values, np.column_stack([at, up_to, below]))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ogive._support.errors import OgiveValueError, prefixed
 from ogive._support.parallel import run_in_order
-from ogive.arrays.dtypes import INT64, Array, to_lanes
+from ogive.arrays.dtypes import INT64, Array, Number, to_lanes
 from ogive.arrays.intake import take_in_numbers, take_in_small
 from ogive.arrays.sources import ArraySource, Source
 from ogive.arrays.weights import total_of
@@ -17,7 +17,8 @@ from ogive.binning.bins import Bins
 from ogive.distributions.sketch import QuantileSketch
 
 # Writing out absent entries may add this many, or this many for each stored one.
-_MOST_FILLED, _MOST_FILLED_FOR_EACH = 1 << 26, 16
+_MOST_FILLED = 1 << 26
+_MOST_FILLED_FOR_EACH = 16
 
 
 class SparseColumns:
@@ -26,12 +27,14 @@ class SparseColumns:
     def __init__(self, matrix: Any, names: Sequence[str], absent_is_zero: bool) -> None:
         if matrix.format in ("csr", "csc", "bsr"):
             type(matrix)(matrix).check_format()  # SciPy's conversions trust the indices
-        self._format, self._matrix = matrix.format, matrix.tocsc()
+        self._format = matrix.format
+        self._matrix = matrix.tocsc()
         if not self._matrix.has_canonical_format:
             self._matrix = self._matrix.copy()
             self._matrix.sum_duplicates()
         take_in_numbers(self._matrix.data, "X")
-        self._names, self._absent_is_zero = names, absent_is_zero
+        self._names = names
+        self._absent_is_zero = absent_is_zero
         self.rows: int = matrix.shape[0]
 
     def _stored(self, index: int) -> slice:
@@ -40,25 +43,30 @@ class SparseColumns:
     def update_sketches(
         self, sketches: list[QuantileSketch], weights: Source | None, threads: int | None
     ) -> None:
-        masses = None if weights is None else to_lanes(take_in_small(weights, "weights"))
-        total = self.rows if masses is None else total_of(masses)
-        weighty = self.rows if masses is None else np.count_nonzero(masses)
+        row_weights = None if weights is None else to_lanes(take_in_small(weights, "weights"))
+        total = self.rows if row_weights is None else total_of(row_weights)
+        rows_with_weight = self.rows if row_weights is None else np.count_nonzero(row_weights)
         zero = np.zeros(1, self._matrix.dtype)
+
+        def absent_weight(rows: Array) -> Number | None:
+            """The weight of the rows other than these; None if none of them has any."""
+            if row_weights is None:
+                return self.rows - rows.size or None
+            own = row_weights[rows]
+            if np.count_nonzero(own) == rows_with_weight:
+                return None
+            rest = total - total_of(own)
+            if rest < total * 2.0**-20:  # the difference has lost its digits
+                return total_of(np.delete(row_weights, rows))
+            return rest
 
         def work(index: int) -> None:
             stored = self._stored(index)
-            values, rows = self._matrix.data[stored], self._matrix.indices[stored]
-            own = None if masses is None else masses[rows]
+            rows = self._matrix.indices[stored]
+            own = None if row_weights is None else row_weights[rows]
             with prefixed(f"feature {self._names[index]!r}"):
-                sketches[index].update(values, own, threads=1)
-                if self._absent_is_zero and weighty > (
-                    values.size if own is None else np.count_nonzero(own)
-                ):
-                    rest = total - (values.size if own is None else total_of(own))
-                    if masses is not None and rest < total * 2.0**-20:
-                        rest = total_of(
-                            np.delete(masses, rows)
-                        )  # the difference has lost its digits
+                sketches[index].update(self._matrix.data[stored], own, threads=1)
+                if self._absent_is_zero and (rest := absent_weight(rows)) is not None:
                     sketches[index].update(zero, [rest], threads=1)
 
         run_in_order(list(range(len(sketches))), work, lambda _: None, threads)
@@ -78,7 +86,8 @@ class SparseColumns:
         convert to zero, that column is written out in full.
         """
         matrix = self._matrix
-        data, of_zero = np.empty(matrix.indptr[-1], dtype), np.zeros(matrix.shape[1], dtype)
+        data = np.empty(matrix.indptr[-1], dtype)
+        of_zero = np.zeros(matrix.shape[1], dtype)
         zero = np.zeros(1, matrix.dtype)
 
         def work(index: int) -> None:
@@ -102,9 +111,11 @@ class SparseColumns:
                 f'{sizes.sum():,} entries; with absent="missing" it keeps the input\'s'
             )
         starts = np.append(0, np.cumsum(sizes))
-        values, rows = np.repeat(of_zero, sizes), np.empty(starts[-1], self._matrix.indices.dtype)
+        values = np.repeat(of_zero, sizes)
+        rows = np.empty(starts[-1], self._matrix.indices.dtype)
         for index, filler in enumerate(of_zero):
-            stored, own = self._stored(index), slice(*starts[index : index + 2])
+            stored = self._stored(index)
+            own = slice(*starts[index : index + 2])
             rows[own] = np.arange(self.rows) if filler else self._matrix.indices[stored]
             values[own][self._matrix.indices[stored] if filler else ...] = data[stored]
         return values, rows, starts

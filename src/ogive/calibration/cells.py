@@ -1,4 +1,4 @@
-"""A distribution as intervals, each with its mass spread evenly: what every method reads."""
+"""A distribution as intervals, each with its weight spread evenly: what every method reads."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 from ogive.arrays.dtypes import Array
 
 
-class Cells(NamedTuple):
+class UniformCells(NamedTuple):
     """Increasing intervals that do not overlap, in float64. One of no width is a single value.
 
     There is at least one, and every count is above zero.
@@ -21,7 +21,7 @@ class Cells(NamedTuple):
     counts: Array
 
     @classmethod
-    def from_histogram(cls, counts: Array, edges: Array) -> Cells:
+    def from_histogram(cls, counts: Array, edges: Array) -> UniformCells:
         occupied = counts > 0
         return cls(edges[:-1][occupied], edges[1:][occupied], counts[occupied])
 
@@ -39,28 +39,32 @@ class Cells(NamedTuple):
         """A power of two near the largest magnitude, in which no square overflows."""
         return math.ldexp(1, math.frexp(self.reach)[1] - 1)
 
-    def part(self, start: int, stop: int) -> Cells:
-        return Cells(*(each[start:stop] for each in self))
+    def part(self, start: int, stop: int) -> UniformCells:
+        return UniformCells(*(each[start:stop] for each in self))
 
-    def in_units(self, unit: float) -> Cells:
-        return Cells(self.lows / unit, self.highs / unit, self.counts)
+    def in_units(self, unit: float) -> UniformCells:
+        return UniformCells(self.lows / unit, self.highs / unit, self.counts)
 
-    def mass_below(self, places: Array) -> Array:
-        """The mass strictly below each place."""
+    def weight_below(self, places: Array) -> Array:
+        """The weight strictly below each place."""
         running = np.concatenate([[0], np.cumsum(self.counts)])
         last = np.maximum(np.searchsorted(self.lows, places) - 1, 0)
-        low, high = self.lows[last] / 2, self.highs[last] / 2
+        low = self.lows[last] / 2
+        high = self.highs[last] / 2
         reach = np.clip(places / 2, low, high) - low
-        share = np.divide(reach, high - low, out=1.0 * (places > self.lows[0]), where=high > low)
-        mass: Array = running[last] + share * self.counts[last]
-        return mass
+        fraction = np.divide(
+            reach, high - low, out=np.where(places > self.lows[0], 1.0, 0.0), where=high > low
+        )
+        weight: Array = running[last] + fraction * self.counts[last]
+        return weight
 
-    def rebinned(self, edges: Array, *, whole: bool) -> Array:
-        """The counts between edges that cover the cells; with `whole`, rounded to keep the sum."""
-        running = self.mass_below(edges)
-        running[0], running[-1] = 0, max(self.counts.sum(), running[-1])
+    def rebinned(self, edges: Array, *, integers: bool) -> Array:
+        """The counts between edges that cover the cells; `integers` rounds, and keeps the sum."""
+        running = self.weight_below(edges)
+        running[0] = 0
+        running[-1] = max(self.counts.sum(), running[-1])
         running = np.maximum.accumulate(running)
-        return np.diff(np.rint(running) if whole else running)
+        return np.diff(np.rint(running) if integers else running)
 
     def squares(self) -> Array:
         """Each cell's sum of squared values."""

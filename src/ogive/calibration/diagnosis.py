@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ogive.calibration.cells import Cells
+from ogive.calibration.cells import UniformCells
 from ogive.calibration.grid import Grid, Range, squared_errors
 from ogive.calibration.masks import far_cluster, is_all_masks, without_masks
 from ogive.calibration.methods import Method
@@ -73,13 +73,15 @@ def worst_first(diagnoses: Iterable[Diagnosis]) -> list[Diagnosis]:
     return sorted(diagnoses, key=badness)
 
 
-def _bulk(cells: Cells) -> tuple[slice, float]:
+def _bulk(cells: UniformCells) -> tuple[slice, float]:
     """The cells left without the largest values, and the magnitude at which they end."""
-    sizes, first = np.maximum(-cells.lows, cells.highs), 0
+    sizes = np.maximum(-cells.lows, cells.highs)
+    first = 0
     # Negative values far beyond the rest may be a small mask, however many there are.
     if (split := far_cluster(cells)) and split[1].reach:
         first = split[0].counts.size
-    cells, sizes = cells.part(first, sizes.size), sizes[first:]
+    cells = cells.part(first, sizes.size)
+    sizes = sizes[first:]
     order = np.argsort(-sizes, kind="stable")
     tail = _TAIL * cells.counts[sizes > 0].sum()
     edge = float(sizes[order[np.searchsorted(np.cumsum(cells.counts[order]), tail, "right")]])
@@ -95,22 +97,24 @@ class _Sums:
         self.values = self.clipped = self.masks = 0.0
         self.has_outliers = False
 
-    def add(self, seen: Cells, chosen: Range, grid: Grid) -> None:
-        cells, ends = without_masks(seen), grid.ends(chosen)
+    def add(self, seen: UniformCells, chosen: Range, grid: Grid) -> None:
+        cells = without_masks(seen)
+        ends = grid.ends(chosen)
         if is_all_masks(cells):
             self.masks += seen.counts.sum()
             return
-        total, unit = cells.counts.sum(), cells.unit
-        self.values, self.masks = self.values + total, self.masks + (seen.counts.sum() - total)
+        total = cells.counts.sum()
+        unit = cells.unit
+        self.values += total
+        self.masks += seen.counts.sum() - total
         # A scale so wide that every value rounds to zero acts as any other such scale does.
-        cells, scale = cells.in_units(unit), min(max(chosen.scale / unit, 1e-100), 1e50)
-        below, kept = cells.mass_below((np.array(ends) + np.array([-0.500001, 0.500001])) * scale)
+        cells = cells.in_units(unit)
+        scale = min(max(chosen.scale / unit, 1e-100), 1e50)
+        below, kept = cells.weight_below((np.array(ends) + np.array([-0.500001, 0.500001])) * scale)
         self.clipped += below + (total - kept)
-        signal, noise, (bulk, edge) = (
-            cells.squares(),
-            squared_errors(cells, scale, ends),
-            _bulk(cells),
-        )
+        signal = cells.squares()
+        noise = squared_errors(cells, scale, ends)
+        bulk, edge = _bulk(cells)
         self.has_outliers |= cells.reach > _OUTLYING * edge
         with np.errstate(divide="ignore"):
             powers = np.log([signal.sum(), noise.sum(), signal[bulk].sum(), noise[bulk].sum()])
@@ -126,8 +130,10 @@ def diagnose(
 ) -> tuple[Diagnosis, list[Range]]:
     """The diagnosis, and the range of each channel that has a finite value."""
     specials = observed.table.counts[:, : INFINITIES + 1].sum(axis=0).tolist()
-    nans, infinities = specials[NANS], specials[MINUS_INFINITIES] + specials[INFINITIES]
-    sums, ranges = _Sums(), []
+    nans = specials[NANS]
+    infinities = specials[MINUS_INFINITIES] + specials[INFINITIES]
+    sums = _Sums()
+    ranges = []
     for channel in np.flatnonzero(observed.batches).tolist():
         ranges.append(observed.choose(channel, method, grid))
         sums.add(observed.cells(channel), ranges[-1], grid)

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
 import numpy as np
 
-from ogive._support.errors import OgiveTypeError, OgiveValueError
+from ogive._support.errors import OgiveTypeError, OgiveValueError, prefixed
 from ogive.arrays.dtypes import Array
 from ogive.calibration.calibrator import Calibrator, label
-from ogive.calibration.cells import Cells
+from ogive.calibration.cells import UniformCells
 from ogive.calibration.grid import Range
 from ogive.calibration.masks import without_masks
 from ogive.calibration.methods import (
@@ -31,14 +30,6 @@ from ogive.formats.files import replace_file
 
 Path: TypeAlias = str | os.PathLike[str]
 Collected: TypeAlias = Calibrator | Mapping[str, Statistics]
-
-
-@contextlib.contextmanager
-def _naming(subject: str) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise OgiveValueError(f"{subject}: {error}") from error
 
 
 def _as_statistics(
@@ -65,8 +56,9 @@ def _as_statistics(
             raise OgiveValueError(f"{label(name)} has values that float32 cannot hold")
         low, high = cells.extremes
         edges = make_edges(low, high, bins) if low < high else np.array([low, high])
-        (low, high), (min_sum, max_sum) = observed.extremes[0].tolist(), observed.sums[0].tolist()
-        counts = cells.rebinned(edges, whole=True)
+        low, high = observed.extremes[0].tolist()
+        min_sum, max_sum = observed.sums[0].tolist()
+        counts = cells.rebinned(edges, integers=True)
         yield name, Statistics(low, high, min_sum, max_sum, int(observed.batches[0]), counts, edges)
 
 
@@ -91,7 +83,7 @@ def write_tensorflow_statistics(
         sums = (each.min_sum, each.max_sum, each.num_samples) if each.num_samples else None
         histogram = None
         if each.counts is not None:
-            with _naming(label(name)):
+            with prefixed(label(name)):
                 counts, edges = _equal_bins(each)
             histogram = bin_width(edges), float(edges[0]), np.trim_zeros(counts, "b")
         if extremes or sums or histogram:
@@ -102,13 +94,13 @@ def write_tensorflow_statistics(
 def read_tensorflow_statistics(path: Path) -> dict[str, Statistics]:
     """Read a binary `CalibrationStatisticsMap`, whatever the file's extension."""
     read = {}
-    with open(os.fspath(path), "rb") as file, _naming(os.fsdecode(path)):
+    with open(os.fspath(path), "rb") as file, prefixed(os.fsdecode(path)):
         for name, record in tensorflow_calibration.read_statistics(file.read()).items():
             each = read[name] = Statistics(*record.extremes or (None, None))
             each.min_sum, each.max_sum, each.num_samples = record.sums or (0.0, 0.0, 0)
             if record.histogram and record.histogram[2].any():
                 width, first, counts = record.histogram
-                with _naming(label(name)), np.errstate(invalid="ignore"):
+                with prefixed(label(name)), np.errstate(invalid="ignore"):
                     edges = first + np.arange(counts.size + 1) * width
                     each.counts, each.edges = check_histogram(counts, edges)
         if not read:
@@ -126,12 +118,12 @@ def write_caffe2_histograms(
     """
     records = {}
     for name, each in _as_statistics(statistics, caffe2_edges, num_bins):
-        with _naming(label(name)):
+        with prefixed(label(name)):
             if each.counts is None:
                 raise OgiveValueError("there is no histogram")
             counts, edges = _equal_bins(each)
-        whole = Cells.from_histogram(counts, edges).rebinned(edges, whole=True)
-        records[name] = caffe2.Record(float(edges[0]), float(edges[-1]), whole)
+        rounded = UniformCells.from_histogram(counts, edges).rebinned(edges, integers=True)
+        records[name] = caffe2.Record(float(edges[0]), float(edges[-1]), rounded)
     replace_file(os.fsdecode(path), caffe2.write_dump(records).encode())
 
 
@@ -142,11 +134,12 @@ def read_caffe2_histograms(path: Path, *, delimiter: str | None = None) -> dict[
     operator works in place, the later ones get `#2`, `#3`... after it.
     """
     read = {}
-    with open(os.fspath(path), "rb") as file, _naming(os.fsdecode(path)):
+    with open(os.fspath(path), "rb") as file, prefixed(os.fsdecode(path)):
         for name, (low, high, counts) in caffe2.read_dump(file.read(), delimiter).items():
             each = read[name] = Statistics(low, high) if low <= high else Statistics()
             if counts is not None and counts.any():
-                each.counts, each.edges = counts, caffe2_edges(low, high, counts.size)
+                each.counts = counts
+                each.edges = caffe2_edges(low, high, counts.size)
     return read
 
 

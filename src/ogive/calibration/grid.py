@@ -11,7 +11,7 @@ import numpy as np
 
 from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import Array
-from ogive.calibration.cells import Cells, mean_square
+from ogive.calibration.cells import UniformCells, mean_square
 
 LEAST_SCALE = float(np.finfo(np.float32).tiny)
 _SCALE_OF_ZEROS = 0.1
@@ -63,9 +63,11 @@ class Grid:
 
     def fit(self, low: float, high: float) -> Range:
         """The parameters for a range, once it is extended to hold zero."""
-        below, above = max(-low, 0.0), max(high, 0.0)
+        below = max(-low, 0.0)
+        above = max(high, 0.0)
         if self.symmetric:
-            scale, zero = max(below / self.middle, above / (self.steps - self.middle)), self.middle
+            scale = max(below / self.middle, above / (self.steps - self.middle))
+            zero = self.middle
         else:
             scale = (below + above) / self.steps
             scale = scale if scale < math.inf else below / self.steps + above / self.steps
@@ -84,11 +86,12 @@ def check_number(value: Any, name: str) -> float:
     return float(value)
 
 
-def squared_errors(cells: Cells, scale: float, ends: tuple[int, int]) -> Array:
+def squared_errors(cells: UniformCells, scale: float, ends: tuple[int, int]) -> Array:
     """Each cell's sum of squared errors, when values go to the nearest level between `ends`."""
     with np.errstate(over="ignore"):
         first, last = (np.clip(np.rint(x / scale), *ends) for x in (cells.lows, cells.highs))
-    start, stop = cells.lows - first * scale, cells.highs - last * scale
+    start = cells.lows - first * scale
+    stop = cells.highs - last * scale
     crossed = (last - first) * scale**3 / 12 + (stop * stop * stop - start * start * start) / 3
     mean = np.divide(
         crossed, cells.highs - cells.lows, out=mean_square(start, stop), where=last > first

@@ -1,8 +1,9 @@
 """Caffe2's `kl`: the window whose quantized histogram is nearest to the clipped one.
 
 A window is cut into `levels` cells, and a piece is the part of one bin in one cell. P gives a piece
-its share of the bin, and the end bins also hold the mass beyond them. Q spreads each cell's own
-mass evenly over those of its pieces where P is above zero. The divergence sums `P * log(P / Q)`.
+its fraction of the bin, and the end bins also hold the weight beyond them. Q spreads each cell's
+own weight evenly over those of its pieces where P is above zero. The divergence sums
+`P * log(P / Q)`.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from ogive import _core
 from ogive.arrays.dtypes import Array
 from ogive.calibration.windows import Window, centred_windows
 
-# Divergences that differ by less, for a total mass of 1, are ties.
+# Divergences that differ by less, for a total weight of 1, are ties.
 _TIE = 1e-12
 _WINDOWS_AT_ONCE = 1 << 15
 _SAMPLED_EDGES = 32
@@ -24,17 +25,18 @@ _SAMPLED_EDGES = 32
 def least_divergence(
     counts: Array, edges: Array, levels: int, symmetric: bool, most_clipped: float | None
 ) -> Window:
-    """The best window, of those that clip at most that share of the mass outside the tallest bin.
+    """The best window that clips at most that fraction of the weight outside the tallest bin.
 
     Ties go to the narrower, and then to the lower.
     """
-    shares, mode = counts / counts.sum(), int(counts.argmax())
+    fractions = counts / counts.sum()
+    mode = int(counts.argmax())
     # A bin too light to move the running sum is empty to the kernel, in all three of its sums.
-    mass = np.append(0, np.cumsum(shares))
-    shares = np.diff(mass)
-    entropy = shares * np.log(shares, out=np.zeros(shares.size), where=shares > 0)
+    below = np.append(0, np.cumsum(fractions))
+    fractions = np.diff(below)
+    entropy = fractions * np.log(fractions, out=np.zeros(fractions.size), where=fractions > 0)
     running = np.column_stack(
-        [mass, np.append(0, np.cumsum(shares > 0)), np.append(0, np.cumsum(entropy))]
+        [below, np.append(0, np.cumsum(fractions > 0)), np.append(0, np.cumsum(entropy))]
     )
 
     def divergences(windows: Array, ceiling: float) -> Array:
@@ -43,22 +45,28 @@ def least_divergence(
         if most_clipped is None:
             return found
         starts, widths = windows.T
-        kept = mass.take(starts + widths, mode="clip") - mass.take(starts, mode="clip")
-        return np.where(mass[-1] - kept <= most_clipped * (1 - shares[mode]) + _TIE, found, np.inf)
+        kept = below.take(starts + widths, mode="clip") - below.take(starts, mode="clip")
+        return np.where(
+            below[-1] - kept <= most_clipped * (1 - fractions[mode]) + _TIE, found, np.inf
+        )
 
     # A sample sets a ceiling first, at which the kernel gives up on a window.
     if symmetric:
         centred = centred_windows(edges)
-        batches, sample = iter([centred]), centred[:: -max(len(centred) // _SAMPLED_EDGES, 1)]
+        batches = iter([centred])
+        sample = centred[:: -max(len(centred) // _SAMPLED_EDGES, 1)]
     else:
         places = np.unique(np.linspace(0, counts.size, _SAMPLED_EDGES).astype(np.int64))
         starts, stops = places[np.array(np.triu_indices(places.size, 1))]
-        batches, sample = _every_window(counts.size), np.column_stack([starts, stops - starts])
-    ceiling, best = divergences(sample, np.inf).min() + 2 * _TIE, [0, counts.size]
+        batches = _every_window(counts.size)
+        sample = np.column_stack([starts, stops - starts])
+    ceiling = divergences(sample, np.inf).min() + 2 * _TIE
+    best = [0, counts.size]
     for windows in batches:
         found = divergences(windows, ceiling + _TIE)
         if (least := found.min()) < ceiling:
-            ceiling, best = least - _TIE, windows[np.argmax(found <= least + _TIE)].tolist()
+            ceiling = least - _TIE
+            best = windows[np.argmax(found <= least + _TIE)].tolist()
     return best[0], best[1]
 
 

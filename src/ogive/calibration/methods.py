@@ -13,7 +13,7 @@ from ogive.arrays.dtypes import FLOAT64, Array
 from ogive.arrays.edges import check_count
 from ogive.arrays.intake import rounded_if_exotic, take_in, take_in_small
 from ogive.calibration import kl, midpoints, mse, windows
-from ogive.calibration.cells import Cells
+from ogive.calibration.cells import UniformCells
 from ogive.calibration.grid import Grid, Range, check_number
 from ogive.calibration.masks import without_masks
 from ogive.formats import tensorflow_calibration
@@ -30,13 +30,15 @@ TENSORFLOW = (
 CAFFE2 = ("l1", "l2", "l2_approx", "kl", "p99")
 NAMES = ("mse", *TENSORFLOW, *CAFFE2)
 
-TENSORFLOW_BINS, CAFFE2_BINS = 512, 2048
+TENSORFLOW_BINS = 512
+CAFFE2_BINS = 2048
 # The searches take time that grows as the square of this, or faster.
 MOST_BINS = 16_384
 # Bins around values this large could overflow, and no quantizer has such a scale.
 _TOO_LARGE = 1e300
 _MOST_CLIPPED_BY_KL = 0.05
-_MIN_PERCENTILE, _MAX_PERCENTILE = 0.001, 99.999
+_MIN_PERCENTILE = 0.001
+_MAX_PERCENTILE = 99.999
 
 
 def _method_name(method: Any) -> str:
@@ -106,8 +108,13 @@ class Method:
             if _method_name(method := options.pop("method")) not in TENSORFLOW:
                 raise OgiveValueError(f"{method!r} is not one of TensorFlow's methods")
         name = _method_name(method)
-        allowed = ["num_bins"] * (name != "mse") + ["threshold"] * (name == "p99")
-        allowed += ["min_percentile", "max_percentile"] * (name in TENSORFLOW)
+        allowed = []
+        if name != "mse":
+            allowed.append("num_bins")
+        if name == "p99":
+            allowed.append("threshold")
+        if name in TENSORFLOW:
+            allowed += ["min_percentile", "max_percentile"]
         for option in options.keys() - allowed:
             known = ", ".join([*allowed, "min_scale"])
             raise OgiveTypeError(f"the method {name} has no option {option!r}; it takes {known}")
@@ -129,8 +136,8 @@ class Method:
     def bins(self) -> int:
         return self.num_bins or (TENSORFLOW_BINS if self.name in TENSORFLOW else CAFFE2_BINS)
 
-    def from_cells(self, cells: Cells, grid: Grid, *, whole: bool) -> Range:
-        """`whole` says that the counts are integers, which they then stay in other bins."""
+    def from_cells(self, cells: UniformCells, grid: Grid, *, integers: bool) -> Range:
+        """`integers` says that the counts are integers, which they then stay in other bins."""
         if self.name == "min_max":
             return grid.fit(*cells.extremes)
         cells = without_masks(cells)
@@ -141,11 +148,11 @@ class Method:
         make_edges = tensorflow_edges if self.name in TENSORFLOW else caffe2_edges
         edges = make_edges(*cells.extremes, self.bins)
         if self.name != "kl":
-            return self._from_equal_bins(cells.rebinned(edges, whole=whole), edges, grid)
+            return self._from_equal_bins(cells.rebinned(edges, integers=integers), edges, grid)
         # A window of a few bins around a spike would win, and clip all else. Zeros, which are the
         # usual spike, lose nothing on any grid.
         kept = (cells.lows < 0) | (cells.highs > 0)
-        counts = Cells(*(each[kept] for each in cells)).rebinned(edges, whole=whole)
+        counts = UniformCells(*(each[kept] for each in cells)).rebinned(edges, integers=integers)
         return self._from_equal_bins(counts, edges, grid, _MOST_CLIPPED_BY_KL)
 
     def from_histogram(self, counts: Array, edges: Array, grid: Grid) -> Range:
@@ -160,16 +167,19 @@ class Method:
         return self._from_equal_bins(counts, edges, grid)
 
     def _from_any_bins(self, counts: Array, edges: Array, grid: Grid) -> Range:
-        whole = bool((counts == np.rint(counts)).all())
-        return self.from_cells(Cells.from_histogram(counts, edges), grid, whole=whole)
+        integers = bool((counts == np.rint(counts)).all())
+        return self.from_cells(UniformCells.from_histogram(counts, edges), grid, integers=integers)
 
     def _from_equal_bins(
         self, counts: Array, edges: Array, grid: Grid, most_clipped: float | None = None
     ) -> Range:
-        name, levels = self.name, grid.steps + 1
-        low, high = float(edges[0]), float(edges[-1])
+        name = self.name
+        levels = grid.steps + 1
+        low = float(edges[0])
+        high = float(edges[-1])
         if name == "percentile":
-            lower, upper = self.min_percentile, self.max_percentile
+            lower = self.min_percentile
+            upper = self.max_percentile
             return grid.fit(*midpoints.percentile(counts, edges, lower, upper))
         if name == "p99":
             return grid.fit(*windows.window_ends(edges, windows.central(counts, self.threshold)))
@@ -247,7 +257,8 @@ def check_counts(counts: Any, name: str = "counts") -> Array:
 
 
 def check_histogram(counts: Any, edges: Any) -> tuple[Array, Array]:
-    counts, edges = check_counts(counts), take_in_floats(edges, "edges")
+    counts = check_counts(counts)
+    edges = take_in_floats(edges, "edges")
     if edges.size != counts.size + 1:
         raise OgiveValueError(
             f"{counts.size} counts need {counts.size + 1} edges, not {edges.size}"
@@ -269,7 +280,7 @@ def select_range(
     signed: bool = False,
     **options: Any,
 ) -> Range:
-    """The range that a method chooses for any histogram, whose mass is spread evenly in each bin.
+    """The range that a method chooses for any histogram, whose weight is spread evenly in each bin.
 
     TensorFlow's and Caffe2's methods search equal bins as they are given; with other bins, or with
     `num_bins`, they rebin first. The arguments are otherwise those of `Calibrator.ranges`.

@@ -14,19 +14,21 @@ import numpy as np
 
 from ogive import _core
 from ogive.arrays.dtypes import Array
-from ogive.calibration.cells import Cells
+from ogive.calibration.cells import UniformCells
 from ogive.calibration.grid import Grid
 
 # Errors that differ by less than this share are ties, which end the search.
 _TOLERANCE = 0.001
 # Rounding, as a share of the sum of squares.
 _NOISE = 1e-13
-_FIRST_SCALES, _SPLIT = 17, 4
+_FIRST_SCALES = 17
+_SPLIT = 4
 # Levels evaluated in a round. Up to 8 bits this leaves room for every interval still in play.
 _BUDGET = 1 << 20
 _LEVELS_AT_ONCE = 1 << 15
 # Places are looked up by their exponent and ten more bits, over this many such keys at most.
-_KEY_SHIFT, _MOST_KEYS = 42, 12 << 10
+_KEY_SHIFT = 42
+_MOST_KEYS = 12 << 10
 
 
 class _Side:
@@ -37,16 +39,20 @@ class _Side:
         size = highs.size - first
         # One more cell, an empty one, lies beyond the rest.
         self._tails = np.zeros((5, size + 1))
-        low, high, mass, moment, bend = self._tails[:, :-1]
-        low[:], high[:], mass[:] = lows[first:], highs[first:], counts[first:]
+        low, high, weight, moment, bend = self._tails[:, :-1]
+        low[:] = lows[first:]
+        high[:] = highs[first:]
+        weight[:] = counts[first:]
         if size and low[0] < 0:
-            low[0], mass[0] = 0, mass[0] * high[0] / (high[0] - low[0])
+            weight[0] = weight[0] * high[0] / (high[0] - low[0])
+            low[0] = 0
         widths = high - low
-        np.divide(mass / 2, widths, out=bend, where=widths > 1e-100)
+        np.divide(weight / 2, widths, out=bend, where=widths > 1e-100)
         # Summed from the outside in, so that the tail keeps its precision.
-        np.cumsum((mass * (low + high) / 2)[::-1], out=moment[::-1])
-        mass[::-1] = np.cumsum(mass[::-1])
-        self.reach, self.total = (float(high[-1]), float(moment[0])) if size else (0.0, 0.0)
+        np.cumsum((weight * (low + high) / 2)[::-1], out=moment[::-1])
+        weight[::-1] = np.cumsum(weight[::-1])
+        self.reach = float(high[-1]) if size else 0.0
+        self.total = float(moment[0]) if size else 0.0
         if size:
             # The first key that is wholly at or above each cell's end.
             keys = ((high.view(np.int64) - 1) >> _KEY_SHIFT) + 1
@@ -63,13 +69,16 @@ class _Side:
 
 
 class _Search:
-    def __init__(self, cells: Cells, grid: Grid, covering: float) -> None:
+    def __init__(self, cells: UniformCells, grid: Grid, covering: float) -> None:
         """Any scale from `covering` up has a zero point that clips nothing."""
-        self._grid, self._covering = grid, covering
+        self._grid = grid
+        self._covering = covering
         self._above = _Side(*cells)
         self._below = _Side(-cells.highs[::-1], -cells.lows[::-1], cells.counts[::-1])
         self._squares = float(cells.squares().sum())
-        self._least, self._scale, self._zero = np.inf, 0.0, 0
+        self._least = np.inf
+        self._scale = 0.0
+        self._zero = 0
 
     def _errors(self, scales: Array) -> Array:
         """Each scale's error at its best zero point. The best so far is noted."""
@@ -78,7 +87,9 @@ class _Search:
         return np.concatenate([self._evaluate(part) for part in parts])
 
     def _evaluate(self, scales: Array) -> Array:
-        steps, middle, symmetric = self._grid.steps, self._grid.middle, self._grid.symmetric
+        steps = self._grid.steps
+        middle = self._grid.middle
+        symmetric = self._grid.symmetric
         below = self._below.gains(scales, middle if symmetric else steps)
         above = self._above.gains(scales, steps - middle if symmetric else steps)
         zeros = np.array([middle]) if symmetric else np.arange(below.shape[1])
@@ -87,7 +98,8 @@ class _Search:
         judged = self._judged(scales, errors)
         best = judged.argmin()
         if judged[best] < self._least:
-            self._least, self._scale = judged[best], float(scales[best])
+            self._least = judged[best]
+            self._scale = float(scales[best])
             self._zero = int(zeros[gains[best].argmax()])
         return errors
 
@@ -119,7 +131,8 @@ class _Search:
     def run(self, floor: float) -> tuple[float, int]:
         """The best scale, and the number of levels that it puts below zero."""
         # Beyond this, half the scale covers the data too, and has every level that matters.
-        steps, widest = self._grid.steps, 2 * self._covering
+        steps = self._grid.steps
+        widest = 2 * self._covering
         # No level gains more than twice the scale times the sum of magnitudes.
         gain = self._squares - self._errors(np.array([widest]))[0]
         narrowest = gain / (2 * steps * (self._above.total + self._below.total))
@@ -128,13 +141,15 @@ class _Search:
         errors = self._errors(scales[0].copy())[None]
         most = max(_BUDGET // (steps * _SPLIT), 4)
         while True:
-            scales, errors = _neighbours(scales), _neighbours(errors)
+            scales = _neighbours(scales)
+            errors = _neighbours(errors)
             bounds = self._bounds(scales, errors)
             in_play = self._with_margin(self._judged(scales[:, 0], bounds)) < self._least
             kept = np.sort(np.lexsort([errors.sum(1), bounds])[: min(in_play.sum(), most)])
             if not kept.size:
                 return self._scale, self._zero
-            (lows, highs), errors = scales[kept].T, errors[kept]
+            lows, highs = scales[kept].T
+            errors = errors[kept]
             scales = np.linspace(lows, highs, _SPLIT + 1, axis=1)
             inner = self._errors(scales[:, 1:-1].ravel()).reshape(kept.size, -1)
             errors = np.column_stack([errors[:, 0], inner, errors[:, 1]])
@@ -144,13 +159,15 @@ def _neighbours(rows: Array) -> Array:
     return np.column_stack([rows[:, :-1].ravel(), rows[:, 1:].ravel()])
 
 
-def least_error(cells: Cells, grid: Grid) -> tuple[float, float]:
+def least_error(cells: UniformCells, grid: Grid) -> tuple[float, float]:
     """The ends of the best grid, or the extremes if no grid is better than theirs."""
     low, high = cells.extremes
-    whole, unit = grid.fit(low, high), cells.unit
+    whole = grid.fit(low, high)
+    unit = cells.unit
     if low == high or whole.scale <= grid.min_scale:
         return low, high
-    cells, whole_scale = cells.in_units(unit), whole.scale / unit
+    cells = cells.in_units(unit)
+    whole_scale = whole.scale / unit
     cells = cells._replace(counts=cells.counts / cells.counts.max())
     if _lies_on_levels(cells, whole_scale, grid.ends(whole)):
         return low, high
@@ -162,11 +179,12 @@ def least_error(cells: Cells, grid: Grid) -> tuple[float, float]:
     return found if is_better and np.isfinite(found).all() else (low, high)
 
 
-def _lies_on_levels(cells: Cells, scale: float, ends: tuple[int, int]) -> bool:
+def _lies_on_levels(cells: UniformCells, scale: float, ends: tuple[int, int]) -> bool:
     """Whether the values may all be levels, as pixels are, which cells are too wide to confirm."""
     if cells.counts.size > 2 * (ends[1] - ends[0] + 2):
         return False
-    lows, highs = cells.lows / scale, cells.highs / scale
+    lows = cells.lows / scale
+    highs = cells.highs / scale
     nearest = np.clip(np.rint((lows + highs) / 2), *ends)
     slack = 1e-6 * np.abs(nearest)
     holds_one = (lows - slack <= nearest) & (nearest <= highs + slack)

@@ -11,7 +11,7 @@ from ogive._support.parallel import run_in_order, thread_count
 from ogive.arrays.dtypes import FLOAT32, FLOAT64, INT64, INT64_MAX, Array
 from ogive.arrays.sources import Source
 from ogive.calibration import reading
-from ogive.calibration.cells import Cells
+from ogive.calibration.cells import UniformCells
 from ogive.calibration.grid import Grid, Range
 from ogive.calibration.methods import Method
 from ogive.calibration.table import PER_CHANNEL, PER_TENSOR, SPECIALS, ZEROS, FloatTable
@@ -138,7 +138,7 @@ class Observed:
                 self.sums += other.sums
             self.batches += other.batches
 
-    def cells(self, channel: int) -> Cells:
+    def cells(self, channel: int) -> UniformCells:
         """The finite values, of which there is one. Zero and the extremes are cells of no width."""
         low, high = self.extremes[channel].tolist()
         entries, zeros = self.table.entries(channel), self.table.counts[channel, ZEROS]
@@ -153,12 +153,12 @@ class Observed:
         at_zero = [0.0] if zeros else []
         counts = spliced(entries.counts, 1, [zeros] if zeros else [], 1)
         if low == high:
-            return Cells(np.array([low]), np.array([high]), counts[1:-1].sum(keepdims=True))
+            return UniformCells(np.array([low]), np.array([high]), counts[1:-1].sum(keepdims=True))
         lows, highs = (np.clip(spliced(x, low, at_zero, high), low, high) for x in (lows, highs))
         counts[1] -= 1
         counts[-2] -= 1
         occupied = counts > 0
-        return Cells(lows[occupied], highs[occupied], counts[occupied])
+        return UniformCells(lows[occupied], highs[occupied], counts[occupied])
 
     def choose(self, channel: int, method: Method, grid: Grid) -> Range:
         low, high = self.extremes[channel].tolist()
@@ -167,7 +167,7 @@ class Observed:
         if method.name == "average_min_max":
             means = np.nan_to_num(self.sums[channel] / self.batches[channel])
             return grid.fit(*np.clip(means, low, high).tolist())
-        return method.from_cells(self.cells(channel), grid, whole=True)
+        return method.from_cells(self.cells(channel), grid, integers=True)
 
     def ranges(self, method: Method, grid: Grid, label: str) -> Range:
         if not self.batches.all():

@@ -73,7 +73,8 @@ def as_rows(source: Source, axis: int | None) -> Array:
     """The whole of a small source, with a row for each channel."""
     if axis is None:
         return _floats(pair_up(source, None)[0], 0, source.size)[None]
-    channels, inner = source.shape[axis], math.prod(source.shape[axis + 1 :])
+    channels = source.shape[axis]
+    inner = math.prod(source.shape[axis + 1 :])
     values = _floats(source, 0, source.size)
     if inner == 1:
         return kernels.transposed(values.reshape(-1, channels))
@@ -90,10 +91,13 @@ def channel_blocks(source: Source, axis: int) -> Iterator[tuple[int, Array]]:
 def count_blocks(table: FloatTable, blocks: Iterator[tuple[int, Array]]) -> Array:
     """Add the blocks to the table, and return each channel's exact finite extremes."""
     channels = len(table.counts)
-    exact, rounded, is_rounded = no_extremes(channels), no_extremes(channels, FLOAT32), False
+    exact = no_extremes(channels)
+    rounded = no_extremes(channels, FLOAT32)
+    is_rounded = False
     for first, rows in blocks:
         if rows.dtype != FLOAT32:
-            rows, is_rounded = _narrowed(rows, exact[first : first + len(rows)]), True
+            rows = _narrowed(rows, exact[first : first + len(rows)])
+            is_rounded = True
         table.add(first, rows, rounded)
     return exact if is_rounded else rounded.astype(FLOAT64)
 

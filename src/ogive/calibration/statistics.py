@@ -13,7 +13,7 @@ from ogive.arrays import kernels
 from ogive.arrays.dtypes import FLOAT32, INT64, Array
 from ogive.arrays.histogram import histogram as count_in_bins
 from ogive.calibration import reading
-from ogive.calibration.cells import Cells
+from ogive.calibration.cells import UniformCells
 from ogive.calibration.grid import Range, check_number
 from ogive.calibration.methods import (
     MOST_BINS,
@@ -62,14 +62,16 @@ def aggregate(tensor: Any, num_bins: int = TENSORFLOW_BINS) -> Aggregate:
                 block = rows[0].astype(FLOAT32, copy=False)
             yield block
 
-    low, high = math.inf, -math.inf
+    low = math.inf
+    high = -math.inf
     for block in blocks():
         least, most, nans = kernels.extremes(block)
         if nans or math.isinf(least) or math.isinf(most):
             raise OgiveValueError(
                 "tensor has NaN or an infinity, as float32; a Calibrator can count those"
             )
-        low, high = min(low, least), max(high, most)
+        low = min(low, least)
+        high = max(high, most)
     counts = np.zeros(bins, INT64)
     if bins and low < high:
         while (edges := _batch_edges(low, high, bins))[-1] < high:
@@ -114,26 +116,30 @@ class Statistics:
             self.counts, self.edges = self._with_batch(low, high, counts)
         self.min = low if self.min is None or low < self.min else self.min
         self.max = high if self.max is None or high > self.max else self.max
-        self.min_sum, self.max_sum = self.min_sum + low, self.max_sum + high
+        self.min_sum += low
+        self.max_sum += high
         self.num_samples += 1
         return self
 
     def _with_batch(self, low: float, high: float, counts: Array) -> tuple[Array, Array]:
         bins = counts.size
         if low == high:
-            counts, edges = counts.sum(keepdims=True), np.array([low, high])
+            counts = counts.sum(keepdims=True)
+            edges = np.array([low, high])
         else:
             edges = _batch_edges(low, high, bins)
         # TensorFlow's aggregator puts whatever its bins do not reach into the last.
-        parts = [Cells.from_histogram(counts, np.append(edges[:-1], max(edges[-1], high)))]
+        parts = [UniformCells.from_histogram(counts, np.append(edges[:-1], max(edges[-1], high)))]
         if self.counts is not None:
-            parts.append(Cells.from_histogram(*check_histogram(self.counts, self.edges)))
+            parts.append(UniformCells.from_histogram(*check_histogram(self.counts, self.edges)))
         if self.edges is not None and self.edges[-1] > self.edges[0]:
             edges = self.edges
-        low, high = min(p.extremes[0] for p in parts), max(p.extremes[1] for p in parts)
+        low = min(p.extremes[0] for p in parts)
+        high = max(p.extremes[1] for p in parts)
         if low == high:
             return np.array([sum(p.counts.sum() for p in parts)]), np.array([low, high])
-        first, width = edges[0], bin_width(edges)
+        first = edges[0]
+        width = bin_width(edges)
         if not width:
             first, width = power_of_two_grid(low, high, bins)
         while (high - low) / width > min(max(_MOST_GROWTH * bins, edges.size), MOST_BINS - 2):
@@ -143,7 +149,7 @@ class Statistics:
         reach = (high - first) / width
         stop = math.floor(reach) + 1 if ends_on_a_value else math.ceil(reach)
         edges = first + np.arange(start, stop + 1) * width
-        return np.sum([p.rebinned(edges, whole=False) for p in parts], axis=0), edges
+        return np.sum([p.rebinned(edges, integers=False) for p in parts], axis=0), edges
 
     def range(
         self,

@@ -77,13 +77,15 @@ class FloatTable:
 
     def copy(self) -> FloatTable:
         twin = copy.copy(self)
-        twin.counts, twin.ranked = self.counts.copy(), self.ranked.copy()
+        twin.counts = self.counts.copy()
+        twin.ranked = self.ranked.copy()
         return twin
 
     def add(self, first: int, rows: Array, extremes: Array, weights: Array | None = None) -> None:
         """Count a row for each channel from `first` on, and widen their float32 `extremes`."""
         part = slice(first, first + len(rows))
-        coarse, fine = self.layout.coarse, _fine_bits(self.layout)
+        coarse = self.layout.coarse
+        fine = _fine_bits(self.layout)
         _core.count_floats(
             rows, weights, coarse, fine, self.ranked[part], self.counts[part], extremes[part]
         )
@@ -100,7 +102,8 @@ class FloatTable:
         return self
 
     def entries(self, channel: int) -> Entries:
-        row, (coarse, fine) = self.counts[channel], self.layout
+        row = self.counts[channel]
+        coarse, fine = self.layout
         end = SPECIALS + (512 << coarse)
         above, below = self.ranked[channel].tolist()
         binades = [~h if h >= 0 else None for h in below] + [
@@ -114,7 +117,9 @@ class FloatTable:
             end += 1 << bits
         coarse_run = (SPECIALS, SPECIALS + (512 << coarse), -256 << _MANTISSA, coarse)
         runs.insert(sum(height >= 0 for height in below), coarse_run)
-        starts, stops, counts = [], [], []
+        starts = []
+        stops = []
+        counts = []
         for first, last, key, bits in runs:
             occupied = (row[first:last] != 0).nonzero()[0]
             counts.append(row[first:last][occupied])

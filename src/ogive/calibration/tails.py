@@ -15,18 +15,21 @@ class Tail:
     """
 
     def __init__(self, counts: Array) -> None:
-        self._mass = _running(counts)
-        self._first = _running(self._mass[:-1])
-        self._second = _running(2 * self._first[:-1] + self._mass[:-1])
+        self._weight = _running(counts)
+        self._first = _running(self._weight[:-1])
+        self._second = _running(2 * self._first[:-1] + self._weight[:-1])
 
     def squared(self, bins: Array, further: Array, variance: float = 0) -> Array:
         """The squared error of moving `bins` bins to `further` beyond the middle of the last."""
-        mass, first = self._mass[bins], self._first[bins]
-        error: Array = self._second[bins] + further * (2 * first + further * mass) + variance * mass
+        weight = self._weight[bins]
+        first = self._first[bins]
+        error: Array = (
+            self._second[bins] + further * (2 * first + further * weight) + variance * weight
+        )
         return error
 
     def absolute(self, bins: Array, further: Array) -> Array:
-        error: Array = self._first[bins] + further * self._mass[bins]
+        error: Array = self._first[bins] + further * self._weight[bins]
         return error
 
 

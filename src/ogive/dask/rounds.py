@@ -10,7 +10,7 @@ from typing import Any, Self
 from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import Array
 from ogive.binning.accumulator_set import AccumulatorSet
-from ogive.dask.ledger import Ledger, serve
+from ogive.dask.hosted_state import HostedState, serve
 from ogive.dask.workers import check_cluster, import_distributed
 from ogive.distributions.sketch import QuantileSketch
 
@@ -32,9 +32,9 @@ class HostedAccumulators:
 
     def __init__(self, accumulators: AccumulatorSet | bytes, client: Any = None) -> None:
         if isinstance(accumulators, AccumulatorSet):
-            ledger = Ledger(accumulators)
+            state = HostedState(accumulators)
         elif isinstance(accumulators, bytes | bytearray | memoryview):
-            ledger = Ledger.restored(accumulators)
+            state = HostedState.restored(accumulators)
         else:
             raise OgiveTypeError(
                 "accumulators must be an AccumulatorSet or a checkpoint, "
@@ -47,7 +47,7 @@ class HostedAccumulators:
         self._name = f"ogive-rounds-{uuid.uuid4().hex}"
         self._client = _current_client() if client is None else client
         check_cluster(self._client)
-        self._call("open", ledger.checkpoint())
+        self._call("open", state.checkpoint())
 
     def add_summaries(
         self, stamp: int, summaries: Mapping[str, QuantileSketch | bytes], *, part: int | str
@@ -133,4 +133,6 @@ def _current_client() -> Any:
 
 
 def _listed(names: Iterable[str] | None) -> list[str] | None:
-    return None if names is None else [names] if isinstance(names, str) else list(names)
+    if names is None:
+        return None
+    return [names] if isinstance(names, str) else list(names)

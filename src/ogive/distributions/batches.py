@@ -38,8 +38,8 @@ class Batch(NamedTuple):
 
     def sum_by_slot(self, thresholds: Array, *, squares: bool = False) -> Array:
         """The weight in each slot, or the sum of its squares, and an empty slot for NaN."""
-        masses = self.squares() if squares else self.weights
-        return kernels.count_slots(self.values, thresholds, masses)
+        weights = self.squares() if squares else self.weights
+        return kernels.count_slots(self.values, thresholds, weights)
 
     def converted(self, dtype: DType) -> Batch:
         if self.totals.dtype is None:
@@ -53,35 +53,35 @@ def take_in_update(values: Any, weights: Any) -> tuple[Source, Source | None]:
     source = take_in_numbers(values, "values")
     if weights is None:
         return pair_up(source, None)
-    masses = take_in(weights, "weights")
-    check_weight_dtype(masses)
-    if not masses.shape and isinstance(masses, TensorSource):
-        masses = masses.viewed(masses.tensor.expand(source.shape))
-    elif source.shape and not masses.shape:
-        masses = ArraySource(np.broadcast_to(read_weights(masses, 0, 1)[0], source.shape))
-    return pair_up(source, masses)
+    given = take_in(weights, "weights")
+    check_weight_dtype(given)
+    if not given.shape and isinstance(given, TensorSource):
+        given = given.viewed(given.tensor.expand(source.shape))
+    elif source.shape and not given.shape:
+        given = ArraySource(np.broadcast_to(read_weights(given, 0, 1)[0], source.shape))
+    return pair_up(source, given)
 
 
 def read_batch(
-    source: Source, weights: Source | None, start: int, stop: int, sums_suffice: bool = False
+    source: Source, weight_source: Source | None, start: int, stop: int, sums_suffice: bool = False
 ) -> Batch:
     """One block of an update. Raises if any weight is bad, even that of a missing value.
 
     If `sums_suffice`, equal values may come back as one, with the sum of their weights.
     """
-    if weights is None:
-        values, masses, nan_count = read_block(source, None, start, stop)
+    if weight_source is None:
+        values, weights, nan_count = read_block(source, None, start, stop)
         low, high, nans = kernels.extremes(values)
         if nans:
-            nan_count += nans if masses is None else int(masses[values != values].sum())
+            nan_count += nans if weights is None else int(weights[values != values].sum())
     else:
-        values, masses, nan_count = _read_weighted(source, weights, start, stop)
+        values, weights, nan_count = _read_weighted(source, weight_source, start, stop)
         low, high, nans = kernels.extremes(values)
         nan_count += nans
-    weighted = weights is not None
-    if masses is None or (weighted and sums_suffice and masses.dtype.kind == "f"):
+    weighted = weight_source is not None
+    if weights is None or (weighted and sums_suffice and weights.dtype.kind == "f"):
         finite_ends = -math.inf < low <= high < math.inf
-        if finite_ends and (tally := tally_range(values, low, high, masses)) is not None:
+        if finite_ends and (tally := tally_range(values, low, high, weights)) is not None:
             totals = Totals(
                 source.dtype, values.size - nans, nan_count, total_of(tally[1]), weighted, low, high
             )
@@ -89,50 +89,50 @@ def read_batch(
     minus = plus = NO_INFINITE
     if nans or low == -math.inf or high == math.inf:
         if low == -math.inf:
-            minus = _infinite(values == low, masses, weighted)
+            minus = _infinite(values == low, weights, weighted)
         if high == math.inf:
-            plus = _infinite(values == high, masses, weighted)
+            plus = _infinite(values == high, weights, weighted)
         finite = np.isfinite(values)
         values = kernels.compress(values, finite)
-        masses = None if masses is None else kernels.compress(masses, finite)
+        weights = None if weights is None else kernels.compress(weights, finite)
         if minus.number or plus.number:
             low, high, _ = kernels.extremes(values)
-    weight = values.size if masses is None else total_of(masses)
+    weight = values.size if weights is None else total_of(weights)
     taken = (values.size if weighted else int(weight)) + minus.number + plus.number
     if not taken:
-        return Batch(values, masses, Totals(nan_count=nan_count))
+        return Batch(values, weights, Totals(nan_count=nan_count))
     weight += minus.weight + plus.weight
     totals = Totals(source.dtype, taken, nan_count, weight, weighted, low, high, minus, plus)
-    if masses is not None and weighted:
+    if weights is not None and weighted:
         totals.checked()
-        masses = masses.view(INT64) if masses.dtype.kind == "u" else masses
-    return Batch(values, masses, totals)
+        weights = weights.view(INT64) if weights.dtype.kind == "u" else weights
+    return Batch(values, weights, totals)
 
 
-def checked_weights(weights: Source, start: int, stop: int) -> tuple[Array, Number]:
+def checked_weights(weight_source: Source, start: int, stop: int) -> tuple[Array, Number]:
     """A block of weights that are finite and not negative, and the least of them."""
-    masses = read_weights(weights, start, stop)
-    return masses, check_not_negative(masses)
+    weights = read_weights(weight_source, start, stop)
+    return weights, check_not_negative(weights)
 
 
 def _read_weighted(
-    source: Source, weights: Source, start: int, stop: int
+    source: Source, weight_source: Source, start: int, stop: int
 ) -> tuple[Array, Array, int]:
     """Values of positive weight, their weights, and how many of the others were NaN or missing."""
-    masses, lightest = checked_weights(weights, start, stop)
+    weights, lightest = checked_weights(weight_source, start, stop)
     values, keep = source.lanes(start, stop)
     if keep is None and lightest > 0:
-        return values, masses, 0
+        return values, weights, 0
     known = values == values if keep is None else keep & (values == values)
-    keep = known & (masses > 0)
+    keep = known & (weights > 0)
     nan_count = values.size - int(np.count_nonzero(known))
-    return kernels.compress(values, keep), kernels.compress(masses, keep), nan_count
+    return kernels.compress(values, keep), kernels.compress(weights, keep), nan_count
 
 
-def _infinite(where: Array, masses: Array | None, weighted: bool) -> Infinite:
-    if masses is None or not weighted:
-        number = int(np.count_nonzero(where) if masses is None else masses[where].sum())
+def _infinite(where: Array, weights: Array | None, weighted: bool) -> Infinite:
+    if weights is None or not weighted:
+        number = int(np.count_nonzero(where) if weights is None else weights[where].sum())
         return Infinite(number, number, float(number))
-    found = masses[where]
+    found = weights[where]
     with np.errstate(over="ignore", under="ignore"):
         return Infinite(found.size, total_of(found), float(np.square(found, dtype=FLOAT64).sum()))

@@ -61,11 +61,14 @@ def _starts(below: Array, heavy: Array, max_bins: int) -> Array:
     shares = _apportion(weights.tolist(), np.diff(borders).tolist(), max_bins)
     run = np.repeat(np.arange(shares.size), shares)
     place = np.arange(max_bins) - (np.cumsum(shares) - shares)[run]
-    first, end, bins = borders[run], borders[run + 1], shares[run]
+    first = borders[run]
+    end = borders[run + 1]
+    bins = shares[run]
     target = below[first] + weights[run] / bins * place
     after = below.searchsorted(target).clip(1, below.size - 1)
     # A tie goes upwards, however the sums have rounded.
-    nearest = after - (target - below[after - 1] < (below[after] - target) * (1 - 2.0**-20))
+    is_nearer_below = target - below[after - 1] < (below[after] - target) * (1 - 2.0**-20)
+    nearest = np.where(is_nearer_below, after - 1, after)
     # Every bin gets an entry: each start leaves room for its run's others, and passes the last.
     starts = np.where(place == 0, first, nearest.clip(first + place, end - (bins - place)))
     rising: Array = np.maximum.accumulate(starts - np.arange(max_bins)) + np.arange(max_bins)

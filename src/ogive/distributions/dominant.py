@@ -18,7 +18,9 @@ from ogive.distributions.tails import Summaries
 _LIGHT_ENOUGH = 0.4
 _DEEPEST = 2
 # In a long block, a probe often saves summarising it twice. The bound does not rest on it.
-_PROBE, _FEWEST_PROBED, _PROBED_BINS = 1 << 10, 1 << 17, 16
+_PROBE = 1 << 10
+_FEWEST_PROBED = 1 << 17
+_PROBED_BINS = 16
 _MOST_ENTRIES_FOR_A_BIN = 48
 
 
@@ -44,11 +46,11 @@ def of_block(
     thresholds = exact.brackets(apart, apart)
     sums = kernels.count_slots(values, thresholds, weights)[1 : 2 * apart.size : 2]
     lowest = -np.inf if values.dtype.kind == "f" else np.iinfo(values.dtype).min
-    rest, masses = kernels.keep_odd_slots(values, np.insert(thresholds, 0, lowest), weights)
+    rest, rest_weights = kernels.keep_odd_slots(values, np.insert(thresholds, 0, lowest), weights)
     counted = Summaries(Summary.of_distinct(apart, sums))
     if not rest.size:
         return counted
-    return counted.merged(of_block(rest, masses, budget, bins, None, depth + 1))
+    return counted.merged(of_block(rest, rest_weights, budget, bins, None, depth + 1))
 
 
 def thinned(summary: Summary, gap: float, bins: int) -> Summary:

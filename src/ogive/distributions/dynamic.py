@@ -27,17 +27,18 @@ from ogive.arrays.dtypes import (
 )
 from ogive.distributions.base import State
 from ogive.distributions.batches import Batch
-from ogive.distributions.cells import Cells, SelfRangingHistogram
+from ogive.distributions.cell_sums import CellSums
 from ogive.distributions.fixed import Histogram
 from ogive.distributions.grid import Grid, cell_of, edge_dtype
-from ogive.distributions.ramps import Ramps, curve_lane
+from ogive.distributions.histogram_base import SelfRangingHistogram
+from ogive.distributions.linear_cdf import LinearCdf, curve_lane
 from ogive.distributions.totals import NO_INFINITE, Totals, convert_lanes
 from ogive.formats.container import Fields, field, require
 
 
 class Gridded(NamedTuple):
     grid: Grid | None  # None for constant data, whose one cell is an exact value
-    cells: Cells
+    cells: CellSums
 
 
 class DynamicHistogram(SelfRangingHistogram[Gridded]):
@@ -64,7 +65,7 @@ class DynamicHistogram(SelfRangingHistogram[Gridded]):
     def finalize(self, bins: int) -> Histogram:
         """A new `Histogram` of `bins` equal bins over exactly the finite `[min, max]`.
 
-        Each count is shared by overlap. Integer counts stay integers, and the total is kept.
+        Each count is divided by overlap. Integer counts stay integers, and the total is kept.
         Infinities become underflow and overflow. This object can go on being updated.
         """
         count = edge_rules.check_count(bins)
@@ -75,11 +76,13 @@ class DynamicHistogram(SelfRangingHistogram[Gridded]):
             return final
         assert totals.dtype is not None
         edges = _final_edges(totals.low, totals.high, count, totals.dtype)
-        ramps = self._new_curve(State(totals._replace(minus=NO_INFINITE, plus=NO_INFINITE), body))
+        curve = self._new_curve(State(totals._replace(minus=NO_INFINITE, plus=NO_INFINITE), body))
         inner = edges[1:-1]
         if totals.dtype.kind != "f":
             inner = exact.thresholds(inner, totals.dtype)
-        cells = body.cells.map(lambda sums: np.pad(ramps.share_out(sums[ramps.occupied], inner), 1))
+        cells = body.cells.map(
+            lambda sums: np.pad(curve.redistribute(sums[curve.occupied], inner), 1)
+        )
         final = Histogram(edges, variances=self._variances)
         final._state = State(totals, cells)
         return final
@@ -107,12 +110,12 @@ class DynamicHistogram(SelfRangingHistogram[Gridded]):
 
     def _summarise(self, batch: Batch) -> Gridded:
         grid = self._grid_for(batch.totals)
-        slots = Cells.of(batch, _thresholds(grid, batch.totals.dtype), self._variances)
+        slots = CellSums.of(batch, _thresholds(grid, batch.totals.dtype), self._variances)
         return Gridded(grid, slots.map(lambda sums: sums[:-1]))
 
     def _combine(self, parts: list[tuple[Totals, Gridded]], totals: Totals) -> Gridded:
         grid = self._grid_for(totals)
-        combined = Cells.zeros(1 if grid is None else grid.size, totals, self._variances)
+        combined = CellSums.zeros(1 if grid is None else grid.size, totals, self._variances)
         for part_totals, part in parts:
             if grid is None:
                 combined.merge(part.cells)
@@ -120,10 +123,10 @@ class DynamicHistogram(SelfRangingHistogram[Gridded]):
                 combined.merge(*_moved(part, part_totals, grid, totals))
         return Gridded(grid, combined)
 
-    def _bins(self, state: State[Gridded]) -> tuple[Cells, Array]:
+    def _bins(self, state: State[Gridded]) -> tuple[CellSums, Array]:
         totals, body = state
         if body is None:
-            return Cells.zeros(1, totals, self._variances), np.array([0.0, 1.0])
+            return CellSums.zeros(1, totals, self._variances), np.array([0.0, 1.0])
         assert totals.dtype is not None
         dtype = edge_dtype(totals.dtype)
         floats = dtype.kind == "f"
@@ -136,18 +139,19 @@ class DynamicHistogram(SelfRangingHistogram[Gridded]):
             inner = body.grid.inner_edges(dtype)
         if not floats:
             least, most = integer_limits(dtype)
-            low, high = max(low, least), min(high, most)
+            low = max(low, least)
+            high = min(high, most)
         ends = as_array([low, high], dtype)
         return body.cells.map(np.copy), np.concatenate([ends[:1], inner, ends[1:]])
 
-    def _new_curve(self, state: State[Gridded]) -> Ramps:
+    def _new_curve(self, state: State[Gridded]) -> LinearCdf:
         totals, body = state
         assert totals.dtype is not None
         lane = curve_lane(totals.dtype)
         if body is None:
-            return Ramps(np.empty(0, lane), np.zeros(1, totals.sum_dtype), totals)
+            return LinearCdf(np.empty(0, lane), np.zeros(1, totals.sum_dtype), totals)
         cuts = _thresholds(body.grid, FLOAT64 if lane == FLOAT64 else totals.dtype)
-        return Ramps(cuts, body.cells.weights, totals)
+        return LinearCdf(cuts, body.cells.weights, totals)
 
     def _check_mergeable(self, other: Self) -> None:
         self._check_same("bins", self._max_bins, other._max_bins)
@@ -167,7 +171,7 @@ class DynamicHistogram(SelfRangingHistogram[Gridded]):
     def _restore_body(self, fields: Fields, totals: Totals) -> Gridded:
         grid = self._grid_for(totals)
         size = 1 if grid is None else grid.size
-        return Gridded(grid, Cells.from_fields(fields, size, totals, self._variances))
+        return Gridded(grid, CellSums.from_fields(fields, size, totals, self._variances))
 
 
 def _thresholds(grid: Grid | None, dtype: DType | None) -> Array:
@@ -184,9 +188,10 @@ def _recent_thresholds(grid: Grid, dtype: DType) -> Array:
     return exact.thresholds(grid.inner_edges(dtype), dtype)
 
 
-def _moved(part: Gridded, own: Totals, grid: Grid, totals: Totals) -> tuple[Cells, int]:
+def _moved(part: Gridded, own: Totals, grid: Grid, totals: Totals) -> tuple[CellSums, int]:
     """A part's cells on the joint grid, and the first cell of it that they go into."""
-    dtype, target = own.dtype, totals.dtype
+    dtype = own.dtype
+    target = totals.dtype
     assert dtype is not None and target is not None
     if part.grid is None:
         return part.cells, cell_of(own.converted(target).low, grid.exponent) - grid.first
@@ -194,7 +199,8 @@ def _moved(part: Gridded, own: Totals, grid: Grid, totals: Totals) -> tuple[Cell
         # Each cell is one exact value, so it can go to a finer grid or another unit.
         lane = lane_dtype(dtype)
         values = np.arange(part.grid.size, dtype=lane) + lane.type(part.grid.first)
-        values, thresholds = convert_lanes(values, dtype, target), _thresholds(grid, target)
+        values = convert_lanes(values, dtype, target)
+        thresholds = _thresholds(grid, target)
         return part.cells.map(lambda sums: kernels.count_slots(values, thresholds, sums)[:-1]), 0
     if dtype != target and is_time(dtype):
         raise OgiveTypeError(

@@ -23,15 +23,16 @@ from ogive.arrays.dtypes import (
 from ogive.arrays.intake import take_in_small
 from ogive.distributions.base import State
 from ogive.distributions.batches import Batch, read_batch, take_in_update
-from ogive.distributions.cells import BaseHistogram, Cells
+from ogive.distributions.cell_sums import CellSums
 from ogive.distributions.given_sums import state_of_sums
-from ogive.distributions.ramps import Ramps, curve_lane
+from ogive.distributions.histogram_base import BaseHistogram
+from ogive.distributions.linear_cdf import LinearCdf, curve_lane
 from ogive.distributions.totals import Totals
 from ogive.distributions.uhi import Contents
 from ogive.formats.container import Fields, field, require
 
 
-class Histogram(BaseHistogram[Cells]):
+class Histogram(BaseHistogram[CellSums]):
     """Exact counts in fixed bins.
 
     A value is in bin `i` exactly when `edges[i] <= x < edges[i + 1]`; the last bin is closed.
@@ -68,7 +69,9 @@ class Histogram(BaseHistogram[Cells]):
             dtype = np.asarray(low).dtype
             edges = edge_rules.equal_edges(low, high, count, dtype if is_time(dtype) else FLOAT64)
             edges = _check_edges(edge_rules.covering(edges, low, high), "range")
-        self._edges, self._clamp, self._variances = edges, bool(clamp), bool(variances)
+        self._edges = edges
+        self._clamp = bool(clamp)
+        self._variances = bool(variances)
         self._thresholds: dict[DType, Array] = {}
 
     @classmethod
@@ -76,10 +79,11 @@ class Histogram(BaseHistogram[Cells]):
         """A histogram that already holds `counts`, which may be fractional, between finite `edges`.
 
         Its `min` and `max` are the outer edges of the occupied bins. Its `count` is the sum of the
-        counts, to the nearest whole number and at least one for each occupied bin.
+        counts, to the nearest integer and at least one for each occupied bin.
         """
         histogram = cls(_check_edges(edges, "edges"), clamp=clamp)
-        limits, weights = histogram._edges, take_in_small(counts, "counts")
+        limits = histogram._edges
+        weights = take_in_small(counts, "counts")
         if weights.shape != (limits.size - 1,):
             raise OgiveValueError(
                 f"counts must have one entry for each of the {limits.size - 1} bins, "
@@ -90,12 +94,12 @@ class Histogram(BaseHistogram[Cells]):
                 "edges must be finite, to place the values that the counts stand for"
             )
         try:
-            source, masses = take_in_update(np.arange(weights.size), weights)
-            read_batch(source, masses, 0, weights.size)  # refuses what an update would
+            source, weight_source = take_in_update(np.arange(weights.size), weights)
+            read_batch(source, weight_source, 0, weights.size)  # refuses what an update would
         except OgiveError as error:
             raise type(error)(str(error).replace("weights", "counts")) from None
         fractional = weights.dtype.kind == "f"
-        cells = Cells(np.pad(weights.astype(FLOAT64 if fractional else INT64), 1), None)
+        cells = CellSums(np.pad(weights.astype(FLOAT64 if fractional else INT64), 1), None)
         histogram._state = state_of_sums(cells, limits, weighted=fractional)
         return histogram
 
@@ -109,7 +113,7 @@ class Histogram(BaseHistogram[Cells]):
         """
         found = Contents.from_uhi(source)
         histogram = cls(found.edges, clamp=found.clamp, variances=found.squares is not None)
-        cells = Cells(found.weights, found.squares)
+        cells = CellSums(found.weights, found.squares)
         totals, body = state_of_sums(cells, histogram._edges, found.weighted, found.extremes)
         histogram._state = State(totals._replace(nan_count=found.nan_count).checked(), body)
         return histogram
@@ -132,11 +136,10 @@ class Histogram(BaseHistogram[Cells]):
         edges = self._edges
         flow = self._with_flow(self._state).weights
         sides = (("underflow", flow[0]), ("overflow", flow[-1]))
-        return self._repr(
-            f"bins={edges.size - 1}, range=({edges[0]!s}, {edges[-1]!s})"
-            + ", clamp=True" * self._clamp,
-            *(f"{name} {weight:,}" for name, weight in sides if weight),
-        )
+        settings = f"bins={edges.size - 1}, range=({edges[0]!s}, {edges[-1]!s})"
+        if self._clamp:
+            settings += ", clamp=True"
+        return self._repr(settings, *(f"{name} {weight:,}" for name, weight in sides if weight))
 
     def _block_size(self) -> int:
         return block_size(self._edges.size)
@@ -147,39 +150,39 @@ class Histogram(BaseHistogram[Cells]):
             self._thresholds[dtype] = edge_rules.bin_thresholds(self._edges, dtype)
         return self._thresholds[dtype]
 
-    def _state_of(self, batch: Batch) -> State[Cells]:
+    def _state_of(self, batch: Batch) -> State[CellSums]:
         if batch.totals.dtype is not None:
             self._thresholds_for(batch.totals.dtype)  # infinities alone must be comparable too
         return super()._state_of(batch)
 
-    def _summarise(self, batch: Batch) -> Cells:
+    def _summarise(self, batch: Batch) -> CellSums:
         assert batch.totals.dtype is not None
-        slots = Cells.of(batch, self._thresholds_for(batch.totals.dtype), self._variances)
+        slots = CellSums.of(batch, self._thresholds_for(batch.totals.dtype), self._variances)
         return slots.map(lambda sums: edge_rules.bins_from_slots(sums, self._edges.size - 1))
 
-    def _combine(self, parts: list[tuple[Totals, Cells]], totals: Totals) -> Cells:
-        combined = Cells.zeros(self._edges.size + 1, totals, self._variances)
+    def _combine(self, parts: list[tuple[Totals, CellSums]], totals: Totals) -> CellSums:
+        combined = CellSums.zeros(self._edges.size + 1, totals, self._variances)
         for _, cells in parts:
             combined.merge(cells)
         return combined
 
-    def _with_flow(self, state: State[Cells]) -> Cells:
+    def _with_flow(self, state: State[CellSums]) -> CellSums:
         """The cells as they are shown: with the infinities, and clamped."""
         totals, body = state
         cells = self._combine([] if body is None else [(totals, body)], totals)
         for value, infinite in ((-math.inf, totals.minus), (math.inf, totals.plus)):
             if infinite.number:
                 cell = np.searchsorted(self._thresholds_for(FLOAT64), value, "right")
-                cells.merge(Cells.of_infinite(infinite, totals), int(cell))
+                cells.merge(CellSums.of_infinite(infinite, totals), int(cell))
         return cells.map(_clamped) if self._clamp else cells
 
-    def _bins(self, state: State[Cells]) -> tuple[Cells, Array]:
+    def _bins(self, state: State[CellSums]) -> tuple[CellSums, Array]:
         return self._with_flow(state).map(lambda sums: sums[1:-1]), self._edges.copy()
 
-    def _bins_with_flow(self, state: State[Cells]) -> tuple[Cells, Array]:
+    def _bins_with_flow(self, state: State[CellSums]) -> tuple[CellSums, Array]:
         return self._with_flow(state), self._edges
 
-    def _new_curve(self, state: State[Cells]) -> Ramps:
+    def _new_curve(self, state: State[CellSums]) -> LinearCdf:
         totals, body = state
         assert totals.dtype is not None
         if totals.dtype.kind == "f":
@@ -187,8 +190,8 @@ class Histogram(BaseHistogram[Cells]):
         else:
             cuts = self._thresholds_for(totals.dtype).astype(curve_lane(totals.dtype))
         if body is None:
-            return Ramps(cuts[:0], np.zeros(1, totals.sum_dtype), totals)
-        return Ramps(cuts, body.weights[: cuts.size + 1], totals)
+            return LinearCdf(cuts[:0], np.zeros(1, totals.sum_dtype), totals)
+        return LinearCdf(cuts, body.weights[: cuts.size + 1], totals)
 
     def _check_mergeable(self, other: Self) -> None:
         self._check_same("clamp", self._clamp, other._clamp)
@@ -211,15 +214,15 @@ class Histogram(BaseHistogram[Cells]):
             variances=field(fields, "variances", bool),
         )
 
-    def _body_fields(self, body: Cells) -> Fields:
+    def _body_fields(self, body: CellSums) -> Fields:
         return body.to_fields()
 
-    def _restore_body(self, fields: Fields, totals: Totals) -> Cells:
+    def _restore_body(self, fields: Fields, totals: Totals) -> CellSums:
         assert totals.dtype is not None
-        cells = Cells.from_fields(fields, self._edges.size + 1, totals, self._variances)
+        cells = CellSums.from_fields(fields, self._edges.size + 1, totals, self._variances)
         try:
             reachable = self._thresholds_for(totals.dtype).size + 1
-        except TypeError:
+        except OgiveTypeError:
             reachable = 0
         require(not cells.weights[reachable:].any(), "the bins do not suit the values")
         return cells

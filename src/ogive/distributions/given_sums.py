@@ -19,13 +19,13 @@ from ogive.arrays.edges import bin_thresholds
 from ogive.arrays.exact import check_comparable
 from ogive.arrays.weights import total_of
 from ogive.distributions.base import State
-from ogive.distributions.cells import Cells
+from ogive.distributions.cell_sums import CellSums
 from ogive.distributions.totals import NO_INFINITE, Infinite, Totals
 
 
 def state_of_sums(
-    cells: Cells, edges: Array, weighted: bool, extremes: Array | None = None
-) -> State[Cells]:
+    cells: CellSums, edges: Array, weighted: bool, extremes: Array | None = None
+) -> State[CellSums]:
     """Without `extremes` that suit the sums, values are taken to reach their bins' outer edges.
 
     So those in an unbounded bin, the underflow and overflow included, are infinite, or at the limit
@@ -46,7 +46,9 @@ def state_of_sums(
     dtype = FLOAT64 if fits and not is_time(edges.dtype) else edges.dtype
     if dtype != FLOAT64:
         least, most = integer_limits(dtype)
-        bounds, minus, plus = [least, *lanes, most], NO_INFINITE, NO_INFINITE
+        bounds = [least, *lanes, most]
+        minus = NO_INFINITE
+        plus = NO_INFINITE
     else:
         bounds = [-math.inf, *map(float, lanes), math.inf]
         minus = _take_out(cells, slice(bounds.count(-math.inf)))
@@ -71,12 +73,13 @@ def _suit(extremes: Array, edges: Array, occupied: Array) -> bool:
 
 
 def number_for(weight: Number, cells: int) -> int:
-    """How many values a weight stands for: the nearest whole number, and one for each cell."""
+    """How many values a weight stands for: the nearest integer, and one for each cell."""
     return max(round(min(weight, 2**62) if isinstance(weight, float) else weight), cells)
 
 
-def _take_out(cells: Cells, where: slice) -> Infinite:
-    weight, squares = total_of(cells.weights[where]), 0.0
+def _take_out(cells: CellSums, where: slice) -> Infinite:
+    weight = total_of(cells.weights[where])
+    squares = 0.0
     cells.weights[where] = 0
     if cells.squares is not None:
         squares = float(cells.squares[where].sum())

@@ -42,7 +42,8 @@ class Grid(NamedTuple):
         finest = 0
         if isinstance(low, float):
             finest = math.frexp(math.ulp(max(-low, high)))[1] - 1
-        start, stop = cell_of(low, finest), cell_of(high, finest)
+        start = cell_of(low, finest)
+        stop = cell_of(high, finest)
         shift = max((stop - start).bit_length() - bins.bit_length() - 1, 0)
         while (stop >> shift) - (start >> shift) >= bins:
             shift += 1
@@ -61,7 +62,8 @@ class Grid(NamedTuple):
 
     def outer_edges(self, floats: bool) -> tuple[Number, Number]:
         """The first and last edge. Floats stop at their limit; integers may pass theirs."""
-        low, high = self.first, self.first + self.size
+        low = self.first
+        high = self.first + self.size
         if floats:
             return _scaled(low, self.exponent), _scaled(high, self.exponent)
         return low << self.exponent, high << self.exponent

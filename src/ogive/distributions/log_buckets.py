@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ogive.arrays.dtypes import FLOAT64, Array
 from ogive.distributions import log_counting, log_refining, log_scale
 from ogive.distributions.batches import Batch
-from ogive.distributions.cells import Cells
+from ogive.distributions.cell_sums import CellSums
 
 
 class Buckets(NamedTuple):
@@ -15,19 +15,21 @@ class Buckets(NamedTuple):
 
     scale: int
     keys: Array
-    cells: Cells
+    cells: CellSums
     sum: float
 
     @staticmethod
     def of(batch: Batch | log_refining.RemoteBatch, scale: int, variances: bool) -> Buckets:
         """The buckets of a batch, at this scale or at 0, whichever is higher."""
-        scale, squares = max(scale, 0), variances and batch.totals.weighted
+        scale = max(scale, 0)
+        squares = variances and batch.totals.weighted
         if isinstance(batch, Batch):
             floats = log_counting.as_floats(batch.values, max(-batch.totals.low, batch.totals.high))
             weights = [batch.weights, batch.squares()] if squares else [batch.weights]
             sums, total = log_counting.count(floats, weights, scale)
         else:
-            sums, total = log_refining.count(batch, scale, squares), batch.weighted_sum()
+            sums = log_refining.count(batch, scale, squares)
+            total = batch.weighted_sum()
         return Buckets.of_sums(scale, sums, total, variances)
 
     @staticmethod
@@ -35,7 +37,7 @@ class Buckets(NamedTuple):
         """The last of the sums are the squares: counts are their own."""
         keys, columns = sums
         squares = columns[-1].astype(FLOAT64, copy=False) if variances else None
-        return Buckets(scale, keys, Cells(columns[0], squares), total)
+        return Buckets(scale, keys, CellSums(columns[0], squares), total)
 
     @property
     def is_zero(self) -> bool:

@@ -20,9 +20,13 @@ Weights: TypeAlias = Sequence[Array | None]
 Sums: TypeAlias = tuple[Array, list[Array]]
 
 # Beyond these, a table with a cell for every bucket in range costs more than sorting the keys.
-_FREE_CELLS, _CELLS_PER_VALUE, _MOST_CELLS = 1 << 13, 16, 1 << 22
+_FREE_CELLS = 1 << 13
+_CELLS_PER_VALUE = 16
+_MOST_CELLS = 1 << 22
 # A sample's magnitudes, widened so, nearly always cover its block. Data near zero needs most room.
-_SAMPLE, _ROOM_BELOW, _ROOM_ABOVE = 512, 2.0**-22, 2.0**8
+_SAMPLE = 512
+_ROOM_BELOW = 2.0**-22
+_ROOM_ABOVE = 2.0**8
 # Such a wide table pays once there are this many values for each cell.
 _VALUES_PER_GUESSED_CELL = 8
 
@@ -36,7 +40,8 @@ class Window(NamedTuple):
 
     @staticmethod
     def over(least: float, greatest: float, signed: bool, scale: int) -> Window:
-        first, last = log_scale.key_of(least, scale), log_scale.key_of(greatest, scale)
+        first = log_scale.key_of(least, scale)
+        last = log_scale.key_of(greatest, scale)
         return Window(scale, first, (1 + signed, last - first + 2))
 
     @property
@@ -45,7 +50,8 @@ class Window(NamedTuple):
 
     def sums_of(self, floats: Array, weights: Weights, measures: Array | None = None) -> Sums:
         scale, first, shape = self
-        table, exponent_bias = _carries(scale, floats.dtype), np.finfo(floats.dtype).maxexp - 1
+        table = _carries(scale, floats.dtype)
+        exponent_bias = np.finfo(floats.dtype).maxexp - 1
         below = first - 1 - log_scale.bias(scale) + (exponent_bias << scale)
         sums = [
             _in_order(kernels.count_logs(floats, table, below, shape, each, measures))
@@ -75,7 +81,8 @@ def count(floats: Array, weights: Weights, scale: int) -> tuple[Sums, float]:
     total, least, low, high, _ = kernels.measure(floats, weights[0])
     if not math.isfinite(total):
         total = _sum_without_overflow(floats, weights[0])
-    tiny, greatest = float(np.finfo(floats.dtype).smallest_normal), max(-low, high)
+    tiny = float(np.finfo(floats.dtype).smallest_normal)
+    greatest = max(-low, high)
     if greatest < tiny:
         return _count_by_sorting(floats, weights, scale), total
     window = Window.over(max(least, tiny), greatest, low < 0, scale)
@@ -91,7 +98,7 @@ def count(floats: Array, weights: Weights, scale: int) -> tuple[Sums, float]:
 
 
 def count_in_one_pass(
-    lanes: Array, masses: Array | None, scale: int
+    lanes: Array, weights: Array | None, scale: int
 ) -> tuple[Sums, kernels.Measures] | None:
     """`count` of unchecked values and float weights, in a window that is guessed from a sample.
 
@@ -100,28 +107,34 @@ def count_in_one_pass(
     """
     if lanes.size < _SAMPLE * _VALUES_PER_GUESSED_CELL:
         return None
-    step, is_whole = lanes.size // _SAMPLE | 1, lanes.dtype.kind != "f"
-    dtype = FLOAT64 if is_whole else lanes.dtype
-    sample_masses = None if masses is None else masses[::step].copy()
-    seen, limits = kernels.measure(lanes[::step].astype(dtype), sample_masses), np.finfo(dtype)
-    least, most = float(limits.smallest_normal), float(limits.max)
-    if is_whole:
-        least, most = 1.0, EXACT_IN_FLOAT64 - 1.0
+    step = lanes.size // _SAMPLE | 1
+    is_integer = lanes.dtype.kind != "f"
+    dtype = FLOAT64 if is_integer else lanes.dtype
+    sample_weights = None if weights is None else weights[::step].copy()
+    seen = kernels.measure(lanes[::step].astype(dtype), sample_weights)
+    limits = np.finfo(dtype)
+    least = float(limits.smallest_normal)
+    most = float(limits.max)
+    if is_integer:
+        least = 1.0
+        most = EXACT_IN_FLOAT64 - 1.0
         if seen.high - seen.low < lanes.size // VALUES_PER_CELL:
             return None
-    greatest, signed = max(-seen.low, seen.high), seen.low < 0
-    bottom, top = max(seen.least * _ROOM_BELOW, least), min(greatest * _ROOM_ABOVE, most)
+    greatest = max(-seen.low, seen.high)
+    signed = seen.low < 0
+    bottom = max(seen.least * _ROOM_BELOW, least)
+    top = min(greatest * _ROOM_ABOVE, most)
     if not (_is_plain(seen) and max(bottom, greatest) <= top):
         return None
     window = Window.over(bottom, top, signed, scale)
     if window.cells * _VALUES_PER_GUESSED_CELL > lanes.size:
         return None
     written = np.empty(len(seen))
-    sums = window.sums_of(lanes.astype(dtype, copy=False), [masses], written)
+    sums = window.sums_of(lanes.astype(dtype, copy=False), [weights], written)
     found = kernels.Measures(*written.tolist())
     if not (bottom <= found.least and -top * signed <= found.low and found.high <= top):
         return None
-    if is_whole:
+    if is_integer:
         found = found._replace(low=int(found.low), high=int(found.high))
     return (sums, found) if _is_plain(found) else None
 
@@ -138,15 +151,16 @@ def merged(first: Sums, second: Sums) -> Sums:
 
 def sum_by_key(keys: Array, weights: Weights) -> Sums:
     order = keys.argsort(kind="stable")
-    keys, starts = keys[order], np.ones(keys.size, bool)
+    keys = keys[order]
+    starts = np.ones(keys.size, bool)
     np.not_equal(keys[1:], keys[:-1], out=starts[1:])
     runs = starts.cumsum() - 1
 
-    def add(masses: Array | None) -> Array:
-        if masses is None:
+    def add(column: Array | None) -> Array:
+        if column is None:
             return np.bincount(runs)
-        sums = np.zeros(runs[-1] + 1, FLOAT64 if masses.dtype.kind == "f" else INT64)
-        np.add.at(sums, runs, masses[order].astype(sums.dtype, copy=False))
+        sums = np.zeros(runs[-1] + 1, FLOAT64 if column.dtype.kind == "f" else INT64)
+        np.add.at(sums, runs, column[order].astype(sums.dtype, copy=False))
         return sums
 
     with np.errstate(over="ignore"):
@@ -158,8 +172,8 @@ def _count_by_sorting(floats: Array, weights: Weights, scale: int) -> Sums:
 
 
 def _kept(floats: Array, weights: Weights, keep: Array) -> tuple[Array, Weights]:
-    masses = [None if each is None else kernels.compress(each, keep) for each in weights]
-    return kernels.compress(floats, keep), masses
+    kept_weights = [None if each is None else kernels.compress(each, keep) for each in weights]
+    return kernels.compress(floats, keep), kept_weights
 
 
 def _sum_without_overflow(floats: Array, weights: Array | None) -> float:

@@ -17,7 +17,8 @@ from ogive.distributions import log_counting, log_scale
 from ogive.distributions.totals import Totals
 
 # The buckets of one pass. Between these, a table has no more cells than there are values.
-_FREE_CELLS, _MOST_CELLS = 1 << 13, 1 << 20
+_FREE_CELLS = 1 << 13
+_MOST_CELLS = 1 << 20
 # The least by which a pass raises the scale, even if that takes several tables.
 _FEWEST_STEPS = 4
 
@@ -67,7 +68,8 @@ def _split(keys: Array, steps: int) -> Iterator[Array]:
     most = max(_MOST_CELLS >> steps, 1)
     for start in range(0, keys.size, most):
         coarse = keys[start : start + most, None]
-        finer = (coarse << steps) + np.arange(1 << steps) - (coarse > 0) * ((1 << steps) - 1)
+        firsts = np.where(coarse > 0, ((coarse - 1) << steps) + 1, coarse << steps)
+        finer = firsts + np.arange(1 << steps)
         yield finer[(coarse != 0) | (finer == 0)]
 
 

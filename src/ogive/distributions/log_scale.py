@@ -17,7 +17,8 @@ import numpy as np
 
 from ogive.arrays.dtypes import FLOAT64, INT64, Array
 
-FINEST, COARSEST = 17, -10
+FINEST = 17
+COARSEST = -10
 MANTISSA_BITS = 52
 # The roots are worked out to this many bits, of which the products lose at most FINEST + 3.
 _WORKING_BITS = 160
@@ -93,7 +94,8 @@ def ends_of(keys: Array, scale: int) -> tuple[Array, Array]:
     magnitudes = np.abs(keys)
     outer = outer_edges(magnitudes, scale)
     inner = (outer_edges(magnitudes - 1, scale).view(INT64) + 1).view(FLOAT64)
-    lows, highs = np.where(keys > 0, inner, -outer), np.where(keys > 0, outer, -inner)
+    lows = np.where(keys > 0, inner, -outer)
+    highs = np.where(keys > 0, outer, -inner)
     lows[keys == 0] = highs[keys == 0] = 0
     return lows, highs
 
@@ -112,7 +114,8 @@ def layout(keys: Array, steps: int = 0) -> tuple[range, bool, range]:
         first, last = coarsened(side[[0, -1]], steps).tolist()
         return range(first, last + 1)
 
-    negative, positive = run(keys[:first_zero]), run(keys[first_positive:])
+    negative = run(keys[:first_zero])
+    positive = run(keys[first_positive:])
     return negative, first_zero < first_positive or bool(negative and positive), positive
 
 

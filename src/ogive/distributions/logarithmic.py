@@ -17,10 +17,11 @@ from ogive.arrays.weights import total_of
 from ogive.distributions import log_counting, log_scale
 from ogive.distributions.base import State
 from ogive.distributions.batches import Batch
-from ogive.distributions.cells import Cells, SelfRangingHistogram
+from ogive.distributions.cell_sums import CellSums
 from ogive.distributions.fixed import Histogram
+from ogive.distributions.histogram_base import SelfRangingHistogram
+from ogive.distributions.linear_cdf import LinearCdf, curve_lane
 from ogive.distributions.log_buckets import Buckets
-from ogive.distributions.ramps import Ramps, curve_lane
 from ogive.distributions.totals import Totals
 from ogive.formats.container import Fields, array_field, field, require
 
@@ -34,7 +35,7 @@ class LogHistogram(SelfRangingHistogram[Buckets]):
     the data is ordered, batched or merged. Infinities are counted, but are in no bucket.
 
     Args:
-        relative_error: The widest that a bucket may be, as a share of its values; from 5.3e-6 to 1.
+        relative_error: A bucket's greatest width, as a fraction of its values; from 5.3e-6 to 1.
         max_buckets: The most bins to span the values with. To keep to it, all buckets are doubled
             alike, and `relative_error` grows.
         variances: Keep each bucket's sum of squared weights.
@@ -119,22 +120,26 @@ class LogHistogram(SelfRangingHistogram[Buckets]):
         return 2 * BLOCK  # each has a wide table to clear, read and merge
 
     def _state_of_span(
-        self, source: Source, masses: Source | None, span: tuple[int, int]
+        self, source: Source, weight_source: Source | None, span: tuple[int, int]
     ) -> State[Buckets]:
-        found = self._state_in_one_pass(source, masses, span)
-        return super()._state_of_span(source, masses, span) if found is None else found
+        found = self._state_in_one_pass(source, weight_source, span)
+        return super()._state_of_span(source, weight_source, span) if found is None else found
 
     def _state_in_one_pass(
-        self, source: Source, masses: Source | None, span: tuple[int, int]
+        self, source: Source, weight_source: Source | None, span: tuple[int, int]
     ) -> State[Buckets] | None:
         """For numbers that prove to need no care. Any fault is left for the usual way to name."""
-        size, scale, weights = span[1] - span[0], max(self.scale, 0), None
-        if source.dtype.kind not in "fiu" or (masses is None and has_few_patterns(source, size)):
+        size = span[1] - span[0]
+        scale = max(self.scale, 0)
+        weights = None
+        if source.dtype.kind not in "fiu" or (
+            weight_source is None and has_few_patterns(source, size)
+        ):
             return None
-        if masses is not None:
-            if masses.dtype.kind != "f" or self._variances:
+        if weight_source is not None:
+            if weight_source.dtype.kind != "f" or self._variances:
                 return None
-            weights, present = masses.lanes(*span)
+            weights, present = weight_source.lanes(*span)
             if present is not None:
                 return None
         lanes, present = source.lanes(*span)
@@ -164,12 +169,12 @@ class LogHistogram(SelfRangingHistogram[Buckets]):
         if len(parts) > 1:
             both = both.merged(parts[1][1].at(scale))
         weights = both.cells.weights.astype(totals.sum_dtype, copy=False)
-        return both._replace(cells=Cells(weights, both.cells.squares)).within(self._max_buckets)
+        return both._replace(cells=CellSums(weights, both.cells.squares)).within(self._max_buckets)
 
-    def _bins(self, state: State[Buckets]) -> tuple[Cells, Array]:
+    def _bins(self, state: State[Buckets]) -> tuple[CellSums, Array]:
         totals, body = state
         if body is None:
-            return Cells.zeros(1, totals, self._variances), np.array([0.0, 1.0])
+            return CellSums.zeros(1, totals, self._variances), np.array([0.0, 1.0])
         if (count := log_scale.bin_count(body.keys)) > edge_rules.MAX_BINS:
             raise OgiveValueError(
                 f"{count:,} bins would span these values, and the limit is "
@@ -185,15 +190,15 @@ class LogHistogram(SelfRangingHistogram[Buckets]):
 
         return body.cells.map(spread), edges
 
-    def _new_curve(self, state: State[Buckets]) -> Ramps:
+    def _new_curve(self, state: State[Buckets]) -> LinearCdf:
         totals, body = state
         assert totals.dtype is not None
         if body is None:
             lane = curve_lane(totals.dtype)
-            return Ramps(np.empty(0, lane), np.zeros(1, totals.sum_dtype), totals)
+            return LinearCdf(np.empty(0, lane), np.zeros(1, totals.sum_dtype), totals)
         weights = np.zeros(2 * body.keys.size - 1, totals.sum_dtype)
         weights[::2] = body.cells.weights
-        return Ramps(_cuts(body, totals.dtype), weights, totals)
+        return LinearCdf(_cuts(body, totals.dtype), weights, totals)
 
     def _check_mergeable(self, other: Self) -> None:
         self._check_same("variances", self._variances, other._variances)
@@ -225,9 +230,10 @@ class LogHistogram(SelfRangingHistogram[Buckets]):
 
     def _restore_body(self, fields: Fields, totals: Totals) -> Buckets:
         assert totals.dtype is not None
-        scale, keys = field(fields, "scale", int), array_field(fields, "keys", (INT64,))
+        scale = field(fields, "scale", int)
+        keys = array_field(fields, "keys", (INT64,))
         require(log_scale.COARSEST <= scale <= self._finest, "the scale is wrong")
-        cells = Cells.from_fields(fields, keys.size, totals, self._variances)
+        cells = CellSums.from_fields(fields, keys.size, totals, self._variances)
         require(cells.weights.all() and (keys[1:] > keys[:-1]).all(), "the buckets are wrong")
         ends = np.array([totals.low, totals.high], lane_dtype(totals.dtype))
         outermost = log_scale.keys_of(log_counting.as_floats(ends, math.inf), scale)

@@ -33,7 +33,8 @@ from ogive.formats.container import Fields, array_field, field, require
 # A summary is left whole up to this many entries for each 1 / epsilon.
 _WHOLE_ENTRIES = 4
 # Small updates wait until there are enough values to be worth a merge.
-_FEWEST_WAITING, _MOST_WAITING = 1 << 14, 1 << 20
+_FEWEST_WAITING = 1 << 14
+_MOST_WAITING = 1 << 20
 _MOST_PIECES = 64
 # The most by which a rank that is a sum of floats is taken to be off, as a fraction of itself.
 _RANK_ROUNDING = 2.0**-32
@@ -120,7 +121,7 @@ class QuantileSketch(BaseDistribution[Sketched]):
     least and greatest of equally weighted values are exact.
 
     Args:
-        epsilon: The largest error in rank to allow, as a share of the total weight.
+        epsilon: The largest error in rank to allow, as a fraction of the total weight.
     """
 
     __module__ = "ogive"
@@ -176,9 +177,11 @@ class QuantileSketch(BaseDistribution[Sketched]):
         return np.empty(0, dtype) if steps is None else from_lanes(cut(steps, max_bins).cuts, dtype)
 
     def __repr__(self) -> str:
+        settings = f"epsilon={self._epsilon}"
+        if not self.count:
+            return self._repr(settings)
         error = self.rank_error
-        bound = f"rank error {error:.2g}" if error else "exact"
-        return self._repr(f"epsilon={self._epsilon}", *[bound] * bool(self.count))
+        return self._repr(settings, f"rank error {error:.2g}" if error else "exact")
 
     def _budget(self, count: int) -> Budget:
         """What summaries of `count` values may lose. An estimate errs by at most half a gap."""
@@ -190,8 +193,9 @@ class QuantileSketch(BaseDistribution[Sketched]):
     def _summarise(self, batch: Batch) -> Sketched:
         values, weights, totals = batch
         if values.size < self._waiting_limit // 4:
-            masses = None if weights is None else weights.astype(FLOAT64)
-            return Sketched(None, (Waiting(values.copy(), masses),), values.size)
+            if weights is not None:
+                weights = weights.astype(FLOAT64)
+            return Sketched(None, (Waiting(values.copy(), weights),), values.size)
         return Sketched(self._of_block(values, weights, totals.taken, (totals.low, totals.high)))
 
     def _of_block(
@@ -330,7 +334,8 @@ class QuantileSketch(BaseDistribution[Sketched]):
                 tails = Tails.from_fields(fields["tails"], uniform)
             body = Sketched(Summaries(uniform, tails))
         if (saved := field(fields, "waiting", dict, type(None))) is not None:
-            values, weights = array_field(saved, "values", lane), None
+            values = array_field(saved, "values", lane)
+            weights = None
             require(values.size and np.isfinite(values).all(), "a value is wrong")
             if field(saved, "weights", np.ndarray, type(None)) is not None:
                 weights = array_field(saved, "weights", (FLOAT64,), values.size)

@@ -17,7 +17,9 @@ from ogive.arrays.dtypes import FLOAT64, Array, DType
 
 # Columns of `Summary.ranks`: the least weight at the value, the least at or below it, and the most
 # strictly below it. In Greenwald and Khanna's terms: w, min_rank + w and max_rank - w.
-AT, UP_TO, BELOW = 0, 1, 2
+AT = 0
+UP_TO = 1
+BELOW = 2
 
 
 class Summary(NamedTuple):
@@ -37,7 +39,8 @@ class Summary(NamedTuple):
             ranks[1:, BELOW] = ranks[:-1, UP_TO]
         else:
             running = np.cumsum(np.column_stack([at, after]))
-            ranks[:, UP_TO], ranks[1:, BELOW] = running[::2], running[1:-1:2]
+            ranks[:, UP_TO] = running[::2]
+            ranks[1:, BELOW] = running[1:-1:2]
         return Summary(values + 0, ranks)  # adding zero turns -0.0 into 0.0
 
     @staticmethod
@@ -156,8 +159,10 @@ class Steps:
 
     def __init__(self, summary: Summary) -> None:
         self.summary = summary
-        self.values, self.weight = summary.values, summary.weight
-        up_to, below = summary.ranks[:-1, UP_TO], summary.ranks[1:, BELOW]
+        self.values = summary.values
+        self.weight = summary.weight
+        up_to = summary.ranks[:-1, UP_TO]
+        below = summary.ranks[1:, BELOW]
         middles = np.maximum.accumulate(up_to + (below - up_to) / 2)
         self.ranks: Array = np.concatenate([[0.0], middles, [self.weight]])
         error = summary.widest_gap() / 2 / self.weight
@@ -181,8 +186,8 @@ class Steps:
         return self.values[self.summary.ranks[:-1, UP_TO].searchsorted(q * self.weight)]
 
     def cdf(self, lanes: Array) -> Array:
-        shares: Array = self.ranks[np.searchsorted(self.values, lanes, "right")] / self.weight
-        return shares
+        fractions: Array = self.ranks[np.searchsorted(self.values, lanes, "right")] / self.weight
+        return fractions
 
 
 def run_starts(ordered: Array) -> Array:

@@ -17,7 +17,8 @@ def block_size(epsilon: float, max_elements: int) -> int:
     """The most entries that TensorFlow leaves uncompressed in a summary."""
     if epsilon <= _EXACT:
         return max(max_elements, 2)
-    levels, size = 1, 2
+    levels = 1
+    size = 2
     while size << levels < max_elements:
         size = math.ceil(levels / epsilon) + 1
         levels += 1

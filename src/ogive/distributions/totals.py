@@ -78,12 +78,14 @@ class Totals(NamedTuple):
 
     def merged(self, other: Totals) -> Totals:
         """The totals of both. Raises if their types cannot mix exactly, or a total overflows."""
-        this, dtype = self, self.dtype
+        this = self
+        dtype = self.dtype
         if dtype is None:
             dtype = other.dtype
         elif other.dtype is not None and other.dtype != dtype:
             dtype = _common_dtype(self, other)
-            this, other = self.converted(dtype), other.converted(dtype)
+            this = self.converted(dtype)
+            other = other.converted(dtype)
         return Totals(
             dtype,
             this.taken + other.taken,
@@ -132,7 +134,8 @@ class Totals(NamedTuple):
     def from_fields(fields: Fields) -> Totals:
         name = field(fields, "dtype", str, type(None))
         dtype = None if name is None else parse_dtype(name)
-        taken, nan_count = field(fields, "count", int), field(fields, "nan_count", int)
+        taken = field(fields, "count", int)
+        nan_count = field(fields, "nan_count", int)
         weights = array_field(fields, "weights", (INT64, FLOAT64), 3)
         numbers = array_field(fields, "infinite_counts", (INT64,), 2).tolist()
         squares = array_field(fields, "infinite_squares", (FLOAT64,), 2).tolist()
@@ -171,7 +174,8 @@ def convert_lanes(lanes: Array, dtype: DType, target: DType) -> Array:
 
 
 def _common_dtype(first: Totals, second: Totals) -> DType:
-    a, b = first.dtype, second.dtype
+    a = first.dtype
+    b = second.dtype
     assert a is not None and b is not None
     refusal = f"values of dtype {b} cannot be mixed with values of dtype {a}"
     if (is_time(a) or is_time(b)) and a.kind != b.kind:

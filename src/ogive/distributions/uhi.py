@@ -118,7 +118,8 @@ def _axis_to_uhi(edges: Array) -> dict[str, Any]:
     if (lowered | raised).any():
         raise OgiveValueError("UHI holds edges as float64, which would round these")
     axis: dict[str, Any] = {"type": "variable", "edges": numbers}
-    (low, high), count = numbers[[0, -1]].tolist(), numbers.size - 1
+    low, high = numbers[[0, -1]].tolist()
+    count = numbers.size - 1
     # Only edges that either way of computing them gives back are sure to define the same bins.
     if np.array_equal(_regular_edges(low, high, count), numbers) and np.array_equal(
         edge_rules.spaced(low, high, count), numbers
@@ -143,7 +144,9 @@ def _read(saved: Mapping[str, Any]) -> Contents:
         raise OgiveValueError(
             f"the histogram has {len(saved['axes'])} axes; project it onto one first"
         )
-    axis, storage, ours = saved["axes"][0], saved["storage"], _ours(saved)
+    axis = saved["axes"][0]
+    storage = saved["storage"]
+    ours = _ours(saved)
     edges = _read_edges(axis)
     if storage["type"] not in ("int", "double", "weighted"):
         raise OgiveValueError(
@@ -151,7 +154,8 @@ def _read(saved: Mapping[str, Any]) -> Contents:
         )
     absent = (int(not axis["underflow"]), int(not axis["overflow"]))
     size = edges.size + 1 - sum(absent)
-    weights, squares = np.pad(_read_sums(storage, "values", size), absent), None
+    weights = np.pad(_read_sums(storage, "values", size), absent)
+    squares = None
     if storage["type"] == "weighted":
         squares = np.pad(_read_sums(storage, "variances", size), absent).astype(FLOAT64)
     # Other libraries count in floats too.

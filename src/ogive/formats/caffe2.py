@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive._support.errors import OgiveValueError
+from ogive._support.errors import OgiveValueError, prefixed
 
 _OPERATOR = "Observed"
 _LIMIT = float(np.finfo(np.float32).max)
@@ -51,12 +51,10 @@ def read_dump(data: bytes, delimiter: str | None) -> dict[str, Record]:
         if not line.strip():
             continue
         words = line.strip().removesuffix(delimiter or "").split(delimiter)
-        try:
+        with prefixed(f"line {number}"):
             name, record = _read_line([word.strip() for word in words])
             if records and (record.counts is None) != (next(iter(records.values())).counts is None):
                 raise OgiveValueError("only some lines have counts, so one may be cut short")
-        except ValueError as error:
-            raise OgiveValueError(f"line {number}: {error}") from error
         unique = name
         while unique in records:
             repeats[name] += 1
@@ -72,7 +70,10 @@ def _read_line(words: list[str]) -> tuple[str, Record]:
         del words[1]
     if len(words) < 5 or not (words[0].isdecimal() and words[1].isdecimal()):
         raise OgiveValueError("it does not start as a line of a Caffe2 dump does")
-    name, low, high, tail = words[2], float(words[3]), float(words[4]), words[5:]
+    name = words[2]
+    low = _read_bound(words[3])
+    high = _read_bound(words[4])
+    tail = words[5:]
     if not all(word.isdecimal() and len(word) <= 20 for word in tail):
         raise OgiveValueError("a count is not a whole number of at most 64 bits")
     if tail and int(tail[0]) != len(tail) - 1:
@@ -84,3 +85,10 @@ def _read_line(words: list[str]) -> tuple[str, Record]:
             f"the bounds must be finite float32 and in order, not {low} and {high}"
         )
     return name, Record(low, high, counts)
+
+
+def _read_bound(word: str) -> float:
+    try:
+        return float(word)
+    except ValueError:
+        raise OgiveValueError(f"the bound {word[:60]!r} is not a number") from None

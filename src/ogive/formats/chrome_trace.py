@@ -23,9 +23,9 @@ def nanoseconds(microseconds: Any) -> int:
         return microseconds * 1000
     if type(microseconds) is not str:
         raise OgiveValueError(microseconds)
-    whole, _, fraction = microseconds.partition(".")
+    integer, _, fraction = microseconds.partition(".")
     if len(fraction) <= 3 and fraction.isdecimal():
-        return int(whole + fraction.ljust(3, "0"))
+        return int(integer + fraction.ljust(3, "0"))
     try:
         rounded = decimal.Decimal(microseconds).quantize(_NANOSECOND, context=_DECIMALS)
         return int(rounded.scaleb(3, _DECIMALS))
@@ -62,7 +62,7 @@ class EventReader:
         try:
             while opening in ("[", "{") and text.peek():
                 try:
-                    yield from self._resumed() if self._is_lost else self._whole()
+                    yield from self._resumed() if self._is_lost else self._document()
                 except Damaged:
                     self._is_lost = True
         except CutOff:
@@ -81,7 +81,7 @@ class EventReader:
             return "the file is cut off before the first event"
         return "this is not a Chrome trace: it has no traceEvents array"
 
-    def _whole(self) -> Iterator[list[Any]]:
+    def _document(self) -> Iterator[list[Any]]:
         if self._json.take("["):
             yield from self._array()
         elif self._json.take("{"):
@@ -98,7 +98,8 @@ class EventReader:
             self._is_lost = False
 
     def _object(self) -> Iterator[list[Any]]:
-        text, members = self._json, {}
+        text = self._json
+        members = {}
         while not text.take("}"):
             name = text.value()
             if not isinstance(name, str) or not text.take(":"):
@@ -128,7 +129,8 @@ class EventReader:
     def _recover(self) -> list[Any]:
         """Pass over damage to the next whole event, and return that, or nothing at the end."""
         text = self._json
-        self.first_damage = self.first_damage if self.damaged else text.position
+        if not self.damaged:
+            self.first_damage = text.position
         self.damaged += 1
         while text.peek() == "{" or text.skip_to("{"):
             try:

@@ -35,7 +35,10 @@ def dtype_name(dtype: np.dtype[Any]) -> str:
 
 def parse_dtype(name: Any) -> np.dtype[Any]:
     require(isinstance(name, str) and _DTYPE.fullmatch(name), "unknown dtype")
-    dtype: np.dtype[Any] = np.dtype(name)
+    try:
+        dtype: np.dtype[Any] = np.dtype(name)
+    except TypeError:  # a unit of time that does not exist
+        raise OgiveValueError(f"{_CORRUPTED}unknown dtype") from None
     require(dtype.kind not in "mM" or np.datetime_data(dtype)[1] > 0, "unknown dtype")
     return dtype
 
@@ -51,7 +54,7 @@ def as_corruption() -> Iterator[None]:
     """A saved setting that a constructor refuses is a fault of the data, not of the caller."""
     try:
         yield
-    except ValueError as error:
+    except OgiveValueError as error:
         raise OgiveValueError(_CORRUPTED + str(error).removeprefix(_CORRUPTED)) from error
 
 
@@ -121,14 +124,18 @@ def unpack(data: bytes | bytearray | memoryview) -> tuple[str, Fields]:
         nonlocal offset
         if _ARRAY not in entry:
             return entry
-        dtype, length = parse_dtype(entry[_ARRAY]), field(entry, "length", int)
-        start, offset = offset, offset + length * dtype.itemsize
+        dtype = parse_dtype(entry[_ARRAY])
+        length = field(entry, "length", int)
+        start = offset
+        offset = offset + length * dtype.itemsize
         require(start <= offset <= len(body), "an array runs past the end")
         return np.frombuffer(body[start:offset], dtype.newbyteorder("<")).astype(dtype)
 
     try:
         tree = json.loads(bytes(view[PREFIX_SIZE:header_end]).decode(), object_hook=fetch)
-    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError, TypeError) as error:
+    except OgiveValueError:
+        raise
+    except (ValueError, RecursionError, TypeError) as error:
         raise OgiveValueError("the saved data is corrupted: its header cannot be read") from error
     require(offset == len(body), "some bytes belong to no array")
     return field(tree, "kind", str), field(tree, "fields", dict)

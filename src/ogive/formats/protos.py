@@ -24,7 +24,10 @@ class Package:
         syntax: str = "proto3",
         extra: str = "tensorflow-formats",
     ) -> None:
-        self._name, self._messages, self._syntax, self._extra = name, messages, syntax, extra
+        self._name = name
+        self._messages = messages
+        self._syntax = syntax
+        self._extra = extra
 
     @functools.cached_property
     def _pool(self) -> Any:
@@ -46,7 +49,8 @@ class Package:
                 label = kinds.LABEL_OPTIONAL if kind == declared else kinds.LABEL_REPEATED
                 added = message.field.add(name=field, number=number, label=label)
                 if kind in self._messages:
-                    added.type, added.type_name = kinds.TYPE_MESSAGE, f".{self._name}.{kind}"
+                    added.type = kinds.TYPE_MESSAGE
+                    added.type_name = f".{self._name}.{kind}"
                 else:
                     added.type = kinds.Type.Value(f"TYPE_{kind.upper()}")
         pool: Any = descriptor_pool.DescriptorPool()

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 
-from ogive._support.errors import OgiveTypeError, OgiveValueError
+from ogive._support.errors import OgiveTypeError, OgiveValueError, prefixed
 from ogive.arrays.dtypes import Array
 from ogive.arrays.intake import is_tensor
 from ogive.onnx.runtime import failing_as
@@ -20,7 +20,9 @@ from ogive.tables.snapshots import Stamp
 from ogive.tables.walking import check_regular
 
 # Of the batches, the second is held out and then every fifth, up to a number that bounds memory.
-_FIRST_HELD, _HOLD_EVERY, _MOST_HELD = 1, 5, 8
+_FIRST_HELD = 1
+_HOLD_EVERY = 5
+_MOST_HELD = 8
 
 
 class Batch(NamedTuple):
@@ -52,7 +54,9 @@ def batch_files(source: str | os.PathLike[str]) -> tuple[list[str], list[str]]:
             check_regular(path, os.stat(path).st_mode)
     notes = []
     if others := [name for name in sorted({*names} - {*chosen}) if not name.startswith(".")]:
-        listed = ", ".join(others[:3]) + f" and {len(others) - 3:,} more" * (len(others) > 3)
+        listed = ", ".join(others[:3])
+        if len(others) > 3:
+            listed += f" and {len(others) - 3:,} more"
         notes.append(f"In {folder}, only .npz files were read, and not {listed}.")
     return paths, notes
 
@@ -61,7 +65,8 @@ class Batches:
     """A folder, an iterable of batches or of `.npz` paths, or an onnxruntime data reader."""
 
     def __init__(self, source: Any, graph: onnx.GraphProto, kind: str = "batch") -> None:
-        self._inputs, self._kind = {each.name: each.type for each in graph.input}, kind
+        self._inputs = {each.name: each.type for each in graph.input}
+        self._kind = kind
         self.notes: list[str] = []
         if isinstance(source, str | os.PathLike):
             source, self.notes = batch_files(source)
@@ -83,10 +88,8 @@ class Batches:
         for index, item in enumerate(self._items):
             is_file = isinstance(item, str | os.PathLike)
             label = os.fsdecode(item) if is_file else f"{self._kind} {index}"
-            try:
+            with prefixed(label):
                 feed = self._checked(_read_file(label) if is_file else item)
-            except ValueError as error:
-                raise OgiveValueError(f"{label}: {error}") from error
             yield Batch(label, feed)
         if index < 0:
             raise OgiveValueError(f"there are no {self._kind}es")
@@ -121,11 +124,14 @@ def _read_file(path: str) -> dict[str, Array]:
 def _checked_input(name: str, value: Any, kind: onnx.TypeProto) -> Any:
     if not kind.HasField("tensor_type"):
         return value
-    array = np.asarray(value.detach().cpu() if is_tensor(value) else value)
-    dtype, tensor = (
-        onnx.helper.tensor_dtype_to_np_dtype(kind.tensor_type.elem_type),
-        kind.tensor_type,
-    )
+    if is_tensor(value):
+        value = value.detach().cpu()
+    try:
+        array = np.asarray(value)
+    except ValueError as error:  # NumPy refuses a ragged list
+        raise OgiveValueError(f"the input {name!r} is not an array: {error}") from error
+    tensor = kind.tensor_type
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
     is_text = dtype.kind == "O" and array.dtype.kind in "OU"
     if not is_text and array.dtype.newbyteorder("=") != dtype:
         raise OgiveValueError(

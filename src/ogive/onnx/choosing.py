@@ -26,11 +26,12 @@ def objection(
     if min_snr is None:
         return None
     for name in layer.tensors:
-        tensor, role = diagnoses[name], "input" if name in layer.inputs else "output"
+        tensor = diagnoses[name]
+        role = "input" if name in layer.inputs else "output"
         if tensor.mask_count or tensor.infinity_count:
             return f"its {role} holds {'masks' if tensor.mask_count else 'infinities'}"
         if _snr(tensor) < min_snr:
-            cause = ", for its outliers" * ("outliers" in tensor.flags)
+            cause = ", for its outliers" if "outliers" in tensor.flags else ""
             return f"its {role} would keep only {_snr(tensor):.1f} dB{cause}"
     return f"its weights would keep only {weight_snr:.1f} dB" if weight_snr < min_snr else None
 
@@ -49,16 +50,23 @@ def fewest_left_out(noisiest_first: list[Layer], suffices: Callable[[list[Layer]
     Bisection finds how many of the noisiest must go. The last of those is surely needed, but the
     prediction may have misjudged the others, so the search repeats among them while it gains.
     """
-    suspects, cleared, trials, has_answer = noisiest_first, list[Layer](), 0, False
+    suspects = noisiest_first
+    cleared = list[Layer]()
+    trials = 0
+    has_answer = False
     too_few = 0
     while suspects and trials < _MOST_TRIALS:
         enough = len(suspects)
         while enough - too_few > 1:
-            middle, trials = (too_few + enough) // 2, trials + 1
+            middle = (too_few + enough) // 2
+            trials += 1
             if suffices(suspects[middle:] + cleared):
-                enough, has_answer = middle, True
+                enough = middle
+                has_answer = True
             else:
                 too_few = middle
         if not enough or (has_answer and enough == len(suspects)):
             return
-        suspects, cleared, too_few = suspects[: enough - 1], suspects[enough:] + cleared, -1
+        cleared = suspects[enough:] + cleared
+        suspects = suspects[: enough - 1]
+        too_few = -1

@@ -29,7 +29,8 @@ class Split:
         self.calibration_count = 0
         if holdout is not None:
             held = Batches(holdout, inputs, "held-out batch")
-            self.held_out, self.notes = list(held), self.notes + held.notes
+            self.held_out = list(held)
+            self.notes = self.notes + held.notes
             if {*map(os.path.realpath, held.files)} & {*map(os.path.realpath, self.files)}:
                 self.notes.append("Calibration also saw some of the held-out batches.")
             self.files = self.files + held.files
@@ -38,10 +39,12 @@ class Split:
     def for_calibration(self, progress: Callable[[int, int | None], None]) -> Iterator[Batch]:
         if self._batches is None:
             return
-        must_hold, with_nan = not self.held_out, []
+        must_hold = not self.held_out
+        with_nan = []
         for index, batch in enumerate(self._batches):
             floats = (x for x in batch.feed.values() if getattr(x, "dtype", "") == np.float32)
-            with_nan += [batch.label] * any(np.isnan(each).any() for each in floats)
+            if any(np.isnan(each).any() for each in floats):
+                with_nan.append(batch.label)
             if must_hold and is_held_out(index):
                 self.held_out.append(batch)
             else:
@@ -49,7 +52,7 @@ class Split:
                 yield batch
             progress(1, self._batches.count)
         if with_nan:
-            others = f", and so do {len(with_nan) - 1:,} more" * (len(with_nan) > 1)
+            others = f", and so do {len(with_nan) - 1:,} more" if len(with_nan) > 1 else ""
             self.notes.append(f"{with_nan[0]} has NaN among its inputs{others}.")
         if not self.held_out:
             self.measured_on = [batch]

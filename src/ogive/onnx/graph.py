@@ -16,7 +16,8 @@ from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.onnx.runtime import copy_of, failing_as, session_options, start_session
 
 # Per-channel weights need this opset, and initializers that are not inputs this IR version.
-_LEAST_OPSET, _LEAST_IR = 13, 7
+_LEAST_OPSET = 13
+_LEAST_IR = 7
 # What one protocol buffer can hold, with room for the nodes that are added.
 _MOST_BYTES = 2_000_000_000
 _QUANTIZED = {"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "MatMulNBits"}
@@ -55,7 +56,8 @@ def is_standard(node: onnx.NodeProto, *kinds: str) -> bool:
 
 
 def unused_name(wanted: str, taken: Container[str]) -> str:
-    name, repeat = wanted, 1
+    name = wanted
+    repeat = 1
     while name in taken:
         repeat += 1
         name = f"{wanted}_{repeat}"
@@ -68,7 +70,10 @@ class Graph:
     def __init__(
         self, model: onnx.ModelProto, fingerprint: str, size: int, files: list[str]
     ) -> None:
-        self.model, self.fingerprint, self.size, self.files = model, fingerprint, size, files
+        self.model = model
+        self.fingerprint = fingerprint
+        self.size = size
+        self.files = files
         graph = model.graph
         self.constants = {each.name: each for each in graph.initializer}
         self.outputs = {each.name for each in graph.output}
@@ -122,7 +127,9 @@ def load(given: Any) -> tuple[Graph, list[str]]:
         raise OgiveValueError(f"{label} is already quantized")
     with failing_as(f"{label} cannot be serialized, and the limit is 2 GB"):
         data = model.SerializeToString()
-    fingerprint, size, notes = hashlib.sha256(data).hexdigest(), len(data), []
+    fingerprint = hashlib.sha256(data).hexdigest()
+    size = len(data)
+    notes = []
     del data
     opset = max(
         (each.version for each in model.opset_import if each.domain in _STANDARD), default=0
@@ -153,7 +160,8 @@ def _drop_constant_inputs(graph: onnx.GraphProto) -> int:
 
 def _name_nodes(graph: onnx.GraphProto) -> None:
     """Nodes are chosen by name, so each needs its own."""
-    taken, seen = {node.name for node in all_nodes(graph)}, {""}
+    taken = {node.name for node in all_nodes(graph)}
+    seen = {""}
     for node in all_nodes(graph):
         if node.name in seen:
             node.name = unused_name(f"{node.op_type}_{(node.output or [''])[0]}", taken)

@@ -91,7 +91,8 @@ def find_layers(graph: Graph) -> list[Layer]:
 
 def _obstacle(graph: Graph, node: onnx.NodeProto) -> str | None:
     first, second, bias = [*node.input, ""][:3]
-    weight, offsets = graph.constants.get(second), graph.constants.get(bias)
+    weight = graph.constants.get(second)
+    offsets = graph.constants.get(bias)
     kinds = {weight.data_type} if weight else {graph.types.get(first), graph.types.get(second)}
     if kinds != {onnx.TensorProto.FLOAT}:
         return "it is not known to be float32"

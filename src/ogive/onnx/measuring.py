@@ -37,7 +37,8 @@ class Reference:
     def __init__(
         self, graph: Graph, layers: list[Layer], batches: list[Batch], threads: int | None
     ) -> None:
-        self._batches, self._threads = batches, threads
+        self._batches = batches
+        self._threads = threads
         self._names = [output.name for output in graph.model.graph.output]
         operands = {layer.name: [*layer.node.input[:2], layer.node.output[0]] for layer in layers}
         shapes = {
@@ -48,7 +49,8 @@ class Reference:
         model = with_outputs(graph.model, list(shapes.values()))
         model.graph.node.extend(onnx.helper.make_node("Shape", [a], [b]) for a, b in shapes.items())
         session = batches and start_session(model, session_options(threads), "the model")
-        self._expected, self.work = [], dict.fromkeys(operands, 0)
+        self._expected = []
+        self.work = dict.fromkeys(operands, 0)
         for batch in batches:
             results = batch.run(session, [*self._names, *shapes.values()])
             self._expected.append(results[: len(self._names)])
@@ -87,7 +89,8 @@ def _products(wanted: Array, got: Array) -> Array | None:
         return None
     if got.shape != wanted.shape or not np.isfinite(got[usable]).all():
         return np.full(4, math.nan)
-    first, second = wanted[usable].astype(np.float64), got[usable].astype(np.float64)
+    first = wanted[usable].astype(np.float64)
+    second = got[usable].astype(np.float64)
     error = first - second
     pairs = (first, first), (second, second), (first, second), (error, error)
     return np.array([np.sum(a * b) for a, b in pairs])

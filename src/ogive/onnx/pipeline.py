@@ -29,7 +29,8 @@ from ogive.onnx.weights import largest_code
 from ogive.onnx.writing import quantized_model
 
 Path = str | os.PathLike[str]
-_POOR_COSINE, _POOR_SNR = 0.98, 10
+_POOR_COSINE = 0.98
+_POOR_SNR = 10
 
 
 def quantize(
@@ -78,7 +79,8 @@ def quantize(
     left_out = _ruled_out(graph, layers, exclude, notes)
     candidates = _remaining(layers, left_out)
 
-    split, names = Split(graph, batches, holdout), watched_tensors(graph, layers)
+    split = Split(graph, batches, holdout)
+    names = watched_tensors(graph, layers)
     _check_files(output, save, graph.files + split.files, statistics)
     for_calibration = split.for_calibration(progress or (lambda *_: None))
     if statistics is None:
@@ -203,7 +205,7 @@ def _remaining(layers: list[Layer], left_out: dict[str, str]) -> list[Layer]:
     if remaining := [layer for layer in layers if layer.name not in left_out]:
         return remaining
     reasons = "; ".join(f"{name}: {reason}" for name, reason in list(left_out.items())[-3:])
-    more = f"; and {len(left_out) - 3:,} more" * (len(left_out) > 3)
+    more = f"; and {len(left_out) - 3:,} more" if len(left_out) > 3 else ""
     raise OgiveValueError(
         f"every node would stay in float, so no model was written. {reasons}{more}"
     )
@@ -212,7 +214,8 @@ def _remaining(layers: list[Layer], left_out: dict[str, str]) -> list[Layer]:
 def _diagnosed(
     calibrator: Calibrator, names: list[str], layers: list[Layer], method: Method, grid: Grid
 ) -> tuple[dict[str, Diagnosis], dict[str, Range]]:
-    diagnoses, found = {}, {}
+    diagnoses = {}
+    found = {}
     observed_names = set(calibrator.names)
     for name, observed in calibrator._snapshots(n for n in names if n in observed_names):
         diagnoses[name], found[name] = diagnose(name, observed, method, grid)
@@ -236,13 +239,15 @@ def _reaching(
         )
     if first.cosine >= wanted:
         return first
-    best, highest = None, first.cosine
+    best = None
+    highest = first.cosine
 
     def suffices(some: list[Layer]) -> bool:
         nonlocal best, highest
         tried = attempt(some)
         cosine = tried.cosine or 0.0
-        best, highest = tried if cosine >= wanted else best, max(highest, cosine)
+        best = tried if cosine >= wanted else best
+        highest = max(highest, cosine)
         return cosine >= wanted
 
     choosing.fewest_left_out(layers, suffices)

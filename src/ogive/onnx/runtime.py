@@ -53,6 +53,7 @@ def copy_of(model: onnx.ModelProto) -> onnx.ModelProto:
 
 def with_outputs(model: onnx.ModelProto, names: list[str]) -> onnx.ModelProto:
     """A copy that also gives out these tensors."""
-    twin, known = copy_of(model), {output.name for output in model.graph.output}
+    twin = copy_of(model)
+    known = {output.name for output in model.graph.output}
     twin.graph.output.extend(onnx.ValueInfoProto(name=n) for n in names if n not in known)
     return twin

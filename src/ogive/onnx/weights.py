@@ -49,6 +49,7 @@ def balanced(weights: Array, largest: int) -> Array:
     # Each error is at most a half, so no weight that is on the grid moves, and no scale changes.
     order = np.argsort(-errors * np.sign(owed), axis=1, kind="stable")
     moves = np.empty_like(rounded)
-    np.put_along_axis(moves, order, np.sign(owed) * (np.arange(order.shape[1]) < np.abs(owed)), 1)
+    is_moved = np.arange(order.shape[1]) < np.abs(owed)
+    np.put_along_axis(moves, order, np.where(is_moved, np.sign(owed), 0), 1)
     on_grid: Array = (rounded + moves).reshape(rows.shape) * scales
     return on_grid.astype(weights.dtype).reshape(weights.shape)

@@ -24,7 +24,8 @@ def quantized_model(
     graph: Graph, layers: list[Layer], ranges: dict[str, Range], symmetric: bool, reduce_range: bool
 ) -> onnx.ModelProto:
     """The model with QuantizeLinear and DequantizeLinear nodes around these layers."""
-    model, ranges = copy_of(graph.model), dict(ranges)
+    model = copy_of(graph.model)
+    ranges = dict(ranges)
     for layer in layers:
         if layer.outputs:
             ranges.update(dict.fromkeys(layer.outputs, _within(ranges[layer.outputs[-1]], layer)))
@@ -84,7 +85,8 @@ def _isolate(model: onnx.ModelProto, graph: Graph, layers: list[Layer]) -> dict[
         return (name in shared or (is_private and has_one_axis)) and not graph.clashes(name)
 
     aliases: dict[tuple[str, int], str] = {}
-    nodes, taken = [], set(graph.names)
+    nodes = []
+    taken = set(graph.names)
     for node in model.graph.node:
         for place, name in enumerate(node.input if node.name in chosen else []):
             if not name or can_keep(name):
@@ -160,7 +162,8 @@ def _without_advice() -> Iterator[None]:
     def is_wanted(record: logging.LogRecord) -> bool:
         return "pre-processing" not in record.getMessage()
 
-    root, handler = logging.getLogger(), logging.NullHandler()
+    root = logging.getLogger()
+    handler = logging.NullHandler()
     root.addHandler(handler)
     root.addFilter(is_wanted)
     try:

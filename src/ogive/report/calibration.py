@@ -59,7 +59,7 @@ def chart(statistics: Calibrator, tensor: Diagnosis) -> Chart:
     )
     for channel in np.flatnonzero(observed.batches).tolist():
         cells = observed.cells(channel)
-        below += cells.mass_below(np.append(edges[:-1], np.nextafter(edges[-1], np.inf)))
+        below += cells.weight_below(np.append(edges[:-1], np.nextafter(edges[-1], np.inf)))
         total += cells.counts.sum()
     return Chart(edges, [np.diff([0, *below, total]) / total], ends_as_text(edges[0], edges[-1]))
 

@@ -56,8 +56,10 @@ class Exchanged(NamedTuple):
     @staticmethod
     def of_keys(scale: int, keys: Array, weights: Array) -> Exchanged:
         """The keys ascend. Those of no weight are left out."""
-        bias, held = log_scale.bias(scale), weights > 0
-        below, above = held & (keys < 0), held & (keys > 0)
+        bias = log_scale.bias(scale)
+        held = weights > 0
+        below = held & (keys < 0)
+        above = held & (keys > 0)
         return Exchanged(
             scale,
             Side(-keys[below][::-1] - bias, weights[below][::-1].copy()),
@@ -92,9 +94,11 @@ class Exchanged(NamedTuple):
         totals = Totals(nan_count=nan_count).checked()
         if not keys.size:
             return LogHistogram.from_buckets(scale, totals, None)
-        weight, top = total_of(weights), _greatest_key(self.scale)
+        weight = total_of(weights)
+        top = _greatest_key(self.scale)
         totals._replace(weight=weight).checked()
-        minus, plus = _infinite(weights[keys < -top]), _infinite(weights[keys > top])
+        minus = _infinite(weights[keys < -top])
+        plus = _infinite(weights[keys > top])
         finite = np.abs(keys) <= top
         totals = Totals(
             FLOAT64,
@@ -118,7 +122,8 @@ class Exchanged(NamedTuple):
 
     def _keys_and_weights(self) -> tuple[Array, Array]:
         """The occupied buckets, in the order of their values."""
-        (below, lower), (above, upper) = self.negative, self.positive
+        below, lower = self.negative
+        above, upper = self.positive
         zero = np.array([self.zero], lower.dtype)
         weights = np.concatenate([lower[::-1], zero, upper])
         if not (np.isfinite(weights) & (weights >= 0)).all():
@@ -149,7 +154,8 @@ def keys_and_weights(histogram: LogHistogram, scale: int, infinities: bool) -> t
     """With `infinities`, they are in the bucket after the greatest float's."""
     totals = histogram.totals
     body = histogram.buckets
-    keys, weights = np.empty(0, INT64), np.empty(0, totals.sum_dtype)
+    keys = np.empty(0, INT64)
+    weights = np.empty(0, totals.sum_dtype)
     if body is not None:
         body = body.at(scale)
         keys = body.keys
@@ -214,5 +220,6 @@ def _extremes(body: Buckets, low: float, high: float) -> tuple[float, float]:
     if (lows > highs).any():
         raise OgiveValueError("a bucket lies where there is no float64")
     if not low <= high:
-        low, high = -math.inf, math.inf
+        low = -math.inf
+        high = math.inf
     return float(np.clip(low, lows[0], highs[0])), float(np.clip(high, lows[-1], highs[-1]))

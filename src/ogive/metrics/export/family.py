@@ -104,14 +104,18 @@ class Family(ABC, Generic[Series]):
     def _admit(self, key: tuple[str, ...]) -> Series:
         overflow = (OVERFLOW,) * len(key)
         with lock_for(self):
-            kept_apart = len(self._series) - (overflow in self._series)
-            is_full = key not in self._series and kept_apart >= self._max_series
-            key = overflow if is_full else key
+            separate = len(self._series)
+            if overflow in self._series:
+                separate -= 1
+            is_full = key not in self._series and separate >= self._max_series
+            if is_full:
+                key = overflow
             if key not in self._series:
                 self._series[key] = self._new_series(key)
-            found, is_news = self._series[key], is_full and not self._has_overflowed
+            found = self._series[key]
+            is_first_overflow = is_full and not self._has_overflowed
             self._has_overflowed |= is_full
-        if is_news:
+        if is_first_overflow:
             warn_of_overflow(self._name, self._max_series, stacklevel=4)
         return found
 

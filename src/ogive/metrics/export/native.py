@@ -85,10 +85,12 @@ def fill(message: Any, found: Exchanged) -> None:
     # With a threshold of 0, Prometheus 2.42 takes an empty or a float histogram for a classic one.
     message.zero_threshold = math.ulp(0)
     if fractional:
-        message.sample_count_float, message.zero_count_float = found.weight, found.zero
+        message.sample_count_float = found.weight
+        message.zero_count_float = found.zero
     else:
         message.ClearField("sample_count_float")  # or the deltas would not be read
-        message.sample_count, message.zero_count = found.weight, found.zero
+        message.sample_count = found.weight
+        message.zero_count = found.zero
     for sign, (indices, weights) in (("negative", found.negative), ("positive", found.positive)):
         for offset, length in _spans(indices):
             getattr(message, f"{sign}_span").add(offset=offset, length=length)

@@ -123,7 +123,8 @@ def _parsed_point(kind: Any, data: bytes) -> Any:
 
 
 def _messages_of(metric: HistogramMetric) -> list[Any]:
-    protos, name = extras.load(_METRICS), metric._name
+    protos = extras.load(_METRICS)
+    name = metric._name
     cumulative = {"aggregation_temporality": protos.AGGREGATION_TEMPORALITY_CUMULATIVE}
     main = protos.Metric(
         name=name, description=metric._description, exponential_histogram=cumulative
@@ -142,7 +143,8 @@ def _messages_of(metric: HistogramMetric) -> list[Any]:
         sum={**cumulative, "is_monotonic": False},
     )
     for labels, (histogram, _), created in metric._read():
-        totals, points = histogram.totals, [main.exponential_histogram.data_points.add()]
+        totals = histogram.totals
+        points = [main.exponential_histogram.data_points.add()]
         with prefixed(name):
             _fill(points[0], histogram, export_scale(histogram, metric._max_buckets))
         infinite = totals.minus.number + totals.plus.number
@@ -175,7 +177,8 @@ def _fill(point: Any, histogram: LogHistogram, finest: int) -> None:
             raise OgiveValueError(
                 "OTLP counts in int64, and these weights are fractional or too large"
             )
-        point.min, point.max = totals.low, totals.high
+        point.min = totals.low
+        point.max = totals.high
     scale = min(finest, export_scale(histogram, _MOST_BUCKETS))
     found = Exchanged.of(histogram, scale, infinities=False)
     point.scale = found.scale

@@ -59,7 +59,8 @@ def _families(metric: Any) -> Iterator[Any]:
     others: dict[str, Any] = {}
     messages: dict[tuple[tuple[str, str], ...], Any] = {}
     for sample in metric.samples:
-        part, labels = parts.get(sample.name), dict(sample.labels)
+        part = parts.get(sample.name)
+        labels = dict(sample.labels)
         needed = _splitting_label(kind, part) if sample.native_histogram is None else None
         if part is None or (needed is not None and needed not in labels):
             if sample.name not in others:
@@ -149,8 +150,10 @@ def _set_exemplar(message: Any, exemplar: Any) -> None:
 
 def _copy_native(message: Any, theirs: Any) -> None:
     """Another collector's native histogram, in prometheus_client's own form."""
-    message.sample_count, message.zero_count = int(theirs.count_value), int(theirs.zero_count)
-    message.sample_sum, message.schema = theirs.sum_value, theirs.schema
+    message.sample_count = int(theirs.count_value)
+    message.zero_count = int(theirs.zero_count)
+    message.sample_sum = theirs.sum_value
+    message.schema = theirs.schema
     message.zero_threshold = theirs.zero_threshold
     for sign in ("negative", "positive"):
         for offset, length in getattr(theirs, f"{sign[:3]}_spans") or ():

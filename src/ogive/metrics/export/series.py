@@ -28,7 +28,7 @@ from ogive.metrics.export.timer import Timer
 _MOST_WAITING = 8192
 _PLAIN_NUMBERS = frozenset({int, float, np.float32, np.float64, np.int32, np.int64})
 # Half of int64 is left for single observations, which cannot be refused once they wait.
-_MOST_WHOLE_WEIGHT = 2**62
+_MOST_INTEGER_WEIGHT = 2**62
 # From a microsecond to a terabyte. Bounds that came and went with the data would ruin every rate.
 _DEFAULT_BOUNDS = np.append(0, np.ldexp(1.0, np.arange(-20, 41)))
 
@@ -90,8 +90,8 @@ class HistogramSeries:
         If the call raises, nothing has been counted.
         """
         added = self._empty
-        for floats, masses in _blocks(*_taken_in(values, weights)):
-            added = added.updated(floats, masses)
+        for block in _blocks(*_taken_in(values, weights)):
+            added = added.updated(*block)
         self._count(added)
 
     def time(self) -> Timer:
@@ -119,7 +119,7 @@ class HistogramSeries:
             after = after.updated(np.frombuffer(struct.pack(f"{len(taken)}d", *taken)))
         if added is not None:
             after = after.merged(added)
-            if isinstance(weight := after.log.total_weight, int) and weight > _MOST_WHOLE_WEIGHT:
+            if isinstance(weight := after.log.total_weight, int) and weight > _MOST_INTEGER_WEIGHT:
                 raise OgiveOverflowError("the weights would add up to more than 2**62")
         counted = slice(len(taken))
         with lock_for(self):
@@ -145,10 +145,10 @@ def checked_bounds(buckets: Any) -> Array:
 
 
 def _taken_in(values: Any, weights: Any) -> tuple[Source, Source | None]:
-    source, masses = take_in_update(rounded_if_exotic(take_in(values, "values")), weights)
+    source, weight_source = take_in_update(rounded_if_exotic(take_in(values, "values")), weights)
     if source.dtype.kind == "M":
         raise OgiveTypeError("values must be numbers or durations, not dates")
-    return source, masses
+    return source, weight_source
 
 
 def as_float(value: Any) -> float:
@@ -178,7 +178,8 @@ def _in_seconds(durations: Array) -> Array:
     missing = np.isnat(durations)
     if unit not in exact.ATTOSECONDS and not missing.all():
         raise OgiveTypeError(f"{durations.dtype} has no length in seconds")
-    tick, second = count * exact.ATTOSECONDS.get(unit, 1), exact.ATTOSECONDS["s"]
+    tick = count * exact.ATTOSECONDS.get(unit, 1)
+    second = exact.ATTOSECONDS["s"]
     common = math.gcd(tick, second)
     seconds = durations.astype(INT64) * float(tick // common) / float(second // common)
     return np.where(missing, np.nan, seconds)

@@ -102,7 +102,8 @@ class SharedSeries(HistogramSeries):
 
     def _write_zeros(self) -> None:
         """Every bound must be exported from the start, or `rate` would miss its first count."""
-        files, keys = self._files, self._keys
+        files = self._files
+        keys = self._keys
         files.add_to_bucket(keys.native(self._scale(), 0), 0)
         files.add_to_sample(COUNTER, keys.nans, 0)
         # The infinite bound goes first, so that a scrape in between finds a valid histogram.
@@ -110,7 +111,8 @@ class SharedSeries(HistogramSeries):
             files.add_to_sample(HISTOGRAM, key, 0)
 
     def _write_one(self, value: float) -> None:
-        files, keys = self._files, self._keys
+        files = self._files
+        keys = self._keys
         if math.isnan(value):
             files.add_to_sample(COUNTER, keys.nans, 1)
             return
@@ -121,7 +123,8 @@ class SharedSeries(HistogramSeries):
             files.add_to_sample(HISTOGRAM, keys.sum, value)
 
     def _write_many(self, added: Counts) -> None:
-        files, keys = self._files, self._keys
+        files = self._files
+        keys = self._keys
         scale = min(self._scale(), added.log.scale)
         native_keys, weights = exchange.keys_and_weights(added.log, scale, infinities=True)
         for key, weight in zip(native_keys.tolist(), weights.tolist(), strict=True):

@@ -30,7 +30,9 @@ class Timer:
         return self
 
     def __exit__(self, *_: object) -> None:
-        end, start, self._start = perf_counter(), self._start, None
+        end = perf_counter()
+        start = self._start
+        self._start = None
         if start is not None:
             self._observe(end - start)
 

@@ -61,7 +61,8 @@ class IntervalCollector:
         *,
         max_series: int = 1000,
     ) -> None:
-        self._name, self._description = checked_name(name), checked_description(description)
+        self._name = checked_name(name)
+        self._description = checked_description(description)
         self._labels = _checked_labels(labels or {}, ())
         self._max_series = check_count(max_series, name="max_series")
         self._series: dict[_LabelSet, IntervalHistogram] = {}
@@ -125,10 +126,10 @@ class IntervalCollector:
         for own, live in series:
             held = copy.copy(live)
             rows = zip(held.to_dict().items(), held.to_slots(), held._overlaps(), strict=True)
-            for (label, whole), first, overlaps in rows:
+            for (label, total), first, overlaps in rows:
                 ranged = (*own, ("range", encodable(label)))
                 if overlaps:
-                    wide[ranged] += whole
+                    wide[ranged] += total
                 if first or not overlaps:
                     once[ranged] += first
             for kind, count in (("outside", held.outside), ("nan", held.nan_count)):

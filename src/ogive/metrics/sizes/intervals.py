@@ -11,6 +11,7 @@ import numpy as np
 
 from ogive._support.errors import OgiveOverflowError, OgiveTypeError, OgiveValueError
 from ogive._support.parallel import check_threads
+from ogive._support.wording import counted
 from ogive.arrays import exact
 from ogive.arrays.counting import sum_by_slot
 from ogive.arrays.dtypes import INT64, INT64_MAX, Array, DType, Number, is_time
@@ -54,7 +55,8 @@ class IntervalHistogram(Saved):
     ) -> None:
         if closed not in ("both", "left", "right"):
             raise OgiveValueError(f'closed must be "both", "left" or "right", not {closed!r}')
-        self._table, self._closed = _checked_table(table, closed), closed
+        self._table = _checked_table(table, closed)
+        self._closed = closed
         # A cut is a value, and whether the cell that it starts lies strictly above that value.
         ends = [
             ((low, closed == "right"), (high, closed != "left")) for _, low, high in self._table
@@ -96,7 +98,8 @@ class IntervalHistogram(Saved):
         if source.size:
             cells = sum_by_slot(source, None, self._thresholds_for(source.dtype), threads)[:-1]
             added = np.zeros_like(self._counts)
-            added[: cells.size], added[-1] = cells, source.size - cells.sum()
+            added[: cells.size] = cells
+            added[-1] = source.size - cells.sum()
             self._count(added)
         return self
 
@@ -126,7 +129,8 @@ class IntervalHistogram(Saved):
 
         Where intervals overlap, these add up to more than `count`; `to_slots()` does not.
         """
-        counts, cells = self._counts, len(self._cuts) + 1
+        counts = self._counts
+        cells = len(self._cuts) + 1
         before = [0, *itertools.accumulate(counts[:cells].tolist())]
         totals = [before[stop] - before[start] for start, stop in self._runs]
         for row, count in zip(self._owners[cells:], counts[cells:-1].tolist(), strict=True):
@@ -141,9 +145,9 @@ class IntervalHistogram(Saved):
     def __repr__(self) -> str:
         held = self.__copy__()
         others = (held.outside, "outside"), (held.nan_count, "NaN")
-        parts = [f"{held.count:,} value{'s' * (held.count != 1)}"]
+        parts = [counted(held.count, "value")]
         parts += [f"{number:,} {kind}" for number, kind in others if number]
-        rows = f"{len(self._table)} interval{'s' * (len(self._table) != 1)}"
+        rows = counted(len(self._table), "interval")
         return f"<{type(self).__name__}({rows}): {', '.join(parts)}>"
 
     def _by_owner(self) -> Array:
@@ -216,7 +220,8 @@ def _checked_table(table: Any, closed: Closed) -> tuple[Interval, ...]:
             raise OgiveTypeError(f"a label must be text, not {label!r}")
         if not label or label in rows:
             raise OgiveValueError(f"the label {label!r} is {'repeated' if label else 'empty'}")
-        low, high = _checked_end(low, label), _checked_end(high, label)
+        low = _checked_end(low, label)
+        high = _checked_end(high, label)
         if not (low <= high if closed == "both" else low < high):
             raise OgiveValueError(
                 f"the interval {label!r}, from {low} to {high}, can hold no value"

@@ -14,7 +14,8 @@ from ogive.arrays.dtypes import INT64, INT64_MAX
 from ogive.formats.container import Fields
 from ogive.metrics.sizes.intervals import Closed, IntervalHistogram
 
-_KIB, _MIB = 2**10, 2**20
+_KIB = 2**10
+_MIB = 2**20
 _LEGACY_ROW = 5
 _OLD_ROWS = (0, *range(_LEGACY_ROW, 11))
 

@@ -78,7 +78,9 @@ class _Walk:
     def __init__(
         self, tree: Tree, one_file_system: bool, progress: Callable[[int, int | None], None]
     ) -> None:
-        self.tree, self._one_file_system, self._progress = tree, one_file_system, progress
+        self.tree = tree
+        self._one_file_system = one_file_system
+        self._progress = progress
         self.stack: list[_Folder] = []
         self._identities: set[tuple[int, int]] = set()
         self._sizes: list[int] = []
@@ -153,7 +155,8 @@ class _Walk:
     def _count(self, status: os.stat_result) -> None:
         if stat.S_ISREG(status.st_mode):
             self._sizes.append(status.st_size)
-            self.tree.hard_linked += status.st_nlink > 1
+            if status.st_nlink > 1:
+                self.tree.hard_linked += 1
             if len(self._sizes) >= _BATCH:
                 self.flush()
         elif stat.S_ISLNK(status.st_mode):

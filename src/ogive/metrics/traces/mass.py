@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from ogive._support.errors import OgiveOverflowError, OgiveTypeError, OgiveValueError
+from ogive._support.wording import counted
 from ogive.arrays.dtypes import FLOAT64, Array
 from ogive.arrays.intake import rounded_if_exotic, take_in, take_in_small
 from ogive.arrays.quantiles.quantile import check_shares
@@ -36,7 +37,9 @@ class MassDistribution:
     def __init__(self) -> None:
         self._first = np.empty((3, 0))  # the lefts, rights and masses that it was made from
         self._pieces = array("d")  # the same, for one added piece after another
-        self._min, self._max, self._total = math.inf, -math.inf, 0.0
+        self._min = math.inf
+        self._max = -math.inf
+        self._total = 0.0
         self._curve: PieceCurve | None = None
         self._tracked = 0.0
         # The mass below each bucket's edge, with 1 itself in the last; None until `track`.
@@ -70,31 +73,35 @@ class MassDistribution:
             return self
         pieces = _checked_pieces(left, right, mass)
         if pieces.size:
-            low, high, total = pieces[:, 0].min(), pieces[:, 1].max(), pieces[:, 2].sum()
+            low = pieces[:, 0].min()
+            high = pieces[:, 1].max()
+            total = pieces[:, 2].sum()
             self._append(pieces, float(low), float(high), float(total))
         return self
 
     def cdf(self, x: Any) -> Any:
-        """The share of the mass at or below `x`, a number or an array; NaN while empty."""
-        points, curve = as_floats(x, "x"), self._current_curve()
+        """The fraction of the mass at or below `x`, a number or an array; NaN while empty."""
+        points = as_floats(x, "x")
+        curve = self._current_curve()
         if curve is None:
             return np.full(points.shape, np.nan)[()]
-        shares = curve.mass_to(points, inclusive=True) / curve.total
-        return np.where(np.isnan(points), np.nan, shares)[()]
+        fractions = curve.mass_to(points, inclusive=True) / curve.total
+        return np.where(np.isnan(points), np.nan, fractions)[()]
 
     def quantile(self, q: Any) -> Any:
-        """The least value whose `cdf` reaches the share `q`, a number or an array; NaN while empty.
+        """The least value whose `cdf` reaches `q`, a number or an array; NaN while empty.
 
         It is exactly `min` at 0 and `max` at 1.
         """
-        shares, curve = check_shares(q).astype(FLOAT64), self._current_curve()
+        fractions = check_shares(q).astype(FLOAT64)
+        curve = self._current_curve()
         if curve is None:
-            return np.full(shares.shape, np.nan)[()]
+            return np.full(fractions.shape, np.nan)[()]
         # The last piece may be too light to change the total.
-        return curve.inverse(np.where(shares < 1, shares * curve.total, np.inf))[()]
+        return curve.inverse(np.where(fractions < 1, fractions * curve.total, np.inf))[()]
 
     def track(self, mass: float) -> Self:
-        """Choose the mass, not a share, that `tracked_bounds` follows, and return this object."""
+        """Choose the mass, not a fraction, that `tracked_bounds` follows. Returns this object."""
         wanted = as_floats(mass, "mass")
         if wanted.ndim or not wanted >= 0:
             raise OgiveValueError(f"mass must be one number that is not negative, not {mass}")
@@ -129,20 +136,25 @@ class MassDistribution:
 
     def __repr__(self) -> str:
         count = (self._first.size + len(self._pieces)) // 3
-        held = f", mass {self._total:g} from {self._min:g} to {self._max:g}" * bool(count)
-        return f"<MassDistribution: {count:,} piece{'s' * (count != 1)}{held}>"
+        held = counted(count, "piece")
+        if count:
+            held += f", mass {self._total:g} from {self._min:g} to {self._max:g}"
+        return f"<MassDistribution: {held}>"
 
     def _append(self, pieces: array[float] | Array, low: float, high: float, mass: float) -> None:
         with lock_for(self):
             _check_total(self._total + mass)
             summary = self._summary
             if summary is not None and isinstance(pieces, array):
-                summary = summary + mass * _shares_below_edges(low, high)
+                summary = summary + mass * _fractions_below_edges(low, high)
             elif summary is not None:
                 summary = summary + _summary_of(PieceCurve(*np.transpose(pieces)))
             self._pieces.frombytes(memoryview(pieces).cast("B"))  # type: ignore[arg-type]
-            self._min, self._max = min(self._min, low + 0.0), max(self._max, high + 0.0)
-            self._total, self._summary, self._curve = self._total + mass, summary, None
+            self._min = min(self._min, low + 0.0)
+            self._max = max(self._max, high + 0.0)
+            self._total += mass
+            self._summary = summary
+            self._curve = None
 
     def _current_curve(self) -> PieceCurve | None:
         with lock_for(self):
@@ -161,10 +173,13 @@ def mass_along(path: Iterable[tuple[Array, Array]], most: int) -> MassDistributi
 
     There are `most` pieces or fewer, and each is written once: fresh memory is much of the cost.
     """
-    rows, size = np.empty((3, most)), 0
+    rows = np.empty((3, most))
+    size = 0
     for points, masses in path:
         kept = masses > 0
-        starts, stops, masses = points[:-1][kept] + 0.0, points[1:][kept] + 0.0, masses[kept]
+        starts = points[:-1][kept] + 0.0
+        stops = points[1:][kept] + 0.0
+        masses = masses[kept]
         rows[:, size : size + masses.size] = (
             np.minimum(starts, stops),
             np.maximum(starts, stops),
@@ -173,7 +188,8 @@ def mass_along(path: Iterable[tuple[Array, Array]], most: int) -> MassDistributi
         size += masses.size
     made = MassDistribution()
     lefts, rights, masses = made._first = rows[:, :size]
-    made._min, made._max = float(lefts.min(initial=math.inf)), float(rights.max(initial=-math.inf))
+    made._min = float(lefts.min(initial=math.inf))
+    made._max = float(rights.max(initial=-math.inf))
     made._total = float(masses.sum())
     _check_total(made._total)
     return made
@@ -229,12 +245,13 @@ def _bucket_of(value: float) -> int:
     return min(int(value * _BUCKETS), _BUCKETS - 1)
 
 
-def _shares_below_edges(low: float, high: float) -> Array:
+def _fractions_below_edges(low: float, high: float) -> Array:
     if low == high:
         return np.arange(_EDGES.size) > _bucket_of(low)
     return (np.minimum(np.maximum(_EDGES, low), high) - low) / (high - low)
 
 
 def _summary_of(curve: PieceCurve) -> Array:
-    inner, last = _EDGES[:-1], _EDGES[-1:]
+    inner = _EDGES[:-1]
+    last = _EDGES[-1:]
     return np.append(curve.mass_to(inner, inclusive=False), curve.mass_to(last, inclusive=True))

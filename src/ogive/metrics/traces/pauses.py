@@ -16,6 +16,7 @@ from typing import Any, Self
 import numpy as np
 
 from ogive._support.errors import OgiveTypeError, OgiveValueError
+from ogive._support.wording import counted
 from ogive.arrays.dtypes import FLOAT64, INT64, INT64_MAX, Array
 from ogive.arrays.edges import check_count
 from ogive.arrays.intake import take_in_numbers
@@ -74,7 +75,7 @@ class GCRecorder:
         return 0 if self._record is None else self._record.missed
 
     def utilization(self, window: Any) -> MassDistribution:
-        """The distribution of the share of a sliding window that lies outside pauses.
+        """The distribution of the fraction of a sliding window that lies outside pauses.
 
         Its `min` is the minimum mutator utilization, and its masses are in nanoseconds. `window`
         is in seconds, or is a duration.
@@ -94,9 +95,11 @@ class GCRecorder:
 
     def __repr__(self) -> str:
         pauses = self.pauses
-        parts = [f"{pauses.size:,} pause{'s' * (pauses.size != 1)}"]
-        parts += [f"the longest {pauses.max(initial=0) * 1e3:.3g} ms"] * bool(pauses.size)
-        parts += [f"{self.missed:,} missed"] * bool(self.missed)
+        parts = [counted(pauses.size, "pause")]
+        if pauses.size:
+            parts.append(f"the longest {pauses.max() * 1e3:.3g} ms")
+        if self.missed:
+            parts.append(f"{self.missed:,} missed")
         return f"<GCRecorder: {', '.join(parts)}>"
 
 
@@ -104,7 +107,7 @@ def _nanoseconds(window: Any) -> float:
     try:
         kind = take_in_numbers(window, "window").dtype.kind
         length = window_length(window, _NANOSECONDS if kind == "m" else FLOAT64)
-    except TypeError:
+    except OgiveTypeError:
         raise OgiveTypeError(
             f"window must be one number of seconds, or one duration, not {window!r}"
         ) from None
@@ -119,14 +122,15 @@ class _Record:
     """
 
     def __init__(self, most: int) -> None:
-        self._most, self._marks = most, array("q")
+        self._most = most
+        self._marks = array("q")
         self._unstarted: Iterable[object] = repeat(None, sys.maxsize)  # counts starts, downwards
         clock = iter(perf_counter_ns, None)
         # One more start is kept, since the record ends there.
         starts = map(self._marks.append, islice(clock, most + 1))
         stops = map(self._marks.append, map(operator.invert, islice(clock, most)))
-        counted = zip(self._unstarted, chain(starts, repeat(None)), strict=False)
-        getters = {"start": partial(next, counted), "stop": partial(next, stops)}
+        numbered = zip(self._unstarted, chain(starts, repeat(None)), strict=False)
+        getters = {"start": partial(next, numbered), "stop": partial(next, stops)}
         # A call with (phase, info) reads the property of that name, which takes one step.
         phases = type("Phases", (), {name: property(get) for name, get in getters.items()})
         self._callback: Any = partial(getattr, phases())
@@ -139,11 +143,14 @@ class _Record:
         self.end = self.end or perf_counter_ns()
         if self._callback in gc.callbacks:
             gc.callbacks.remove(self._callback)
-        self._callback, self._unstarted = None, range(operator.length_hint(self._unstarted))
+        self._callback = None
+        self._unstarted = range(operator.length_hint(self._unstarted))
 
     @property
     def missed(self) -> int:
-        begun = sys.maxsize - operator.length_hint(self._unstarted) + self._began_in_a_pause()
+        begun = sys.maxsize - operator.length_hint(self._unstarted)
+        if self._began_in_a_pause():
+            begun += 1
         return max(begun - self._most, 0)
 
     def so_far(self) -> tuple[tuple[int, int], tuple[Array, Array]]:
@@ -154,7 +161,8 @@ class _Record:
         if self._began_in_a_pause():
             marks = np.append(self.start, marks)
         if (beyond := np.flatnonzero(marks >= 0)[self._most :]).size:
-            end, marks = min(end, int(marks[beyond[0]])), marks[: beyond[0]]
+            end = min(end, int(marks[beyond[0]]))
+            marks = marks[: beyond[0]]
         marks = np.append(marks, ~end)
         paired = np.flatnonzero((marks[:-1] >= 0) & (marks[1:] < 0) & (marks[:-1] < end))
         return (self.start, end), (marks[paired], (~marks[paired + 1]).clip(max=end))

@@ -29,7 +29,8 @@ class PieceCurve:
         is_wide = starts < stops
         # Corner 2k is just below knot k, and corner 2k + 1 is at it.
         ending = np.bincount(2 * stops + ~is_wide, masses, 2 * knots.size)
-        starts, stops = starts[is_wide], stops[is_wide]
+        starts = starts[is_wide]
+        stops = stops[is_wide]
         rises = ending.copy()
         rises[2::2] = _mass_in_gaps(knots, starts, stops, masses[is_wide])
         # At a knot inside no piece, the height is a sum of whole masses. Using that keeps the
@@ -39,7 +40,8 @@ class PieceCurve:
         whole = ending.cumsum()
         ceiling = np.minimum.accumulate(np.where(is_clear, whole, np.inf)[::-1])[::-1]
         heights = np.where(is_clear, whole, np.minimum(rises.cumsum(), ceiling))
-        self._xs, self._heights = np.repeat(knots, 2), np.maximum.accumulate(heights)
+        self._xs = np.repeat(knots, 2)
+        self._heights = np.maximum.accumulate(heights)
         self.total = float(self._heights[-1])
 
     def mass_to(self, points: Array, *, inclusive: bool) -> Array:
@@ -52,13 +54,15 @@ class PieceCurve:
 
 
 def _mass_in_gaps(knots: Array, starts: Array, stops: Array, masses: Array) -> Array:
-    gaps, widths = np.diff(knots), knots[stops] - knots[starts]
+    gaps = np.diff(knots)
+    widths = knots[stops] - knots[starts]
     bands = (np.frexp(widths)[1] + _BAND // 2) // _BAND
     mass_scale = math.frexp(masses.max(initial=0))[1]
     in_gaps = np.zeros(gaps.size)
     with np.errstate(over="ignore", under="ignore"):
         for band in range(bands.min(initial=0), bands.max(initial=0) + 1):
-            own, scale = bands == band, -band * _BAND
+            own = bands == band
+            scale = -band * _BAND
             densities = np.ldexp(masses[own], -mass_scale) / np.ldexp(widths[own], scale)
             density = add_to_runs(gaps.size, starts[own], stops[own] - 1, densities)
             in_gaps += density * np.where(density > 0, np.ldexp(gaps, scale), 0)
@@ -69,8 +73,11 @@ def _mass_in_gaps(knots: Array, starts: Array, stops: Array, masses: Array) -> A
 def _along(xs: Array, ys: Array, points: Array, side: Literal["left", "right"]) -> Array:
     """The polyline at each point, level beyond its ends. `side` picks an end of an upright part."""
     found = np.searchsorted(xs, points, side)
-    before, after = np.maximum(found - 1, 0), np.minimum(found, xs.size - 1)
-    low, high, run = ys[before], ys[after], xs[after] - xs[before]
+    before = np.maximum(found - 1, 0)
+    after = np.minimum(found, xs.size - 1)
+    low = ys[before]
+    high = ys[after]
+    run = xs[after] - xs[before]
     with np.errstate(all="ignore"):
-        share = np.where(run > 0, (points - xs[before]) / run, 0)
-        return np.where(share < 1, np.minimum(low + share * (high - low), high), high)
+        fraction = np.where(run > 0, (points - xs[before]) / run, 0)
+        return np.where(fraction < 1, np.minimum(low + fraction * (high - low), high), high)

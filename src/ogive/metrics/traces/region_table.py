@@ -14,12 +14,13 @@ from ogive._support.errors import OgiveKeyError
 from ogive.arrays import kernels
 from ogive.arrays.dtypes import INT64, Array
 
-SHARES = (0.5, 0.99, 1.0)
+QUANTILES = (0.5, 0.99, 1.0)
 
 
 def _least_in_bucket(bucket: int) -> int:
     """The least integer whose fifth power reaches `10**bucket`, by Newton's method in integers."""
-    below, root = 10**bucket - 1, math.ceil(10 ** (bucket / 5) * 1.001)
+    below = 10**bucket - 1
+    root = math.ceil(10 ** (bucket / 5) * 1.001)
     while root**5 > below:
         root = (4 * root + below // root**4) // 5
     return root + 1
@@ -44,7 +45,7 @@ class RegionRow:
         category: A trace's category for them, or empty.
         count: All the regions, including the `incomplete`, which only began or only ended.
         p50, p99, max: Durations that occurred; None if no region is complete.
-        rank_error: How far p50 and p99 may be off, as a share of the regions; 0 means exact.
+        rank_error: How far p50 and p99 may be off, as a fraction of the regions; 0 means exact.
         histogram: `histogram[i]` regions took from `edges[i]` to just under `edges[i + 1]`.
     """
 
@@ -70,7 +71,7 @@ class RegionRow:
         quantiles: Array,
         rank_error: float = 0.0,
     ) -> RegionRow:
-        """`quantiles` are those at `SHARES`, and are not read if every bucket is empty."""
+        """`quantiles` are those at `QUANTILES`, and are not read if every bucket is empty."""
         used = np.flatnonzero(buckets)
         if not used.size:
             return RegionRow(*group, count, count, 0, None, None, None, 0.0, (), ())

@@ -20,7 +20,7 @@ from ogive.arrays.sources import ArraySource
 from ogive.distributions.batches import read_batch
 from ogive.distributions.locks import lock_for
 from ogive.distributions.sketch import QuantileSketch
-from ogive.metrics.traces.region_table import SHARES, RegionRow, RegionTable, count_buckets
+from ogive.metrics.traces.region_table import QUANTILES, RegionRow, RegionTable, count_buckets
 from ogive.metrics.wrapping import wrap
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -86,7 +86,8 @@ class Regions:
         """
         period = self._latest
         rows = [group.row(key) for key, group in period.groups.copy().items()]
-        return RegionTable(rows, [period.overflow_note()] * (_OVERFLOW in period.groups))
+        notes = [period.overflow_note()] if _OVERFLOW in period.groups else []
+        return RegionTable(rows, notes)
 
     def __repr__(self) -> str:
         return repr(self.table())
@@ -96,7 +97,10 @@ class _Region:
     __slots__ = ("_began", "_group", "_is_open", "_key", "_name", "_period", "_regions")
 
     def __init__(self, regions: Regions, name: str, key: Key | None) -> None:
-        self._regions, self._name, self._key, self._is_open = regions, name, key, False
+        self._regions = regions
+        self._name = name
+        self._key = key
+        self._is_open = False
 
     def __enter__(self) -> None:
         if self._is_open:
@@ -137,7 +141,8 @@ class _Region:
         self.__exit__(kind, error, traceback)
 
     def __call__(self, function: Function) -> Function:
-        regions, name = self._regions, self._name
+        regions = self._regions
+        name = self._name
         code = getattr(inspect.unwrap(function), "__code__", None)
         key = (name, code.co_filename, code.co_firstlineno) if code else (name, "", 0)
         wrapped: Function = wrap(function, lambda: _Region(regions, name, key))
@@ -210,8 +215,12 @@ class _Group:
 
     def row(self, key: Key) -> RegionRow:
         with lock_for(self):
-            sums, marks = self._sums, self.marks[:]
+            # With no call between these two, no signal can fold the marks in between.
+            sums = self._sums
+            marks = self.marks[:]
         seen, total, buckets, sketch = sums.updated(marks)
         name, file, line = key
         group = name, f"{file}:{line}" if file else "", ""
-        return RegionRow.of(group, seen, total, buckets, sketch.quantile(SHARES), sketch.rank_error)
+        return RegionRow.of(
+            group, seen, total, buckets, sketch.quantile(QUANTILES), sketch.rank_error
+        )

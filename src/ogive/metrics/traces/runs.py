@@ -24,12 +24,15 @@ class SlidingSums:
 
     def over(self, firsts: Array, lasts: Array) -> Array:
         """The sum from each of `firsts` to its one of `lasts`, inclusive; 0 if there is nothing."""
-        start, stop = firsts[0], lasts[-1] + 1
+        start = firsts[0]
+        stop = lasts[-1] + 1
         # The strides that every run covers are replaced by their sum.
-        low, high = firsts[-1] // _STRIDE + 1, lasts[0] // _STRIDE
+        low = firsts[-1] // _STRIDE + 1
+        high = lasts[0] // _STRIDE
         if low >= high:
             return _sum_runs(self._values[start:stop], firsts - start, lasts - start)
-        before, after = self._values[start : low * _STRIDE], self._values[high * _STRIDE : stop]
+        before = self._values[start : low * _STRIDE]
+        after = self._values[high * _STRIDE : stop]
         values = np.concatenate([before, [self._strides[low:high].sum()], after])
         return _sum_runs(values, firsts - start, lasts - stop + values.size)
 
@@ -52,7 +55,8 @@ def add_to_runs(size: int, firsts: Array, lasts: Array, amounts: Array) -> Array
     sums = np.zeros(size)
     np.add.at(sums, firsts[single], amounts[single])
     for width, chosen in _by_block_width(firsts, lasts):
-        padded, added = size + -size % width, amounts[chosen]
+        padded = size + -size % width
+        added = amounts[chosen]
         for ends, order in ((firsts[chosen], 1), (padded - 1 - lasts[chosen], -1)):
             blocks = np.bincount(ends, added, padded).reshape(-1, width)
             sums += np.cumsum(blocks, axis=1, out=blocks).ravel()[::order][:size]

@@ -17,7 +17,8 @@ from ogive.formats.chrome_trace import nanoseconds
 
 # Any two times differ by less than an int64 holds.
 _LATEST = INT64_MAX // 2
-_BEGINS, _ENDS = ("B", "b", "S"), ("E", "e", "F")
+_BEGINS = ("B", "b", "S")
+_ENDS = ("E", "e", "F")
 _UNFINISHED = -1000  # Perfetto writes a `dur` of -1 for a span with no end
 _TORCH_CALL = "python_function"
 _TORCH_PROFILE = re.compile(r"PyTorch Profiler \(\d+\)")
@@ -75,7 +76,8 @@ class _Gatherer:
         self._spans = array("q")  # label, start and end
         self._cut_short = array("q")  # the same, for those that torch says did not finish
         self._marks = array("q")  # track, time, label, and 1 for an end
-        self._began, self._ended = array("q"), array("q")  # label and time
+        self._began = array("q")  # label and time
+        self._ended = array("q")  # the same
         self._events = self._malformed = 0
 
     def add(self, events: list[Any]) -> None:
@@ -105,17 +107,20 @@ class _Gatherer:
             self._began.extend((self._label(event), time))
             return
         if phase in _BEGINS or phase in _ENDS:
-            track, is_end = _track_of(phase, event), phase in _ENDS
+            track = _track_of(phase, event)
+            is_end = phase in _ENDS
         elif phase == "C" and event.get("name") == "garbage collection":
             # viztracer's --log_gc marks each collection by a counter that goes to 1 and back.
-            track, is_end = ("gc", _id(event.get("pid"))), float(event["args"]["collecting"]) == 0
+            track = ("gc", _id(event.get("pid")))
+            is_end = float(event["args"]["collecting"]) == 0
         else:
             return
         number = self._tracks.setdefault(track, len(self._tracks))
         self._marks.extend((number, time, self._label(event), is_end))
 
     def _label(self, event: dict[str, Any]) -> int:
-        name, category = event.get("name", ""), event.get("cat", "")
+        name = event.get("name", "")
+        category = event.get("cat", "")
         key: tuple[str, ...] = name, category
         if type(name) is not str or type(category) is not str or "sf" in event or "stack" in event:
             stack = event.get("stack")
@@ -210,8 +215,11 @@ class _Pairer:
         self, labels: list[Label], spans: array[int], began: array[int], ended: array[int]
     ) -> None:
         self._names = [label.name for label in labels]
-        self._spans, self._began, self._ended = spans, began, ended
-        self._track, self._serial = -1, 0
+        self._spans = spans
+        self._began = began
+        self._ended = ended
+        self._track = -1
+        self._serial = 0
         self._open: dict[int, tuple[int, int]] = {}
         self._open_by_name: defaultdict[str, list[int]] = defaultdict(list)
 

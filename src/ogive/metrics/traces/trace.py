@@ -12,11 +12,12 @@ import numpy as np
 from ogive._support.errors import OgiveValueError
 from ogive.arrays.dtypes import INT64, Array
 from ogive.formats.chrome_trace import EventReader
-from ogive.metrics.traces.region_table import SHARES, RegionRow, RegionTable, count_buckets
+from ogive.metrics.traces.region_table import QUANTILES, RegionRow, RegionTable, count_buckets
 from ogive.metrics.traces.spans import Label, gather
 from ogive.metrics.traces.windows import covered_steps, utilization
 
-_MOST_WINDOWS, _MOST_NAMES = 6, 3
+_MOST_WINDOWS = 6
+_MOST_NAMES = 3
 # How viztracer, and then torch.profiler, put a function's place in its name.
 _NAMES_WITH_PLACES = (
     re.compile(r"(?P<name>.+?) \((?P<file>(?:[^()]|\([^()]*\))+):(?P<line>\d+)\)"),
@@ -67,7 +68,8 @@ class Trace:
 
     def table(self) -> RegionTable:
         """Every figure in it is exact."""
-        spans, numbers = self.spans, dict[tuple[str, str, str], int]()
+        spans = self.spans
+        numbers = dict[tuple[str, str, str], int]()
         group_of = [numbers.setdefault(self._group(label), len(numbers)) for label in spans.labels]
         groups = np.array(group_of, np.min_scalar_type(len(numbers)))[spans.label]
         counts = np.bincount(groups, minlength=len(numbers)).tolist()
@@ -87,7 +89,8 @@ class Trace:
         if self.spans.period is None or not self.length:
             raise OgiveValueError("the trace spans no time, so it has no utilization")
         matches: list[Match] = []
-        active, paused = self._chosen("busy", busy, matches), self._chosen("pause", pause, matches)
+        active = self._chosen("busy", busy, matches)
+        paused = self._chosen("pause", pause, matches)
         steps = covered_steps(self.spans.period, active if busy else None, paused)
         decades = [10**power for power in range(len(str(self.length - 1)))][-_MOST_WINDOWS:]
         found = [
@@ -98,7 +101,8 @@ class Trace:
 
     def faults(self) -> dict[str, Any]:
         """What was incomplete. Every value is false or zero for a sound trace."""
-        reader, spans = self.reader, self.spans
+        reader = self.reader
+        spans = self.spans
         counted = ("only_began", "only_ended", "unordered", "malformed")
         return {
             "cut_off": reader.is_cut_off or reader.gzip_fault is not None,
@@ -164,7 +168,7 @@ def _name_and_place(label: Label) -> tuple[str, str]:
 
 def _row(group: tuple[str, str, str], count: int, durations: Array) -> RegionRow:
     durations.sort()
-    ranks = np.ceil(np.multiply(SHARES, durations.size)).astype(INT64) - 1
+    ranks = np.ceil(np.multiply(QUANTILES, durations.size)).astype(INT64) - 1
     # In two halves, since overlapping spans can add up to more than an int64 holds.
     total = (int((durations >> 32).sum()) << 32) + int((durations & 0xFFFFFFFF).sum())
     quantiles = durations[ranks] if durations.size else durations

@@ -72,7 +72,8 @@ def window_length(window: Any, dtype: DType) -> Fraction | float:
         return math.inf
     if not is_time(dtype):
         return Fraction(ticks)
-    (unit, count), (to_unit, to_count) = np.datetime_data(given.dtype), np.datetime_data(dtype)
+    unit, count = np.datetime_data(given.dtype)
+    to_unit, to_count = np.datetime_data(dtype)
     if unit != to_unit and not {unit, to_unit} <= ATTOSECONDS.keys():
         raise OgiveTypeError(f"a window of dtype {given.dtype} has no exact length in {dtype}")
     return Fraction(
@@ -161,7 +162,9 @@ def _slide(
     # Merge the positions where the window's start is on an edge with those where its end is.
     start_on_edge = np.zeros(passed.size + times.size - passed[0], bool)
     start_on_edge[np.arange(passed.size) + passed - passed[0]] = True
-    width, limits, padded = float(length), (levels.min(), levels.max()), np.append(levels, 0)
+    width = float(length)
+    limits = (levels.min(), levels.max())
+    padded = np.append(levels, 0)
     scale = -math.frexp(width)[1]  # a power of two, so that areas neither overflow nor round
 
     def areas(heights: Array, widths: Array) -> Array:
@@ -169,19 +172,22 @@ def _slide(
             scaled: Array = heights * np.ldexp(np.minimum(widths, width), scale)
         return scaled
 
-    whole_steps, started = SlidingSums(areas(levels, durations)), 0
+    whole_steps = SlidingSums(areas(levels, durations))
+    started = 0
     for at in range(0, start_on_edge.size - 1, _BLOCK):
         on_edge = start_on_edge[at : at + _BLOCK + 1]  # neighbouring blocks share a position
         # The window holds the head of step `first`, whole steps, and the tail of step `last`.
         first = started - 1 + on_edge.cumsum()
         last = passed[0] - 1 + np.arange(at, at + first.size) - first
         started = first[-2] + 1
-        end, rest = np.where(on_edge, ends[first], times[last]), np.where(on_edge, rests[first], 0)
+        end = np.where(on_edge, ends[first], times[last])
+        rest = np.where(on_edge, rests[first], 0)
         head = (ends[first + 1] - end) + (rests[first + 1] - rest)
         tail = (end - times[last]) + rest
         area = areas(levels[first], head) + whole_steps.over(first + 1, last - 1)
         means = ((area + areas(padded[last], tail)) / math.ldexp(width, scale)).clip(*limits)
         # Inside one step the mean is its level, which multiplying and dividing might round.
-        opening = first + (head == 0)
-        means = np.where(last - (tail == 0) <= opening, padded[opening], means)
+        opening = np.where(head == 0, first + 1, first)
+        closing = np.where(tail == 0, last - 1, last)
+        means = np.where(closing <= opening, padded[opening], means)
         yield means, np.diff(end) + np.diff(rest)

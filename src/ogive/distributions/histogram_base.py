@@ -1,10 +1,9 @@
-"""Sums by bin, and what the histogram classes do with them alike."""
+"""What the histogram classes do alike with their bins."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable
-from typing import Any, Generic, NamedTuple
+from typing import Any, Generic
 
 import numpy as np
 
@@ -12,66 +11,8 @@ from ogive._support.errors import OgiveValueError
 from ogive.arrays.dtypes import FLOAT64, Array, as_array, is_time
 from ogive.distributions.base import BaseDistribution, Body, State
 from ogive.distributions.batches import Batch
-from ogive.distributions.totals import Infinite, Totals
+from ogive.distributions.cell_sums import CellSums
 from ogive.distributions.uhi import Axis, Contents
-from ogive.formats.container import Fields, array_field, field, require
-
-
-class Cells(NamedTuple):
-    """The weight in each cell and, if it is kept, the sum of squared weights."""
-
-    weights: Array
-    squares: Array | None
-
-    @staticmethod
-    def of(batch: Batch, thresholds: Array, variances: bool) -> Cells:
-        """One cell for each slot of the thresholds, and an empty one for NaN."""
-        weights = batch.sum_by_slot(thresholds)
-        if not variances:
-            return Cells(weights, None)
-        if not batch.totals.weighted:
-            return Cells(weights, weights.astype(FLOAT64))
-        return Cells(weights, batch.sum_by_slot(thresholds, squares=True))
-
-    @staticmethod
-    def of_infinite(infinite: Infinite, totals: Totals) -> Cells:
-        return Cells(np.array([infinite.weight], totals.sum_dtype), np.array([infinite.squares]))
-
-    @staticmethod
-    def zeros(size: int, totals: Totals, variances: bool) -> Cells:
-        return Cells(np.zeros(size, totals.sum_dtype), np.zeros(size) if variances else None)
-
-    def map(self, change: Callable[[Array], Array]) -> Cells:
-        with np.errstate(over="ignore"):
-            return Cells(
-                change(self.weights), None if self.squares is None else change(self.squares)
-            )
-
-    def merge(self, other: Cells, start: int = 0) -> Cells:
-        """Add `other` into these cells, which no state holds yet."""
-        stop = start + other.weights.size
-        self.weights[start:stop] += other.weights
-        if self.squares is not None and other.squares is not None:
-            with np.errstate(over="ignore"):
-                self.squares[start:stop] += other.squares
-        return self
-
-    def to_fields(self) -> Fields:
-        return {"weights": self.weights, "squares": self.squares}
-
-    @staticmethod
-    def from_fields(fields: Fields, size: int, totals: Totals, variances: bool) -> Cells:
-        weights = array_field(fields, "weights", (totals.sum_dtype,), size)
-        require((weights >= 0).all() and weights.any(), "a bin's weight is wrong")
-        held = sum(weights.tolist()) + totals.minus.weight + totals.plus.weight
-        slack = totals.weight * 1e-6 if totals.sum_dtype == FLOAT64 else 0
-        require(abs(held - totals.weight) <= slack, "the bins do not add up to the total")
-        if not variances:
-            field(fields, "squares", type(None))
-            return Cells(weights, None)
-        squares = array_field(fields, "squares", (FLOAT64,), size)
-        require((squares >= 0).all(), "a bin's variance is wrong")
-        return Cells(weights, squares)
 
 
 class BaseHistogram(BaseDistribution[Body], Generic[Body]):
@@ -81,11 +22,11 @@ class BaseHistogram(BaseDistribution[Body], Generic[Body]):
     _clamp = False
 
     @abstractmethod
-    def _bins(self, state: State[Body]) -> tuple[Cells, Array]:
+    def _bins(self, state: State[Body]) -> tuple[CellSums, Array]:
         """Fresh arrays of what each bin holds, and of the edges."""
 
     @abstractmethod
-    def _bins_with_flow(self, state: State[Body]) -> tuple[Cells, Array]:
+    def _bins_with_flow(self, state: State[Body]) -> tuple[CellSums, Array]:
         """`_bins`, with a cell before them for what lies under the edges, and one after."""
 
     @property
@@ -138,7 +79,9 @@ class BaseHistogram(BaseDistribution[Body], Generic[Body]):
     def _to_uhi_(self) -> dict[str, Any]:
         """This histogram in UHI's saving schema, which `uhi.io` writes as JSON, zip or HDF5."""
         state = self._state
-        totals, (cells, edges), extremes = state.totals, self._bins_with_flow(state), None
+        totals = state.totals
+        cells, edges = self._bins_with_flow(state)
+        extremes = None
         # Infinities and clamped values cannot be told from the others in their cells.
         is_hidden = self._clamp or totals.minus.number or totals.plus.number
         if (
@@ -157,7 +100,7 @@ class BaseHistogram(BaseDistribution[Body], Generic[Body]):
 
         return bh.Histogram._from_uhi_(self._to_uhi_())
 
-    def _cells(self, state: State[Body], flow: bool) -> Cells:
+    def _cells(self, state: State[Body], flow: bool) -> CellSums:
         return (self._bins_with_flow if flow else self._bins)(state)[0]
 
     def _check_same(self, name: str, mine: object, theirs: object) -> None:
@@ -176,9 +119,10 @@ class SelfRangingHistogram(BaseHistogram[Body], Generic[Body]):
             batch = batch.converted(held.merged(batch.totals).dtype or held.dtype)
         return super()._state_of(batch)
 
-    def _bins_with_flow(self, state: State[Body]) -> tuple[Cells, Array]:
-        totals, (bins, edges) = state.totals, self._bins(state)
+    def _bins_with_flow(self, state: State[Body]) -> tuple[CellSums, Array]:
+        totals = state.totals
+        bins, edges = self._bins(state)
         cells = bins.map(lambda sums: np.pad(sums, 1))
-        cells.merge(Cells.of_infinite(totals.minus, totals), 0)
-        cells.merge(Cells.of_infinite(totals.plus, totals), edges.size)
+        cells.merge(CellSums.of_infinite(totals.minus, totals), 0)
+        cells.merge(CellSums.of_infinite(totals.plus, totals), edges.size)
         return cells, edges

@@ -7,7 +7,7 @@ import hashlib
 import threading
 from typing import Any
 
-from ogive._support.errors import OgiveTypeError, OgiveValueError, prefixed
+from ogive._support.errors import OgiveError, OgiveTypeError, OgiveValueError, prefixed
 from ogive.arrays.dtypes import Array
 from ogive.binning.accumulator import check_stamp
 from ogive.binning.accumulator_set import AccumulatorSet
@@ -17,30 +17,32 @@ from ogive.formats.container import field, require
 _KIND = "HostedAccumulators"
 
 
-class Ledger:
+class HostedState:
     """One lock covers the set and its parts, so a checkpoint never has one without the other."""
 
     def __init__(self, accumulators: AccumulatorSet) -> None:
-        self._set, self._lock = accumulators, threading.Lock()
+        self._set = accumulators
+        self._lock = threading.Lock()
         # For each feature, the digest of each part's summary in its current round.
         self._parts: dict[str, dict[str, str]] = {name: {} for name in accumulators}
 
     @staticmethod
-    def restored(checkpoint: bytes | bytearray | memoryview) -> Ledger:
+    def restored(checkpoint: bytes | bytearray | memoryview) -> HostedState:
         kind, fields = container.unpack(checkpoint)
         if kind != _KIND:
             raise OgiveValueError(
                 f"the bytes hold a {kind}, not a checkpoint of hosted accumulators"
             )
-        ledger = Ledger(AccumulatorSet.from_fields(field(fields, "accumulators", dict)))
+        state = HostedState(AccumulatorSet.from_fields(field(fields, "accumulators", dict)))
         saved = field(fields, "parts", list)
-        require(len(saved) == len(ledger._parts), "a feature has no list of parts")
-        for name, entry in zip(ledger._set, saved, strict=True):
-            parts, digests = field(entry, "parts", list), field(entry, "digests", list)
+        require(len(saved) == len(state._parts), "a feature has no list of parts")
+        for name, entry in zip(state._set, saved, strict=True):
+            parts = field(entry, "parts", list)
+            digests = field(entry, "digests", list)
             are_text = all(type(each) is str for each in parts + digests)
             require(are_text and len(parts) == len(digests), "a part is wrong")
-            ledger._parts[name] = dict(zip(parts, digests, strict=True))
-        return ledger
+            state._parts[name] = dict(zip(parts, digests, strict=True))
+        return state
 
     def checkpoint(self) -> bytes:
         with self._lock:
@@ -73,7 +75,8 @@ class Ledger:
             raise OgiveValueError(f"next_stamp must be greater than {stamp}, not {next_stamp}")
         with self._lock:
             for name in self._set if names is None else names:
-                is_current, held = self._set[name].stamp == stamp, len(self._parts[name])
+                is_current = self._set[name].stamp == stamp
+                held = len(self._parts[name])
                 if parts is not None and is_current and held != check_stamp(parts, "parts"):
                     raise OgiveValueError(
                         f"feature {name!r}: round {stamp} has {held:,} parts, not {parts:,}"
@@ -110,20 +113,20 @@ async def serve(
     name: str, method: str, arguments: tuple[Any, ...], dask_scheduler: Any = None
 ) -> Any:
     """Runs in the scheduler. A caller's mistake is returned, so that it is not logged there."""
-    ledgers = dask_scheduler.extensions
+    states = dask_scheduler.extensions
     try:
         if method == "open":
-            ledgers[name] = await asyncio.to_thread(Ledger.restored, *arguments)
+            states[name] = await asyncio.to_thread(HostedState.restored, *arguments)
         elif method == "close":
-            ledgers.pop(name, None)
-        elif name not in ledgers:
+            states.pop(name, None)
+        elif name not in states:
             raise OgiveValueError(
                 "this scheduler does not have these accumulators: they were closed, or it has "
                 "restarted; host a checkpoint to go on"
             )
         else:
             # A thread leaves the scheduler free to schedule while sketches are merged.
-            return await asyncio.to_thread(getattr(ledgers[name], method), *arguments)
-    except (ValueError, TypeError, KeyError, OverflowError) as error:
+            return await asyncio.to_thread(getattr(states[name], method), *arguments)
+    except OgiveError as error:
         return error
     return None
