@@ -5,6 +5,7 @@ import struct
 import numpy as np
 import pytest
 
+import ogive
 from ogive import calibration
 from ogive.calibration import CalibrationOptions, Calibrator, Statistics, aggregate
 from ogive.calibration.methods import CAFFE2, TENSORFLOW
@@ -157,6 +158,10 @@ class TestCaffe2Dump:
         read = self.read(tmp_path, line, **options)["y"]
         assert (read.counts.tolist(), read.edges.tolist()) == ([5, 7], [-1, 1, 3])
 
+    def test_an_empty_delimiter_is_refused(self, tmp_path):
+        with pytest.raises(ogive.OgiveError, match="delimiter must not be empty"):
+            self.read(tmp_path, "4 0 y -1 3 2 5 7", delimiter="")
+
     def test_extremes_alone_and_repeated_names(self, tmp_path):
         read = self.read(tmp_path, "0 Conv 0 y -2 6\n1 Relu 0 y 0 6\n2 0 z 3.4e38 -3.4e38\n")
         assert {name: each.min for name, each in read.items()} == {"y": -2, "y#2": 0, "z": None}
@@ -169,6 +174,7 @@ class TestCaffe2Dump:
             ("0 0 y 0 1 1 5\n1 0 z 0 1", "line 2: .*cut short"),
             ("0 0 y 0 1 1 -5", "line 1: a count"),
             ("0 0 y nan 1 1 5", "line 1: the bounds"),
+            ("0 0 y low 1 1 5", "line 1: the bound 'low' is not a number"),
             ("name,min,max", "line 1: it does not start"),
         ],
     )

@@ -144,19 +144,17 @@ def test_a_tree_deeper_than_paths_descriptors_and_recursion_allow(tmp_path):
     assert (result["files"], result["folders"], result["unreadable"]) == (depth, 3 * depth + 1, 0)
 
 
-def test_a_folder_that_moves_cannot_lead_the_walk_outside(tmp_path, monkeypatch):
+def test_a_folder_that_moves_cannot_lead_the_walk_outside(tmp_path):
     for branch in "ab":
         make(tmp_path / "root" / branch / "1" / "2" / "file", 1)
         make(tmp_path / "outside" / branch / "file", 1000)
-    monkeypatch.setattr(tree, "_MOST_OPEN", 2)
-    monkeypatch.setattr(tree, "_BATCH", 1)
     first = os.listdir(tmp_path / "root")[0]
 
     def move(files, _):
         if files:
             (tmp_path / "root" / first).rename(tmp_path / "outside" / "moved")
 
-    walked = tree.measure(str(tmp_path / "root"), progress=move)
+    walked = tree.measure(str(tmp_path / "root"), progress=move, max_open=2, batch_size=1)
     assert (walked.total_bytes, walked.unreadable) == (1, 1) and "moved" in walked.faults[0][1]
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import ogive
+from ogive._support.errors import OgiveValueError
 from ogive.formats import container
 from tests.helpers.paths import FIXTURES
 from tests.helpers.saved_files import SAVED, signed
@@ -163,7 +164,7 @@ def test_wrong_fields_under_a_right_checksum_are_refused_or_harmless(path):
             parent[key] = wrong
             try:
                 loaded = ogive.from_bytes(container.pack(kind, fields))
-            except ValueError as error:
+            except OgiveValueError as error:
                 assert "corrupted" in str(error)
                 refused += 1
             else:

@@ -4,6 +4,7 @@ import json
 import logging
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import onnx
@@ -353,6 +354,14 @@ class TestCommand:
         result = self.calibrate(*arguments)
         assert (result.exit_code, result.stderr.count("\n")) == (1, 1) and message in result.stderr
         assert not (tmp_path / "out.onnx").exists()
+
+    def test_a_batch_with_a_damaged_array_header_is_named(self, tmp_path):
+        header = b"{'descr': '<f4', 'shape': (3,"
+        with zipfile.ZipFile(tmp_path / "data" / "5.npz", "w") as archive:
+            archive.writestr("x.npy", b"\x93NUMPY\1\0" + bytes([len(header), 0]) + header)
+        result = self.calibrate()
+        assert (result.exit_code, result.stderr.count("\n")) == (1, 1)
+        assert "5.npz: this cannot be read as a .npz file" in result.stderr
 
     @pytest.mark.parametrize("damage", ["cut", "objects", "lengths"])
     def test_a_bad_batch_file_is_named(self, tmp_path, damage):

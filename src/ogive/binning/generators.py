@@ -27,8 +27,8 @@ def generate_boundaries(sketch: QuantileSketch, k: int) -> Array:
     hint = max(k, 2)
     if size <= hint:
         return from_lanes(summary.values.copy(), dtype)
-    share = float(np.float32(summary.widest_gap() / summary.weight + 1 / k))
-    widest = summary.weight * max(1 / hint, share)
+    fraction = float(np.float32(summary.widest_gap() / summary.weight + 1 / k))
+    widest = summary.weight * max(1 / hint, fraction)
     up_to = summary.ranks[:, UP_TO]
     below = np.ascontiguousarray(summary.ranks[:, BELOW])
     # Each entry that is passed earns `hint` and each that is kept costs `size`, so enough are kept.

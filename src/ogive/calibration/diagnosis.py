@@ -16,7 +16,7 @@ from ogive.calibration.methods import Method
 from ogive.calibration.observed import Observed
 from ogive.calibration.table import INFINITIES, MINUS_INFINITIES, NANS
 
-# The bulk is what remains of the values other than zero without this share, the largest.
+# The bulk is what remains of the values other than zero without this fraction, the largest.
 _TAIL = 0.001
 # The extremes are outliers if they lie this many times further out than the bulk ends.
 _OUTLYING = 8
@@ -27,7 +27,7 @@ class Diagnosis:
     """One tensor's prospects. With channels, counts and errors are summed and ranges joined.
 
     `min` and `max` are the finite extremes, and `range_min` and `range_max` what the method chose.
-    `clipped` is the share of the values that lie more than half a step beyond the outer levels.
+    `clipped` is the fraction of the values that lie more than half a step beyond the outer levels.
     `snr` is the predicted signal-to-noise ratio in decibels. `bulk_snr` leaves out the largest 0.1%
     of the values, whose power can hide the ruin of the rest. These three leave out masks and what
     is not finite. With no finite value, every float here is NaN.

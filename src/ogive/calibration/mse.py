@@ -17,9 +17,9 @@ from ogive.arrays.dtypes import Array
 from ogive.calibration.cells import UniformCells
 from ogive.calibration.grid import Grid
 
-# Errors that differ by less than this share are ties, which end the search.
+# Errors that differ by less than this fraction are ties, which end the search.
 _TOLERANCE = 0.001
-# Rounding, as a share of the sum of squares.
+# Rounding, as a fraction of the sum of squares.
 _NOISE = 1e-13
 _FIRST_SCALES = 17
 _SPLIT = 4
@@ -162,20 +162,20 @@ def _neighbours(rows: Array) -> Array:
 def least_error(cells: UniformCells, grid: Grid) -> tuple[float, float]:
     """The ends of the best grid, or the extremes if no grid is better than theirs."""
     low, high = cells.extremes
-    whole = grid.fit(low, high)
+    full = grid.fit(low, high)
     unit = cells.unit
-    if low == high or whole.scale <= grid.min_scale:
+    if low == high or full.scale <= grid.min_scale:
         return low, high
     cells = cells.in_units(unit)
-    whole_scale = whole.scale / unit
+    full_scale = full.scale / unit
     cells = cells._replace(counts=cells.counts / cells.counts.max())
-    if _lies_on_levels(cells, whole_scale, grid.ends(whole)):
+    if _lies_on_levels(cells, full_scale, grid.ends(full)):
         return low, high
     # Rounding the zero point moves the levels, which can cost the whole range one of them.
-    search = _Search(cells, grid, whole_scale * grid.steps / (grid.steps - 1))
+    search = _Search(cells, grid, full_scale * grid.steps / (grid.steps - 1))
     scale, zero = search.run(grid.min_scale / unit)
     found = -zero * scale * unit, (grid.steps - zero) * scale * unit
-    is_better = search.beats(whole_scale, whole.zero_point - grid.lowest)
+    is_better = search.beats(full_scale, full.zero_point - grid.lowest)
     return found if is_better and np.isfinite(found).all() else (low, high)
 
 

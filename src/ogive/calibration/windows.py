@@ -176,7 +176,7 @@ def central(counts: Array, threshold: float) -> Window:
     """The bins that leave out less than half of `1 - threshold` on each side."""
     running = np.cumsum(counts)
     tail = (1 - threshold) / 2
-    shares = running / running[-1]
-    first = int(np.searchsorted(shares, tail))
-    last = min(int(np.searchsorted(shares, 1 - tail, "right")), counts.size - 1)
+    fractions = running / running[-1]
+    first = int(np.searchsorted(fractions, tail))
+    last = min(int(np.searchsorted(fractions, 1 - tail, "right")), counts.size - 1)
     return first, last - first + 1

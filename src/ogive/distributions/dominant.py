@@ -14,7 +14,7 @@ from ogive.distributions import blocks
 from ogive.distributions.summary import Summary
 from ogive.distributions.tails import Summaries
 
-# Below this share, the other values of a block are worth a summary of their own.
+# Below this fraction, the other values of a block are worth a summary of their own.
 _LIGHT_ENOUGH = 0.4
 _DEEPEST = 2
 # In a long block, a probe often saves summarising it twice. The bound does not rest on it.
@@ -63,7 +63,7 @@ def thinned(summary: Summary, gap: float, bins: int) -> Summary:
 
 
 def _dominant(summary: Summary, bins: int) -> tuple[Array, float]:
-    """The values that would get bins of their own, in order, and the share that they leave."""
+    """The values that would get bins of their own, in order, and the fraction that they leave."""
     heavy = summary.heaviest(bins)
     light = summary.weight_without(heavy) / summary.weight if heavy.size else 1.0
     return summary.values[np.sort(heavy)], light

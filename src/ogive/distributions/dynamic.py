@@ -214,7 +214,7 @@ def _moved(part: Gridded, own: Totals, grid: Grid, totals: Totals) -> tuple[Cell
 
 
 def _final_edges(low: Number, high: Number, count: int, dtype: DType) -> Array:
-    """Equal edges whose ends are exact: whole numbers where float64 would round them."""
+    """Equal edges whose ends are exact: integers where float64 would round them."""
     if is_time(dtype) or (dtype.kind != "f" and max(-low, high) > EXACT_IN_FLOAT64):
         edges = edge_rules.whole_edges(int(low), int(high), count, lane_dtype(dtype))
         return from_lanes(edges, dtype)

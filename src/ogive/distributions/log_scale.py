@@ -40,7 +40,7 @@ def roots(scale: int) -> Array:
 
 @functools.cache
 def width(scale: int) -> float:
-    """How much greater a bucket's outer edge is than its inner one, as a share of that."""
+    """How much greater a bucket's outer edge is than its inner one, as a fraction of that."""
     if scale <= 0:
         return math.inf if scale == COARSEST else 2.0 ** (1 << -scale) - 1
     return math.ldexp(int(roots(scale)[1]) + 1, -MANTISSA_BITS) - 1
@@ -64,8 +64,8 @@ def keys_of(floats: Array, scale: int) -> Array:
     """Each finite float's key."""
     fine = max(scale, 0)
     mantissas, exponents = np.frexp(floats.astype(FLOAT64, copy=False))
-    whole = (np.abs(mantissas) * 2.0 ** (MANTISSA_BITS + 1)).astype(INT64)
-    indices = ((exponents.astype(INT64) - 1) << fine) + roots(fine).searchsorted(whole)
+    integers = (np.abs(mantissas) * 2.0 ** (MANTISSA_BITS + 1)).astype(INT64)
+    indices = ((exponents.astype(INT64) - 1) << fine) + roots(fine).searchsorted(integers)
     return coarsened((indices + bias(fine)) * np.sign(mantissas).astype(INT64), fine - scale)
 
 

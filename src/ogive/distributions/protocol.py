@@ -46,7 +46,7 @@ class Distribution(Protocol):
         """The least value whose `cdf` reaches `q`, within the class's bound."""
 
     def cdf(self, x: Any) -> Any:
-        """The share of the weight at or below `x`, within the class's bound."""
+        """The fraction of the weight at or below `x`, within the class's bound."""
 
     def to_bytes(self) -> bytes:
         """The whole state, for `ogive.from_bytes`."""

@@ -106,8 +106,8 @@ class Contents(NamedTuple):
 def _regular_edges(low: float, high: float, count: int) -> Array:
     """As boost-histogram computes them, which differs from NumPy in the last bit."""
     with np.errstate(all="ignore"):
-        shares = np.arange(count + 1) / count
-        return (1 - shares) * low + shares * (low + (high - low))
+        fractions = np.arange(count + 1) / count
+        return (1 - fractions) * low + fractions * (low + (high - low))
 
 
 def _axis_to_uhi(edges: Array) -> dict[str, Any]:
@@ -159,11 +159,11 @@ def _read(saved: Mapping[str, Any]) -> Contents:
     if storage["type"] == "weighted":
         squares = np.pad(_read_sums(storage, "variances", size), absent).astype(FLOAT64)
     # Other libraries count in floats too.
-    whole = bool((weights < 2**63).all() and (weights == np.floor(weights)).all())
-    poisson = whole and (squares is None or np.array_equal(squares, weights))
+    are_integers = bool((weights < 2**63).all() and (weights == np.floor(weights)).all())
+    poisson = are_integers and (squares is None or np.array_equal(squares, weights))
     weighted = bool(ours.get("weighted", False)) or not poisson
     weights = weights.astype(
-        INT64 if whole and (not weighted or storage["type"] == "int") else FLOAT64
+        INT64 if are_integers and (not weighted or storage["type"] == "int") else FLOAT64
     )
     nan_count = ours.get("nan_count", 0)
     if not isinstance(nan_count, int | np.integer) or nan_count < 0:

@@ -41,6 +41,8 @@ def write_dump(records: dict[str, Record]) -> str:
 
 
 def read_dump(data: bytes, delimiter: str | None) -> dict[str, Record]:
+    if delimiter == "":
+        raise OgiveValueError("delimiter must not be empty; None splits at white space")
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:

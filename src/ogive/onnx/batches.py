@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -109,16 +108,17 @@ class Batches:
 
 
 def _read_file(path: str) -> dict[str, Array]:
-    with open(path, "rb") as file, Stamp.of(file).guarding(path):
-        try:
-            if not zipfile.is_zipfile(file):
-                raise OgiveValueError("it is not a whole zip archive")
-            check_one_zip_file(path)
-            file.seek(0)
-            with np.load(file, allow_pickle=False) as archive:
-                return dict(archive)
-        except (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-            raise OgiveValueError(f"this cannot be read as a .npz file: {error}") from error
+    with (
+        open(path, "rb") as file,
+        Stamp.of(file).guarding(path),
+        failing_as("this cannot be read as a .npz file"),
+    ):
+        if not zipfile.is_zipfile(file):
+            raise OgiveValueError("it is not a whole zip archive")
+        check_one_zip_file(path)
+        file.seek(0)
+        with np.load(file, allow_pickle=False) as archive:
+            return dict(archive)
 
 
 def _checked_input(name: str, value: Any, kind: onnx.TypeProto) -> Any:

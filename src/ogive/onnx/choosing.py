@@ -37,7 +37,7 @@ def objection(
 
 
 def noise(layer: Layer, diagnoses: Mapping[str, Diagnosis], weight_snr: float) -> float:
-    """The predicted noise of all that the layer rounds, each as a share of its own power."""
+    """The predicted noise of all that the layer rounds, each as a fraction of its own power."""
     tensors = [diagnoses[name] for name in layer.tensors]
     if any(each.mask_count or each.infinity_count for each in tensors):
         return math.inf

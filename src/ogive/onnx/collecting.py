@@ -76,7 +76,8 @@ def collect(
 
 def saved_statistics(given: Any, graph: Graph, names: list[str]) -> Calibrator:
     is_path = isinstance(given, str | os.PathLike)
-    calibrator, where = (load(given), f"{os.fsdecode(given)}: ") if is_path else (given, "")
+    calibrator = load(given) if is_path else given
+    where = f"{os.fsdecode(given)}: " if is_path else ""
     if not isinstance(calibrator, Calibrator):
         kind = type(calibrator).__name__
         refusal = OgiveValueError if is_path else OgiveTypeError

@@ -14,7 +14,7 @@ class Quantization:
     """The report on a model that `quantize` wrote. It is not constructed directly.
 
     `cosine` and `snr` (in decibels) compare all the values of an output with the float model's, on
-    the held-out batches, and are the worst of `outputs`. `work_share` is the share of the
+    the held-out batches, and are the worst of `outputs`. `work_share` is the fraction of the
     multiplications in MatMul, Gemm and Conv nodes that are quantized, and `weight_share` that of
     their weights. What could not be measured is None. `left_out` gives the reason for each such
     node that stays in float. `tensors` is the diagnosis, worst first.

@@ -19,7 +19,7 @@ _PREFIX = re.compile(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ")
 
 @contextlib.contextmanager
 def failing_as(what: str) -> Iterator[None]:
-    """The exceptions of onnx and onnxruntime share no base but `Exception`."""
+    """For calls that parse or run a user's file, whose exceptions have no base but `Exception`."""
     try:
         yield
     except (OSError, MemoryError):

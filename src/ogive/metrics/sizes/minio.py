@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import operator
 from collections.abc import Iterable, Mapping, Set
@@ -32,14 +33,7 @@ class _FixedTable(IntervalHistogram):
     @classmethod
     def from_slots(cls, slots: Iterable[int]) -> Self:
         """A histogram that holds the counts of MinIO's slots, or of `to_slots()`. None is lost."""
-        try:
-            if isinstance(slots, Mapping | Set):  # these would give keys, or no order
-                raise TypeError
-            counts = [operator.index(count) for count in slots]
-        except TypeError:
-            raise OgiveTypeError(
-                f"slots must be a sequence of integers, not {slots!r:.80}"
-            ) from None
+        counts = _integers(slots)
         if len(counts) not in cls._LAYOUTS:
             wanted = " or ".join(map(str, cls._LAYOUTS))
             raise OgiveValueError(f"slots must have {wanted} counts, not {len(counts)}")
@@ -106,3 +100,10 @@ class VersionHistogram(_FixedTable):
         ("GREATER_THAN_10000", 10_000, INT64_MAX),
     )
     _LAYOUTS: ClassVar = {7: range(7)}
+
+
+def _integers(slots: Iterable[int]) -> list[int]:
+    if not isinstance(slots, Mapping | Set):  # these would give keys, or no order
+        with contextlib.suppress(TypeError):
+            return [operator.index(count) for count in slots]
+    raise OgiveTypeError(f"slots must be a sequence of integers, not {slots!r:.80}")

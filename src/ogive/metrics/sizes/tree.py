@@ -15,8 +15,6 @@ from ogive.metrics.export.naming import encodable
 from ogive.metrics.sizes.minio import SizeHistogram
 
 MOST_FAULTS = 20
-_MOST_OPEN = 16
-_BATCH = 4096
 
 
 @dataclass
@@ -54,9 +52,15 @@ def measure(
     path: str,
     one_file_system: bool = False,
     progress: Callable[[int, int | None], None] = lambda *_: None,
+    *,
+    max_open: int = 16,
+    batch_size: int = 4096,
 ) -> Tree:
-    """Walk the folder `path`. Only a failure to open that one raises."""
-    walk = _Walk(Tree(encodable(path)), one_file_system, progress)
+    """Walk the folder `path`. Only a failure to open that one raises.
+
+    Only the deepest `max_open` folders stay open, and files are counted `batch_size` at a time.
+    """
+    walk = _Walk(Tree(encodable(path)), one_file_system, progress, max_open, batch_size)
     try:
         walk.enter(path, os.open(path, os.O_RDONLY | os.O_DIRECTORY))
         while walk.stack:
@@ -76,11 +80,18 @@ class _Walk:
     """
 
     def __init__(
-        self, tree: Tree, one_file_system: bool, progress: Callable[[int, int | None], None]
+        self,
+        tree: Tree,
+        one_file_system: bool,
+        progress: Callable[[int, int | None], None],
+        max_open: int,
+        batch_size: int,
     ) -> None:
         self.tree = tree
         self._one_file_system = one_file_system
         self._progress = progress
+        self._max_open = max_open
+        self._batch_size = batch_size
         self.stack: list[_Folder] = []
         self._identities: set[tuple[int, int]] = set()
         self._sizes: list[int] = []
@@ -116,8 +127,8 @@ class _Walk:
         self._identities.add(identity)
         self.tree.folders += 1
         folder.subfolders = self._read(descriptor, len(self.stack))
-        if len(self.stack) > _MOST_OPEN:
-            above = self.stack[-1 - _MOST_OPEN]
+        if len(self.stack) > self._max_open:
+            above = self.stack[-1 - self._max_open]
             if above.descriptor is not None:
                 above.subfolders = iter(list(above.subfolders))
                 above.close()
@@ -157,7 +168,7 @@ class _Walk:
             self._sizes.append(status.st_size)
             if status.st_nlink > 1:
                 self.tree.hard_linked += 1
-            if len(self._sizes) >= _BATCH:
+            if len(self._sizes) >= self._batch_size:
                 self.flush()
         elif stat.S_ISLNK(status.st_mode):
             self.tree.symbolic_links += 1
