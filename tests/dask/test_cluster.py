@@ -428,7 +428,7 @@ def test_a_bad_file_stops_the_run_as_in_one_process(client, tables, text):
     Path("16.csv").write_text(text)
     Path("kept").write_text("as before")
     for command in (["describe"], ["bins", "fit"], ["bins", "apply", "bins.json"]):
-        arguments = *command, *tables, "-o", "kept"
+        arguments = *command, *tables, "--force", "-o", "kept"
         check_refused(result := on(client, *arguments), "16.csv: ")
         assert result.stderr == run(*arguments).stderr
         assert Path("kept").read_text() == "as before"

@@ -9,10 +9,11 @@ import random
 
 import numpy as np
 import pytest
+from safetensors.numpy import save as safetensors_bytes
 
 import ogive
 from tests.helpers.saved_files import SAVED, signed
-from tests.helpers.untidy import FORMS, NOTED, safetensors_bytes
+from tests.helpers.untidy import FORMS, NOTED
 
 ROUNDS = int(os.environ.get("OGIVE_FUZZ_ROUNDS", 600))
 PIECES = [
