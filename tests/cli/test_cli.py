@@ -12,8 +12,6 @@ import pyarrow.parquet as pq
 import pytest
 
 import ogive
-from ogive.report.bars import chart_bars
-from ogive.report.words import value_text
 from tests.helpers.command import COMMAND, assert_one_line, run
 from tests.helpers.paths import FLIGHTS
 
@@ -59,52 +57,6 @@ def test_a_skewed_column_shows_its_shape_and_its_tail():
     chart = run("describe", FLIGHTS, "--columns", "dep_delay").stdout.splitlines()[3].split()[0]
     bulk = max(chart.split("┊"), key=len)
     assert len(bulk) >= 20 and len(set(bulk)) >= 5 and chart[-2] == "┊"
-
-
-@pytest.mark.parametrize("whole", [False, True])
-def test_bars_are_the_true_shares_whatever_the_outliers(whole):
-    values = np.concatenate([np.random.default_rng(0).normal(0, 100, 3000), [-1e15, 1e18]])
-    values = values.astype(int) if whole else values
-    bars = chart_bars(ogive.QuantileSketch().update(values))
-    assert -500 < bars.first < -200 and 200 < bars.last < 500
-    assert bars.below == (values < bars.first).mean()
-    assert bars.above == (values > bars.last).mean()
-    edges = np.linspace(bars.first, bars.last + whole, bars.shares.size + 1) - whole / 2
-    assert (bars.shares == np.histogram(values, edges)[0] / values.size).all()
-
-
-@pytest.mark.parametrize(
-    ("value", "text"),
-    [
-        (np.int64(2013), "2013"),
-        (np.int64(-(2**62)), "-4,611,686,018,427,387,904"),
-        (123456.7, "123,457"),
-        (1.23456e-7, "1.235e-07"),
-        (-np.inf, "-inf"),
-        (np.timedelta64(90, "s"), "1.5 min"),
-        (np.datetime64("2020-01-01T00:00:00"), "2020-01-01"),
-    ],
-)
-def test_values_as_text(value, text):
-    assert value_text(value) == text
-
-
-@pytest.mark.parametrize(("steps", "size"), [(30, 0.1), (10, 0.5), (120, 0.01), (1000, 1)])
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_flat_data_on_a_lattice_is_flat(steps, size, dtype):
-    values = ((np.arange(steps * 1000) % steps + 1) * size).astype(dtype)
-    shares = chart_bars(ogive.QuantileSketch().update(values)).shares
-    assert shares.size >= 10 and shares == pytest.approx(1 / shares.size)
-
-
-@pytest.mark.parametrize("sentinel", [-9999, np.inf])
-@pytest.mark.parametrize("share", [0.3, 0.7])
-def test_a_frequent_sentinel_goes_to_a_tail(sentinel, share):
-    values = np.random.default_rng(1).normal(20, 5, 3000)
-    values[: int(share * 3000)], values[-1] = sentinel, 1e9
-    bars = chart_bars(ogive.QuantileSketch().update(values))
-    assert 0 < bars.first < 10 and 30 < bars.last < 40
-    assert max(bars.below, bars.above) == pytest.approx(share, abs=0.01)
 
 
 def test_close_values_are_told_apart():

@@ -9,7 +9,7 @@ from ogive._support.errors import OgiveValueError
 from ogive._support.wording import counted, printable
 from ogive.cli import kinds
 from ogive.cli.cluster import Scheduler, Workers, readers_for
-from ogive.cli.console import errors_as_one_line, print_notes, print_rich, progress_bar
+from ogive.cli.console import errors_as_one_line, print_lines, print_notes, print_rich, progress_bar
 from ogive.cli.options import Paths, Threads, Weights, input_files, reads_tables, split_names
 from ogive.cli.outputs import Force, Output, guarded
 from ogive.cli.parsing import Command
@@ -78,7 +78,7 @@ def fit(
                 )
             replace_file(output, bins.to_json().encode())
             commit()
-            print_rich(lambda _: render(bins, described))
+            print_rich(render(bins, described))
         print_notes(described.notes)
 
 
@@ -98,8 +98,6 @@ def apply(
     options: ReadOptions,
 ) -> None:
     """Write the table with each binned column replaced by its codes."""
-    from rich.text import Text
-
     from ogive.binning.bins import Bins
 
     with errors_as_one_line():
@@ -124,5 +122,5 @@ def apply(
                 f"{counted(rows, 'row')}, with {counted(len(bins.columns), 'column')} coded as "
                 f"{bins.dtype} and {bins.max_bins} for missing, in {printable(output)}"
             )
-            print_rich(lambda _: Text(summary))
+            print_lines(lambda _: [summary])
         print_notes(notes)

@@ -6,7 +6,7 @@ import typer
 
 from ogive._support.errors import OgiveValueError
 from ogive.cli import kinds
-from ogive.cli.console import errors_as_one_line, print_json, print_notes, print_rich, progress_bar
+from ogive.cli.console import errors_as_one_line, print_json, print_lines, print_notes, progress_bar
 from ogive.cli.options import AsJson, Html, Threads
 from ogive.cli.outputs import Force, Output, guarded, optional
 from ogive.formats.destinations import same_file
@@ -131,7 +131,7 @@ def calibrate(
             if as_json:
                 print_json(result.to_dict())
             else:
-                print_rich(lambda _: calibration.render_quantization(result, output))
+                print_lines(lambda screen: calibration.quantization_lines(result, output, screen))
         print_notes(result.notes)
 
 
@@ -142,4 +142,4 @@ def print_diagnosis(tensors: "list[Diagnosis]", as_json: bool) -> None:
     if as_json:
         print_json({"method": "mse", "tensors": [each.to_dict() for each in tensors]})
     else:
-        print_rich(lambda _: calibration.render_tensors(tensors))
+        print_lines(lambda screen: calibration.tensor_lines(tensors, screen))

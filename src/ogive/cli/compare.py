@@ -8,7 +8,7 @@ import typer
 from ogive._support.errors import OgiveValueError
 from ogive._support.wording import counted, listed, printable
 from ogive.cli import kinds
-from ogive.cli.console import errors_as_one_line, print_json, print_rich, progress_bar
+from ogive.cli.console import errors_as_one_line, print_json, print_lines, progress_bar
 from ogive.cli.options import (
     AsJson,
     Columns,
@@ -53,7 +53,8 @@ def compare(
     options: ReadOptions,
 ) -> None:
     """Show how each column's distribution has changed from A to B, worst first."""
-    from ogive.report.comparison import render
+    from ogive.report import plain, terminal
+    from ogive.report.view import ComparisonView
     from ogive.tables import comparison
 
     with errors_as_one_line():
@@ -76,15 +77,16 @@ def compare(
                         )
                 sides.append(side)
             compared = comparison.compare(sides, (first, second), names)
+            view = ComparisonView(compared, [side.notes for side in sides])
             if html is not None:
                 from ogive.report.html import comparison_page
 
-                replace_file(html, comparison_page(compared))
+                replace_file(html, comparison_page(view))
             commit()
             if as_json:
-                print_json(compared.to_dict())
+                print_json(plain.comparison_document(view))
             else:
-                print_rich(lambda out: render(compared, out.width))
+                print_lines(lambda screen: terminal.comparison_lines(view, screen))
     if fail_above is not None and (
         failed := [s.name for s in compared.shifts if s.worst > fail_above]
     ):

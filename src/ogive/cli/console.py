@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import json
 import os
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -17,11 +17,15 @@ from ogive._support.errors import OgiveError
 from ogive._support.wording import printable
 
 if TYPE_CHECKING:
+    from rich.console import Console, RenderableType
+
+    from ogive.report.screen import Screen
+    from ogive.report.view import DescriptionView
     from ogive.tables.describe import Progress
-    from ogive.tables.description import Description
 
 _QUIET_SECONDS = 0.5
 _LONGEST_MESSAGE = 600
+_MOST_JSON_IN_MEMORY = 16 << 20
 
 
 @contextlib.contextmanager
@@ -45,7 +49,9 @@ def errors_as_one_line() -> Iterator[None]:
 @contextlib.contextmanager
 def progress_bar(doing: str = "Reading", in_bytes: bool = True) -> Iterator[Progress]:
     """A bar on standard error, which appears only on a terminal, and only if the work is long."""
-    begun, done, on_terminal = time.monotonic(), 0, sys.stderr.isatty()
+    begun = time.monotonic()
+    done = 0
+    on_terminal = sys.stderr.isatty()
     bar: Any = None
 
     def advance(more: int, total: int | None) -> None:
@@ -73,55 +79,76 @@ def progress_bar(doing: str = "Reading", in_bytes: bool = True) -> Iterator[Prog
             bar.stop()
 
 
-def print_json(fields: dict[str, Any]) -> None:
-    print(json.dumps(fields, allow_nan=False), flush=True)
+def print_json(document: dict[str, Any]) -> None:
+    """Print all of the document or none of it. A long one waits in a temporary file."""
+    from ogive.report.plain import json_pieces
+
+    with tempfile.SpooledTemporaryFile(_MOST_JSON_IN_MEMORY) as spool:
+        try:
+            for piece in json_pieces(document):
+                spool.write(piece.encode("ascii"))
+            spool.seek(0)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, "a temporary file for the JSON") from error
+        while block := spool.read(1 << 16):
+            sys.stdout.write(block.decode("ascii"))
+    print(flush=True)
 
 
-def print_description(description: Description, quantiles: Sequence[float], as_json: bool) -> None:
+def print_description(view: DescriptionView, as_json: bool) -> None:
     if as_json:
-        print_json(description.to_dict(quantiles))
-        return
-    from ogive.report import terminal
+        from ogive.report.plain import description_document
 
-    print_rich(lambda out: terminal.render(description, quantiles, out.width, glyphs_for(out)))
+        print_json(description_document(view))
+    else:
+        from ogive.report.terminal import description_lines
 
-
-def glyphs_for(console: Any) -> Any:
-    from ogive.report import terminal
-
-    return terminal.BLOCKS if console.encoding.startswith("utf") else terminal.ASCII
+        print_lines(lambda screen: description_lines(view, screen))
 
 
-def print_rich(render: Callable[[Any], Any]) -> None:
-    """Print what `render` makes for the console, within its width and its encoding."""
+def print_lines(draw: Callable[[Screen], Iterable[str]]) -> None:
+    """Print each line as it is drawn, within the terminal's width and its encoding."""
+    from rich.text import Text
+
+    from ogive.report.screen import ASCII, BLOCKS, Screen
+
+    console = _console()
+    encoding = console.encoding
+    if encoding.startswith("utf"):
+        screen = Screen(console.width, BLOCKS, coloured=console.color_system is not None)
+    else:
+        screen = Screen(console.width, ASCII)
+    for line in draw(screen):
+        # Escapes for what the encoding lacks are wider, so must come before the folding.
+        line = _encodable(line, encoding)
+        if screen.measure(line) > screen.width:
+            parts = _laid_out(Text.from_ansi(line), console).splitlines()
+            line = "\n".join(part.rstrip() for part in parts)
+        sys.stdout.write(line + "\n")
+    sys.stdout.flush()
+
+
+def print_rich(renderable: RenderableType) -> None:
+    console = _console()
+    print(_encodable(_laid_out(renderable, console), console.encoding), end="", flush=True)
+
+
+def _console() -> Console:
     from rich.console import Console
-    from rich.text import Text
 
-    console = Console(color_system=None if os.environ.get("NO_COLOR") else "auto")
-    made = render(console)
-    # Escapes for what the encoding lacks are wider, so must come before the layout.
-    is_plain = console.color_system is None or not console.encoding.startswith("utf")
-    if isinstance(made, Text) and is_plain:
-        # Rich's own layout takes a millisecond for every few lines.
-        lines = made.plain.encode(console.encoding, "backslashreplace").decode(console.encoding)
-        print("\n".join(_folded(lines, console)), flush=True)
-        return
+    return Console(color_system=None if os.environ.get("NO_COLOR") else "auto")
+
+
+def _laid_out(renderable: RenderableType, console: Console) -> str:
     with console.capture() as capture:
-        console.print(made, overflow="fold")
-    shown = capture.get().encode(console.encoding, "backslashreplace").decode(console.encoding)
-    print(shown, end="", flush=True)
+        console.print(renderable, overflow="fold")
+    return capture.get()
 
 
-def _folded(text: str, console: Any) -> Iterator[str]:
-    from rich.cells import cell_len
-    from rich.text import Text
-
-    for line in text.split("\n"):
-        if cell_len(line) <= console.width:
-            yield line
-        else:
-            parts = Text(line).wrap(console, console.width, overflow="fold")
-            yield from (part.plain.rstrip() for part in parts)
+def _encodable(text: str, encoding: str) -> str:
+    if text.isascii():
+        return text
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def print_notes(notes: Iterable[str]) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -27,9 +27,13 @@ from ogive.cli.outputs import Force, Output, check_outputs, guarded, optional
 from ogive.cli.parsing import typed_arguments
 from ogive.formats.destinations import same_file
 from ogive.formats.files import replace_files
+from ogive.report.view import DescriptionView
 from ogive.tables import files
 from ogive.tables.description import DEFAULT_QUANTILES, Description
 from ogive.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    from ogive.calibration.diagnosis import Diagnosis
 
 _DEFAULT_QUANTILES = ",".join(map(str, DEFAULT_QUANTILES))
 Quantiles = Annotated[
@@ -140,23 +144,26 @@ def _finish(
     commit: Callable[[], None],
 ) -> None:
     title = os.path.basename(inputs[0].label) + f" and {len(inputs) - 1:,} more" * (len(inputs) > 1)
-    tensors = None if isinstance(result, Description) else result.diagnose()
+    if isinstance(result, Description):
+        shown: DescriptionView | list[Diagnosis] = DescriptionView(result, shares, result.notes)
+    else:
+        shown = result.diagnose()
     contents = {}
     if save is not None:
         contents[save] = result.to_bytes()
     if html is not None:
         from ogive.report.html import description_page, statistics_page
 
-        if tensors is None:
-            contents[html] = description_page(result, shares, title)
+        if isinstance(shown, DescriptionView):
+            contents[html] = description_page(shown, title)
         else:
-            contents[html] = statistics_page(result, tensors, title)
+            contents[html] = statistics_page(result, shown, title)
     replace_files(contents)
     commit()
-    if tensors is None:
-        print_description(result, shares, as_json)
+    if isinstance(shown, DescriptionView):
+        print_description(shown, as_json)
     else:
-        calibrate.print_diagnosis(tensors, as_json)
+        calibrate.print_diagnosis(shown, as_json)
 
 
 def _parse_quantiles(given: list[str] | None) -> list[float]:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ogive.cli.console import errors_as_one_line, glyphs_for, print_json, print_rich, progress_bar
+from ogive.cli.console import errors_as_one_line, print_json, print_lines, progress_bar
 from ogive.cli.options import AsJson, Threads, Weights, input_files, load_description, reads_tables
 from ogive.tables import files
 from ogive.tables.options import ReadOptions
@@ -32,7 +32,8 @@ def hist(
     options: ReadOptions,
 ) -> None:
     """Draw one column's histogram, with exact counts."""
-    from ogive.report.closeup import render
+    from ogive.report import plain, terminal
+    from ogive.report.view import HistView
     from ogive.tables import closeup
     from ogive.tables.closeup_edges import DEFAULT_BINS, Binning
 
@@ -45,8 +46,8 @@ def hist(
                 found = closeup.from_files(
                     inputs, column, weights, binning, options, threads, progress
                 )
-        most = bins or DEFAULT_BINS
+        view = HistView(found, bins or DEFAULT_BINS, found.notes)
         if as_json:
-            print_json(found.to_dict(most))
+            print_json(plain.hist_document(view))
         else:
-            print_rich(lambda out: render(found, most, out.width, glyphs_for(out)))
+            print_lines(lambda screen: terminal.hist_lines(view, screen))

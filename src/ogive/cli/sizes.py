@@ -7,10 +7,9 @@ import typer
 from ogive._support.errors import OgiveValueError
 from ogive.cli.console import (
     errors_as_one_line,
-    glyphs_for,
     print_json,
+    print_lines,
     print_notes,
-    print_rich,
     progress_bar,
 )
 from ogive.cli.options import AsJson
@@ -43,4 +42,4 @@ def sizes(
             typer.echo(report.to_prometheus(tree).encode(), nl=False)  # UTF-8 in any locale
             print_notes(report.fault_notes(tree))
         else:
-            print_rich(lambda out: report.render(tree, out.width, glyphs_for(out)))
+            print_lines(lambda screen: report.lines(tree, screen))

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ogive._support.errors import OgiveValueError
-from ogive.cli.console import errors_as_one_line, glyphs_for, print_json, print_rich, progress_bar
+from ogive.cli.console import errors_as_one_line, print_json, print_lines, progress_bar
 from ogive.cli.options import AsJson, split_names
 from ogive.tables import files
 
@@ -59,9 +59,7 @@ def trace(
         if as_json:
             print_json(report.to_dict(read, found, notes))
         else:
-            print_rich(
-                lambda out: report.render(read, found, notes, top, out.width, glyphs_for(out))
-            )
+            print_lines(lambda screen: report.lines(read, found, notes, top, screen))
 
 
 def _compiled(patterns: list[str], option: str) -> list[re.Pattern[str]]:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-from rich.text import Text
 
 from ogive._support.wording import counted, printable
 from ogive.report.charts import Chart, ends_as_text
@@ -16,33 +15,31 @@ if TYPE_CHECKING:
     from ogive.calibration.calibrator import Calibrator
     from ogive.calibration.diagnosis import Diagnosis
     from ogive.onnx.result import Quantization
+    from ogive.report.screen import Screen
 
-_MOST_TENSORS, _BINS = 12, 64
+_MOST_TENSORS = 12
+_BINS = 64
 
 
 def _decibels(ratio: float) -> str:
     return "exact" if ratio == math.inf else f"{ratio:.1f} dB"
 
 
-def _percent(share: float) -> str:
+def _percent(fraction: float) -> str:
     """Rounded down, so that 100% means all."""
-    return f"{math.floor(share * 1000) / 10:g}%"
+    return f"{math.floor(fraction * 1000) / 10:g}%"
 
 
-def _tensor(tensor: Diagnosis, is_float: bool) -> Text:
-    text = Text(printable(tensor.name), "bold")
-    flags = Text.assemble(*((f"  {flag}", "yellow") for flag in tensor.flags))
-    text = Text.assemble(text, flags, "  (float)" * is_float)
-    if math.isnan(tensor.min):
-        return text.append("\n  no finite value")
-    (_, ratio), *others = figures(tensor)
-    return text.append(f"\n  {ratio}" + "".join(f"  {label} {value}" for label, value in others))
+def _megabytes(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB" if size >= 100_000 else f"{size / 1e3:.1f} kB"
 
 
 def figures(tensor: Diagnosis) -> list[tuple[str, str]]:
-    bulk = f", bulk {tensor.bulk_snr:.1f}" * (tensor.bulk_snr < tensor.snr - 1)
+    ratio = _decibels(tensor.snr)
+    if tensor.bulk_snr < tensor.snr - 1:
+        ratio += f", bulk {tensor.bulk_snr:.1f}"
     return [
-        ("signal to noise", _decibels(tensor.snr) + bulk),
+        ("signal to noise", ratio),
         ("range", f"{tensor.range_min:.3g} to {tensor.range_max:.3g}"),
         ("seen", f"{tensor.min:.3g} to {tensor.max:.3g}"),
         ("clipped", f"{100 * tensor.clipped:.2g}%"),
@@ -52,11 +49,10 @@ def figures(tensor: Diagnosis) -> list[tuple[str, str]]:
 def chart(statistics: Calibrator, tensor: Diagnosis) -> Chart:
     """The finite values in bins over the chosen range, so that the tails are what is clipped."""
     ((_, observed),) = statistics._snapshots([tensor.name])
-    edges, below, total = (
-        np.linspace(tensor.range_min / 2, tensor.range_max / 2, _BINS + 1) * 2,
-        np.zeros(_BINS + 1),
-        0,
-    )
+    # From halves, so that the length of the range does not overflow.
+    edges = np.linspace(tensor.range_min / 2, tensor.range_max / 2, _BINS + 1) * 2
+    below = np.zeros(_BINS + 1)
+    total = 0
     for channel in np.flatnonzero(observed.batches).tolist():
         cells = observed.cells(channel)
         below += cells.weight_below(np.append(edges[:-1], np.nextafter(edges[-1], np.inf)))
@@ -64,43 +60,68 @@ def chart(statistics: Calibrator, tensor: Diagnosis) -> Chart:
     return Chart(edges, [np.diff([0, *below, total]) / total], ends_as_text(edges[0], edges[-1]))
 
 
-def render_tensors(tensors: Sequence[Diagnosis], quantized: Container[str] | None = None) -> Text:
-    lines = [_tensor(t, quantized is not None and t.name not in quantized) for t in tensors]
-    return Text("\n").join(lines)
+def tensor_lines(
+    tensors: Sequence[Diagnosis], screen: Screen, floats: Container[str] = ()
+) -> Iterator[str]:
+    for tensor in tensors:
+        heading = [screen.styled(printable(tensor.name), "bold")]
+        heading += [screen.styled(flag, "yellow") for flag in tensor.flags]
+        if tensor.name in floats:
+            heading.append("(float)")
+        yield "  ".join(heading)
+        if math.isnan(tensor.min):
+            yield "  no finite value"
+        else:
+            (_, ratio), *others = figures(tensor)
+            yield f"  {ratio}" + "".join(f"  {label} {value}" for label, value in others)
 
 
-def _megabytes(size: int) -> str:
-    return f"{size / 1e6:,.1f} MB" if size >= 100_000 else f"{size / 1e3:.1f} kB"
+def float_tensors(result: Quantization) -> set[str]:
+    """The names of the tensors that were not quantized."""
+    return {tensor.name for tensor in result.tensors} - set(result.quantized_tensors)
 
 
-def render_quantization(result: Quantization, path: str) -> Text:
+def quantization_lines(result: Quantization, path: str, screen: Screen) -> Iterator[str]:
     shown = result.tensors[:_MOST_TENSORS]
     heading = f"Tensors, worst first, under {result.method}"
     if len(shown) < len(result.tensors):
         heading += f" ({len(shown)} of {len(result.tensors):,}; --json has them all)"
-    lines = [Text(heading, "underline"), render_tensors(shown, {*result.quantized_tensors}), Text()]
+    yield screen.styled(heading, "underline")
+    yield from tensor_lines(shown, screen, float_tensors(result))
+    yield ""
     if result.left_out:
-        lines.append(Text("Left in float", "underline"))
+        yield screen.styled("Left in float", "underline")
         for name, reason in result.left_out.items():
-            lines.append(Text.assemble((printable(name), "bold"), f"\n  {reason}"))
-        lines.append(Text())
-    return Text("\n").join([*lines, *map(Text, summary(result, path))])
+            yield screen.styled(printable(name), "bold")
+            yield f"  {printable(reason)}"
+        yield ""
+    yield from summary(result, path)
 
 
 def summary(result: Quantization, path: str) -> list[str]:
-    nodes = counted(len(result.quantized) + len(result.left_out), "MatMul and Conv node")
-    shares = (result.work_share, "work"), (result.weight_share, "weights")
-    parts = [f"{_percent(share)} of the {what}" for share, what in shares if share is not None]
-    lines = [
+    wrote = (
         f"Wrote {printable(path)}: {_megabytes(result.quantized_bytes)}, from "
         f"{_megabytes(result.float_bytes)}, calibrated on "
-        f"{counted(result.calibration_batches, 'batch', 'batches')}",
-        f"Quantized {len(result.quantized):,} of {nodes}" + ": " * bool(parts) + ", ".join(parts),
+        f"{counted(result.calibration_batches, 'batch', 'batches')}"
+    )
+    nodes = counted(len(result.quantized) + len(result.left_out), "MatMul and Conv node")
+    quantized = f"Quantized {len(result.quantized):,} of {nodes}"
+    fractions = {"work": result.work_share, "weights": result.weight_share}
+    parts = [
+        f"{_percent(fraction)} of the {what}"
+        for what, fraction in fractions.items()
+        if fraction is not None
     ]
-    batches = counted(result.held_out_batches, "held-out batch", "held-out batches")
+    if parts:
+        quantized += ": " + ", ".join(parts)
+    lines = [wrote, quantized]
+    batches = "the calibration batch"
+    if result.held_out_batches:
+        batches = counted(result.held_out_batches, "held-out batch", "held-out batches")
     for name, score in result.outputs.items():
-        of = f" for {printable(name)}" * (len(result.outputs) > 1)
-        on = batches if result.held_out_batches else "the calibration batch"
         cosine = math.floor(score["cosine"] * 1e5) / 1e5
-        lines.append(f"Cosine {cosine:.5f}, signal to noise {_decibels(score['snr'])}{of}, on {on}")
+        line = f"Cosine {cosine:.5f}, signal to noise {_decibels(score['snr'])}"
+        if len(result.outputs) > 1:
+            line += f" for {printable(name)}"
+        lines.append(f"{line}, on {batches}")
     return lines

@@ -1,35 +1,139 @@
-"""Results as plain data that strict JSON can hold."""
+"""Views as plain data that strict JSON can hold, and as JSON.
+
+A document is a dict of plain data, in which a generator may stand for a list.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import json
+import math
+from collections.abc import Iterator, Sequence
+from types import GeneratorType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ogive.arrays.plain import plain_value
+from ogive.report.view import ComparisonView, DescriptionView, HistView, ShiftView
 
 if TYPE_CHECKING:
     from ogive.tables.description import Description
 
+Document = dict[str, Any]
+
+_ENCODER = json.JSONEncoder(allow_nan=False, check_circular=False)
+_PLAIN_TYPES = frozenset({str, int, bool, type(None)})
+_HIST_FIGURES = ("name", "type", "count", "missing", "strays", "frequent")
+
 
 def description_dict(description: Description, quantiles: Sequence[float]) -> dict[str, Any]:
-    def table(each: Description) -> dict[str, Any]:
-        columns = [_plain(each[name].figures(quantiles)) for name in each]
-        return {"rows": each.rows, "columns": columns}
+    return _filled(description_document(DescriptionView(description, quantiles, description.notes)))
 
-    whole = table(description) | {"notes": description.notes}
-    if description.by is None:
-        return whole
-    groups = [{"value": label} | table(each) for label, each in description.groups.items()]
-    return whole | {"by": description.by, "groups": groups}
+
+def description_document(view: DescriptionView) -> Document:
+    document = _table(view) | {"notes": view.notes}
+    if view.by is not None:
+        document["by"] = view.by
+        document["groups"] = ({"value": each.label} | _table(each.table) for each in view.groups())
+    return document
+
+
+def _table(view: DescriptionView) -> Document:
+    return {"rows": view.rows, "columns": (_plain(column.figures) for column in view.columns())}
+
+
+def comparison_document(view: ComparisonView) -> Document:
+    return {
+        "files": list(view.labels),
+        "rows": list(view.rows),
+        "columns": (_shift(shift) for shift in view.shifts()),
+        "notes": view.notes,
+    }
+
+
+def _shift(shift: ShiftView) -> Document:
+    document: Document = {"name": shift.name, "type": shift.type, "ks": None, "ks_bounds": None}
+    distance = "total_variation" if shift.is_text else "ks"
+    document[distance] = shift.distance
+    document[f"{distance}_bounds"] = None if shift.bounds is None else list(shift.bounds)
+    document["psi"] = shift.psi
+    document["missing"] = shift.missing
+    document["missing_change"] = shift.missing_change
+    document["problem"] = shift.problem
+    return document
+
+
+def hist_document(view: HistView) -> Document:
+    figures = view.column.figures
+    document = {name: _plain(figures[name]) for name in _HIST_FIGURES if name in figures}
+    if view.column.type != "text":
+        document["edges"] = _plain(view.edges)
+        document["counts"] = [_integer_if_exact(count) for count in view.counts]
+        document["below"] = _integer_if_exact(view.below)
+        document["above"] = _integer_if_exact(view.above)
+        document["error"] = _integer_if_exact(view.error)
+    document["notes"] = view.notes
+    return document
+
+
+def _integer_if_exact(weight: float) -> float:
+    return int(weight) if weight == int(weight) else float(weight)
 
 
 def _plain(figure: Any) -> Any:
+    """The commonest cases come first, since a wide table has millions of figures."""
+    if type(figure) in _PLAIN_TYPES:
+        return figure
+    if isinstance(figure, float) and math.isfinite(figure):
+        return float(figure)
+    if type(figure) is np.int64:
+        return int(figure)
+    if isinstance(figure, (list, tuple)):
+        return [_plain(value) for value in figure]
     if isinstance(figure, dict):
         return {key: _plain(value) for key, value in figure.items()}
-    if isinstance(figure, list | np.ndarray):
-        return [_plain(value) for value in figure]
-    if figure is None or isinstance(figure, str | bool):
-        return figure
+    if isinstance(figure, np.ndarray):
+        return _plain_array(figure)
+    if isinstance(figure, str):
+        return str(figure)
     return plain_value(figure)
+
+
+def _plain_array(array: np.ndarray[Any, Any]) -> Any:
+    kind = array.dtype.kind
+    if kind in "iu" or (kind == "f" and np.isfinite(array).all()):
+        return array.tolist()
+    return [_plain(value) for value in array]
+
+
+def _filled(document: Document) -> dict[str, Any]:
+    """The document with a list for each generator."""
+    return {
+        key: [_filled(item) for item in value] if isinstance(value, GeneratorType) else value
+        for key, value in document.items()
+    }
+
+
+def json_pieces(document: Document) -> Iterator[str]:
+    """The document as one line of JSON, with a generator's items made and encoded one by one."""
+    if GeneratorType not in map(type, document.values()):
+        yield _ENCODER.encode(document)
+        return
+    before_key = "{"
+    for key, value in document.items():
+        yield f"{before_key}{_ENCODER.encode(key)}: "
+        before_key = ", "
+        if isinstance(value, GeneratorType):
+            yield from _list_pieces(value)
+        else:
+            yield _ENCODER.encode(value)
+    yield "}"
+
+
+def _list_pieces(documents: Iterator[Document]) -> Iterator[str]:
+    yield "["
+    for index, document in enumerate(documents):
+        if index:
+            yield ", "
+        yield from json_pieces(document)
+    yield "]"

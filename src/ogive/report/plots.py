@@ -25,22 +25,25 @@ def plot(distribution: Any, ax: Any, cumulative: bool, style: dict[str, Any]) ->
         ax = pyplot.gca()
     if (chart := of_distribution(distribution)) is None:
         return ax
-    edges, (shares,) = chart.edges, chart.series
-    labels = ["seconds"] * (edges.dtype.kind == "m") + [f"not shown: {chart.outside}"] * bool(
-        chart.outside
-    )
+    edges = chart.edges
+    (fractions,) = chart.series
+    labels = []
     if edges.dtype.kind == "m":
         edges = edges / np.timedelta64(1, "s")
+        labels.append("seconds")
+    if chart.outside:
+        labels.append(f"not shown: {chart.outside}")
     if chart.logarithmic and distribution.min == distribution.max == 0:
         edges = np.zeros_like(edges)
     elif chart.logarithmic:
         _make_logarithmic(ax, edges)
     if cumulative:
-        ax.plot(edges, np.cumsum(shares)[:-1], **style)
+        ax.plot(edges, np.cumsum(fractions)[:-1], **style)
     else:
         # One value makes a bin of no width, which its outline still shows.
         is_filled = bool(edges[-1] > edges[0])
-        ax.stairs(shares[1:-1] * distribution.total_weight, edges, **{"fill": is_filled} | style)
+        weights = fractions[1:-1] * distribution.total_weight
+        ax.stairs(weights, edges, **{"fill": is_filled} | style)
     ax.set_ylabel("cumulative share" if cumulative else "count")
     if labels:
         ax.set_xlabel("; ".join(labels))

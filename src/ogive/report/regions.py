@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from rich.text import Text
-
 from ogive._support.wording import printable
-from ogive.report.terminal import BLOCKS, Glyphs, flow, note_lines
+from ogive.report.screen import GAP, Screen
+from ogive.report.words import shortened
 
 if TYPE_CHECKING:
     from ogive.metrics.traces.region_table import RegionRow, RegionTable
@@ -29,49 +28,58 @@ def duration_text(nanoseconds: int | None) -> str:
 
 
 def name_text(name: str) -> str:
-    return printable(name[:_LONGEST_NAME]) + "..." * (len(name) > _LONGEST_NAME) or "(no name)"
+    return printable(shortened(name, _LONGEST_NAME)) or "(no name)"
 
 
-def columns(cells: list[str], width: int, style: str = "") -> list[Text]:
+def columns(cells: list[str], width: int) -> list[str]:
     """Lines of as many columns as fit, so that figures stay under their headings."""
-    padded, most = [f" {cell:>{_COLUMN - 1}}" for cell in cells], max(width // _COLUMN, 1)
-    return [Text("".join(padded[at : at + most]), style) for at in range(0, len(cells), most)]
+    padded = [f" {cell:>{_COLUMN - 1}}" for cell in cells]
+    most = max(width // _COLUMN, 1)
+    return ["".join(padded[at : at + most]) for at in range(0, len(cells), most)]
 
 
-def table_lines(table: RegionTable, most: int | None, width: int, glyphs: Glyphs) -> list[Text]:
+def table_lines(table: RegionTable, most: int | None, screen: Screen) -> list[str]:
     """The groups with the greatest total time, first."""
     rows = sorted(table, key=lambda row: (-row.total, -row.count))[:most]
     if not rows:
-        return [Text("No regions")]
-    lines = columns(["count", "total", "p50", "p99", "max"], width, "dim")
-    if len(lines[-1]) + len(_HISTOGRAM) <= width:
-        lines[-1].append(_HISTOGRAM)
+        return ["No regions"]
+    headings = columns(["count", "total", "p50", "p99", "max"], screen.width)
+    if len(headings[-1]) + len(_HISTOGRAM) <= screen.width:
+        headings[-1] += _HISTOGRAM
+    lines = [screen.styled(line, "dim") for line in headings]
     for row in rows:
-        lines += _name_lines(row, width) + _figure_lines(row, width, glyphs)
+        lines += _name_lines(row, screen)
+        lines += _figure_lines(row, screen)
     return lines
 
 
 def plain_table(table: RegionTable) -> str:
-    lines = table_lines(table, None, 100, BLOCKS) + note_lines(table._notes, 100)
-    return "\n".join(line.plain for line in lines)
+    screen = Screen(width=100)
+    return "\n".join([*table_lines(table, None, screen), *screen.note_lines(table._notes)])
 
 
-def _name_lines(row: RegionRow, width: int) -> list[Text]:
-    items = [Text(name_text(row.name), "bold cyan")]
-    items += [Text(printable(part), "dim") for part in (row.location or row.category,) if part]
-    items += [Text(f"{row.incomplete:,} incomplete", "yellow")] * bool(row.incomplete)
-    return flow(items, "  ", width, "")
+def _name_lines(row: RegionRow, screen: Screen) -> list[str]:
+    items = [screen.styled(name_text(row.name), "bold cyan")]
+    if place := row.location or row.category:
+        items.append(screen.styled(printable(place), "dim"))
+    if row.incomplete:
+        items.append(screen.styled(f"{row.incomplete:,} incomplete", "yellow"))
+    return screen.flow(items, indent="")
 
 
-def _figure_lines(row: RegionRow, width: int, glyphs: Glyphs) -> list[Text]:
-    times = row.total if row.histogram else None, row.p50, row.p99, row.max
-    *above, figures = columns([f"{row.count:,}", *map(duration_text, times)], width)
+def _figure_lines(row: RegionRow, screen: Screen) -> list[str]:
+    total = row.total if row.histogram else None
+    times = [duration_text(time) for time in (total, row.p50, row.p99, row.max)]
+    lines = columns([f"{row.count:,}", *times], screen.width)
     if not row.histogram:
-        return [*above, figures]
-    levels, tallest = len(glyphs.heights) - 1, max(row.histogram)
-    bars = "".join(glyphs.heights[n and max(round(levels * n / tallest), 1)] for n in row.histogram)
-    low, high = duration_text(row.edges[0]), duration_text(row.edges[-1])
-    chart = Text.assemble((low, "dim"), " ", (bars, "green"), " ", (high, "dim"))
-    if len(figures) + 2 + len(chart) <= width:
-        return [*above, Text.assemble(figures, "  ", chart)]
-    return [*above, figures, Text.assemble(" " * (width - len(chart)), chart)]
+        return lines
+    low = screen.styled(duration_text(row.edges[0]), "dim")
+    high = screen.styled(duration_text(row.edges[-1]), "dim")
+    bars = screen.styled("".join(screen.upright_bars(row.histogram, max(row.histogram))), "green")
+    chart = f"{low} {bars} {high}"
+    room = screen.width - screen.measure(chart)
+    if len(lines[-1]) + len(GAP) <= room:
+        lines[-1] += GAP + chart
+    else:
+        lines.append(" " * room + chart)
+    return lines

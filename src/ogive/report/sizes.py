@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
-
-from rich.text import Text
 
 from ogive._support.wording import counted, printable
 from ogive.metrics.sizes.gauges import Gauge, IntervalCollector, exposition
-from ogive.report.terminal import Glyphs, flow, note_lines
+from ogive.report.screen import Screen
 
 if TYPE_CHECKING:
     from ogive.metrics.sizes.tree import Tree
 
 _UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 _QUANTILES = {"min": 0.0, "p50": 0.5, "p90": 0.9, "p99": 0.99, "max": 1.0}
-_MOST_FAULTS, _LONGEST_PATH = 5, 200
+_MOST_FAULTS = 5
+_LONGEST_PATH = 200
 
 
 def size_text(size: int) -> str:
@@ -35,7 +35,9 @@ def notes(tree: Tree) -> list[str]:
         )
         if number
     ]
-    said = [f"Not followed or counted: {', '.join(others)}."] * bool(others)
+    said = []
+    if others:
+        said.append(f"Not followed or counted: {', '.join(others)}.")
     if tree.hard_linked:
         linked = counted(tree.hard_linked, "file has", "files have")
         said.append(f"{linked} other hard links; each name in the tree counts as a file.")
@@ -80,19 +82,15 @@ def to_prometheus(tree: Tree) -> str:
     return ranges.add(tree.histogram).to_text() + exposition(totals)
 
 
-def render(tree: Tree, width: int, glyphs: Glyphs) -> Text:
+def lines(tree: Tree, screen: Screen) -> Iterator[str]:
+    path = screen.styled(printable(tree.path), "bold cyan")
     held = f"{counted(tree.histogram.count, 'file')} in {counted(tree.folders, 'folder')}"
-    heading = [
-        Text(printable(tree.path), "bold cyan"),
-        Text(f"{held}, {size_text(tree.total_bytes)}"),
-    ]
-    lines = flow(heading, "  ", width, "")
+    yield from screen.flow([path, f"{held}, {size_text(tree.total_bytes)}"], indent="")
     if tree.histogram.count:
-        lines += _chart(tree, width, glyphs)
-        found = _quantiles(tree).items()
-        figures = [Text.assemble((name, "dim"), " ", size_text(size)) for name, size in found]
-        lines += flow(figures, "  ", width)
-    return Text("\n").join(lines + note_lines(notes(tree), width))
+        yield from _chart(tree, screen)
+        figures = [(name, size_text(size)) for name, size in _quantiles(tree).items()]
+        yield from screen.flow(screen.labelled(figures))
+    yield from screen.note_lines(notes(tree))
 
 
 def _quantiles(tree: Tree) -> dict[str, int]:
@@ -101,17 +99,13 @@ def _quantiles(tree: Tree) -> dict[str, int]:
     return dict(zip(_QUANTILES, tree.sketch.quantile([*_QUANTILES.values()]).tolist(), strict=True))
 
 
-def _chart(tree: Tree, width: int, glyphs: Glyphs) -> list[Text]:
+def _chart(tree: Tree, screen: Screen) -> Iterator[str]:
     histogram = tree.histogram
     slots = zip(histogram._table, histogram.to_slots(), histogram._overlaps(), strict=True)
     rows = [(int(row.low), count) for row, count, overlaps in slots if not overlaps]
     ends = [f"to {size_text(low):>7}" for low, _ in rows[1:]] + ["or more"]
-    tallest, lines = max(count for _, count in rows), []
+    tallest = max(count for _, count in rows)
+    count_size = len(f"{tallest:,}")
     for (low, count), end in zip(rows, ends, strict=True):
-        start = f"  {size_text(low):>7} {end:<10}  {count:>{len(f'{tallest:,}')},}"
-        parts = len(glyphs.lengths)
-        room = max(width - len(start) - 2, 1) * parts
-        full, rest = divmod(count and max(round(count / tallest * room), 1), parts)
-        bar = glyphs.lengths[-1] * full + glyphs.lengths[rest - 1] * bool(rest)
-        lines.append(Text.assemble(start, " " * bool(bar), (bar, "green")))
-    return lines
+        start = f"  {size_text(low):>7} {end:<10}  {count:>{count_size},}"
+        yield screen.with_bar(start, count, tallest, screen.width - len(start) - 2, "green")

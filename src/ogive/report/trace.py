@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
-
-from rich.text import Text
 
 from ogive._support.wording import counted, printable
 from ogive.report.regions import columns, duration_text, name_text, table_lines
-from ogive.report.terminal import Glyphs, flow, note_lines
+from ogive.report.screen import Screen
 
 if TYPE_CHECKING:
     from ogive.metrics.traces.trace import Trace, Utilization
@@ -17,36 +15,59 @@ if TYPE_CHECKING:
 
 def notes(trace: Trace, found: Utilization | None, windows: Sequence[int]) -> list[str]:
     """What was incomplete, or not as it was asked for."""
-    reader, spans = trace.reader, trace.spans
-    stretched = " In utilization, those reach to the recording's {}." * (found is not None)
-    # Neither torch nor viztracer writes events in order of time.
-    rest = "so any events further on in the file are missing, and they may be from any time."
-    said = {
-        f"The gzip stream {reader.gzip_fault}, {rest}": reader.gzip_fault,
-        f"The trace is cut off, {rest}": reader.is_cut_off and not reader.gzip_fault,
-        "viztracer's buffer overflowed, so the events that ended earliest are missing; "
-        "--tracer_entries sets its size.": reader.has_overflowed,
-        f"Skipped text that is not JSON in {counted(reader.damaged, 'place')}, the first at "
-        f"character {reader.first_damage + 1:,}.": reader.damaged,
-        f"Skipped {counted(spans.malformed, 'event')} with a missing or impossible ph, ts, dur "
-        "or id.": spans.malformed,
-        f"{counted(spans.only_began, 'region')} began and never ended: counted, but not timed."
-        + stretched.format("end"): spans.only_began,
-        f"{counted(spans.only_ended, 'region')} ended with no beginning: counted, but not timed."
-        + stretched.format("start"): spans.only_ended,
-        f"{counted(spans.unordered, 'event')} came out of order, so beginnings and ends were "
-        "paired by their times.": spans.unordered,
-        "Some names are not UTF-8, and have U+FFFD for those bytes.": any(
-            "\ufffd" in label.name for label in spans.labels
-        ),
-        "A window longer than the trace is shortened to it.": max(windows, default=0)
-        > trace.length,
-    }
+    said = _reading_notes(trace)
+    spans = trace.spans
+    if spans.malformed:
+        events = counted(spans.malformed, "event")
+        said.append(f"Skipped {events} with a missing or impossible ph, ts, dur or id.")
+    for count, fault, end in (
+        (spans.only_began, "began and never ended", "end"),
+        (spans.only_ended, "ended with no beginning", "start"),
+    ):
+        if count:
+            note = f"{counted(count, 'region')} {fault}: counted, but not timed."
+            if found is not None:
+                note += f" In utilization, those reach to the recording's {end}."
+            said.append(note)
+    if spans.unordered:
+        said.append(
+            f"{counted(spans.unordered, 'event')} came out of order, so beginnings and ends were "
+            "paired by their times."
+        )
+    if any("\ufffd" in label.name for label in spans.labels):
+        said.append("Some names are not UTF-8, and have U+FFFD for those bytes.")
+    if max(windows, default=0) > trace.length:
+        said.append("A window longer than the trace is shortened to it.")
     for match in found.matches if found else ():
         option = f"--{match.role} '{match.pattern}'"
-        said[f"No region matches {option}."] = not match.regions
-        said[f"No name or category matches {option}, so it chose by place."] = match.by_place
-    return [note for note, applies in said.items() if applies]
+        if not match.regions:
+            said.append(f"No region matches {option}.")
+        if match.by_place:
+            said.append(f"No name or category matches {option}, so it chose by place.")
+    # A pattern may have been given twice.
+    return list(dict.fromkeys(said))
+
+
+def _reading_notes(trace: Trace) -> list[str]:
+    reader = trace.reader
+    said = []
+    # Neither torch nor viztracer writes events in order of time.
+    rest = "so any events further on in the file are missing, and they may be from any time."
+    if reader.gzip_fault:
+        said.append(f"The gzip stream {reader.gzip_fault}, {rest}")
+    elif reader.is_cut_off:
+        said.append(f"The trace is cut off, {rest}")
+    if reader.has_overflowed:
+        said.append(
+            "viztracer's buffer overflowed, so the events that ended earliest are missing; "
+            "--tracer_entries sets its size."
+        )
+    if reader.damaged:
+        said.append(
+            f"Skipped text that is not JSON in {counted(reader.damaged, 'place')}, the first at "
+            f"character {reader.first_damage + 1:,}."
+        )
+    return said
 
 
 def to_dict(trace: Trace, found: Utilization | None, said: list[str]) -> dict[str, Any]:
@@ -65,39 +86,48 @@ def to_dict(trace: Trace, found: Utilization | None, said: list[str]) -> dict[st
     return plain | {"incomplete": trace.faults(), "notes": said}
 
 
-def render(
-    trace: Trace, found: Utilization | None, said: list[str], top: int, width: int, glyphs: Glyphs
-) -> Text:
+def lines(
+    trace: Trace, found: Utilization | None, said: list[str], top: int, screen: Screen
+) -> Iterator[str]:
     table = trace.table()
     heading = f"{counted(trace.spans.events, 'event')} over {duration_text(trace.length)}"
-    lines = [Text(f"{heading}, {counted(trace.spans.label.size, 'region')}", "bold"), Text()]
-    lines += table_lines(table, top or None, width, glyphs)
+    yield screen.styled(f"{heading}, {counted(trace.spans.label.size, 'region')}", "bold")
+    yield ""
+    yield from table_lines(table, top or None, screen)
     if 0 < top < len(table):
         more = counted(len(table) - top, "more group")
-        lines.append(Text(f"and {more}, with less total time; --top 0 shows all", "dim"))
+        yield screen.styled(f"and {more}, with less total time; --top 0 shows all", "dim")
     if found is not None:
-        lines += [Text(), *_utilization_lines(found, width)]
+        yield ""
+        yield from _utilization_lines(found, screen)
     elif len(table):
-        lines += [Text(), Text("For utilization, give --busy PATTERN or --pause PATTERN.", "dim")]
-    return Text("\n").join(lines + note_lines(said, width))
+        yield ""
+        yield screen.styled("For utilization, give --busy PATTERN or --pause PATTERN.", "dim")
+    yield from screen.note_lines(said)
 
 
-def _utilization_lines(found: Utilization, width: int) -> list[Text]:
-    lines = [Text(f"Utilization, {_percent(found.overall)} overall", "bold")]
+def _utilization_lines(found: Utilization, screen: Screen) -> Iterator[str]:
+    yield screen.styled(f"Utilization, {_percent(found.overall)} overall", "bold")
     for role, pattern, regions, names, commonest, _ in found.matches:
         chosen = f"{counted(regions, 'region')}, {counted(names, 'name')}"
-        items = [Text(f"{role} '{printable(pattern)}': {chosen}")]
+        items = [f"{role} '{printable(pattern)}': {chosen}"]
         if commonest != [pattern]:
-            items += [Text(name_text(name), "cyan") for name in commonest]
-        lines += flow(items + [Text("...")] * (names > len(commonest)), "  ", width)
-    lines += columns(["window", "worst", "1%", "median"], width, "dim")
-    for window, *shares in found.windows:
-        lines += columns([duration_text(window), *map(_percent, shares)], width)
-    return lines
+            items += [screen.styled(name_text(name), "cyan") for name in commonest]
+        if names > len(commonest):
+            items.append("...")
+        yield from screen.flow(items)
+    for line in columns(["window", "worst", "1%", "median"], screen.width):
+        yield screen.styled(line, "dim")
+    for window, *fractions in found.windows:
+        yield from columns([duration_text(window), *map(_percent, fractions)], screen.width)
 
 
-def _percent(share: float) -> str:
+def _percent(fraction: float) -> str:
     """Never rounded to 0% or 100%, so that those mean none and all."""
-    if share in (0, 1):
-        return f"{share:.0%}"
-    return "<0.1%" if share < 0.001 else ">99.9%" if share > 0.999 else f"{share:.1%}"
+    if fraction in (0, 1):
+        return f"{fraction:.0%}"
+    if fraction < 0.001:
+        return "<0.1%"
+    if fraction > 0.999:
+        return ">99.9%"
+    return f"{fraction:.1%}"

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +14,10 @@ from ogive.tables.column import TEXT, Column
 from ogive.tables.description import Description
 
 _PSI_BINS = 10
-# An empty bin would make the index infinite, so a share counts as at least this.
-_LEAST_SHARE = 1e-4
+# An empty bin would make the index infinite, so a fraction counts as at least this.
+_LEAST_FRACTION = 1e-4
+# More than any column keeps.
+_ALL_VALUES = 2**20
 
 
 class Shift(NamedTuple):
@@ -30,12 +33,8 @@ class Shift(NamedTuple):
 
     @property
     def missing(self) -> list[float | None]:
-        """The share of each side's cells that are missing or stray."""
-        sides = self.first, self.second
-        return [
-            (c.missing + c.strays) / n if c and (n := c.count + c.missing + c.strays) else None
-            for c in sides
-        ]
+        """The fraction of each side's cells that are missing or stray."""
+        return [_missing_fraction(self.first), _missing_fraction(self.second)]
 
     @property
     def missing_change(self) -> float | None:
@@ -45,146 +44,141 @@ class Shift(NamedTuple):
     @property
     def worst(self) -> float:
         """What `--fail-above` is compared with."""
-        return 1.0 if self.problem else max(self.distance or 0, abs(self.missing_change or 0))
+        if self.problem:
+            return 1.0
+        return max(self.distance or 0, abs(self.missing_change or 0))
 
     @property
     def is_text(self) -> bool:
         return any(side is not None and side.type == TEXT for side in (self.first, self.second))
 
-    def to_dict(self) -> dict[str, Any]:
-        key, known = "total_variation" if self.is_text else "ks", self.first or self.second
-        return {
-            "name": self.name,
-            "type": known and known.type,
-            "ks": None,
-            "ks_bounds": None,
-            key: self.distance,
-            f"{key}_bounds": self.bounds and list(self.bounds),
-            "psi": self.psi,
-            "missing": self.missing,
-            "missing_change": self.missing_change,
-            "problem": self.problem,
-        }
+
+def _missing_fraction(column: Column | None) -> float | None:
+    if column is None:
+        return None
+    left_out = column.missing + column.strays
+    cells = column.count + left_out
+    return left_out / cells if cells else None
 
 
 class Comparison(NamedTuple):
+    """`notes` are about the comparison, and do not repeat those of the two descriptions."""
+
     labels: tuple[str, str]
     rows: tuple[int, int]
     shifts: list[Shift]
     notes: list[str]
-
-    def to_dict(self) -> dict[str, Any]:
-        columns = [shift.to_dict() for shift in self.shifts]
-        return {
-            "files": list(self.labels),
-            "rows": list(self.rows),
-            "columns": columns,
-            "notes": self.notes,
-        }
 
 
 def compare(
     sides: list[Description], labels: tuple[str, str], names: list[str] | None
 ) -> Comparison:
     """The columns, worst first."""
-    first, second = (side._contents.columns for side in sides)
-    for name in names or ():
-        if name not in first and name not in second:
+    first, second = sides
+    first_columns = {name: first[name] for name in first}
+    second_columns = {name: second[name] for name in second}
+    shifts = []
+    for name in names or first_columns | second_columns:
+        if name not in first_columns and name not in second_columns:
             raise OgiveValueError(f"there is no column {name!r} in either")
-    shifts = [
-        _shift(name, first.get(name), second.get(name), labels) for name in names or first | second
-    ]
+        shifts.append(_shift(name, first_columns.get(name), second_columns.get(name), labels))
     shifts.sort(key=lambda shift: -shift.worst)
-    notes = [
-        f"{label}: {note}" for label, side in zip(labels, sides, strict=True) for note in side.notes
-    ]
+    notes = []
     for shift in shifts:
         if shift.is_text and not shift.problem and shift.psi is None:
             how = "are of a kind that was not kept" if shift.distance is None else "are too many"
             notes.append(f"The values of column {shift.name!r} {how}, so a change may not show.")
-    if sides[0]._contents.weights != sides[1]._contents.weights:
+    if first.weights != second.weights:
         notes.append("The two are not weighted alike.")
-    return Comparison(labels, (sides[0].rows, sides[1].rows), shifts, notes)
+    return Comparison(labels, (first.rows, second.rows), shifts, notes)
 
 
 def _shift(
     name: str, first: Column | None, second: Column | None, labels: tuple[str, str]
 ) -> Shift:
     shift = Shift(name, first, second)
-    if first is None or second is None:
-        return shift._replace(problem=f"only in {labels[first is None]}")
-    if not first.count or not second.count:
-        return shift._replace(
-            problem=f"no values in {labels[bool(first.count)]}"
-            if first.count + second.count
-            else None
-        )
+    first_label, second_label = labels
+    if first is None:
+        return shift._replace(problem=f"only in {second_label}")
+    if second is None:
+        return shift._replace(problem=f"only in {first_label}")
+    if not first.count and not second.count:
+        return shift
+    if not first.count:
+        return shift._replace(problem=f"no values in {first_label}")
+    if not second.count:
+        return shift._replace(problem=f"no values in {second_label}")
     if first.type != second.type and {first.type, second.type} != {"integer", "float"}:
         return shift._replace(problem=f"{first.type} became {second.type}")
-    if first.sketch is None or second.sketch is None:
+    first_sketch = first.sketch
+    second_sketch = second.sketch
+    if first_sketch is None or second_sketch is None:
         return _of_text(shift, first, second)
     try:
-        return _of_numbers(shift, first.sketch, second.sketch, first, second)
+        return _of_numbers(shift, first_sketch, second_sketch)
     except (TypeError, OverflowError) as error:
         return shift._replace(problem=str(error))
 
 
 def _psi(before: Array, after: Array) -> float:
-    before, after = np.maximum(before, _LEAST_SHARE), np.maximum(after, _LEAST_SHARE)
+    before = np.maximum(before, _LEAST_FRACTION)
+    after = np.maximum(after, _LEAST_FRACTION)
     return float(np.sum((after - before) * np.log(after / before)))
 
 
-def _of_numbers(
-    shift: Shift, one: QuantileSketch, other: QuantileSketch, *columns: Column
-) -> Shift:
+def _of_numbers(shift: Shift, first: QuantileSketch, second: QuantileSketch) -> Shift:
     """Each curve is within its rank error everywhere, and steps only at its sketch's values."""
-    entries = [column._numbers.entries() for column in columns if column._numbers]
-    distance = max(
-        float(np.abs(one.cdf(places) - other.cdf(places)).max()) for places, _ in entries
-    )
-    slack = one.rank_error + other.rank_error
+    distance = 0.0
+    for sketch in (first, second):
+        values, _ = sketch.entries()
+        distance = max(distance, float(np.abs(first.cdf(values) - second.cdf(values)).max()))
+    slack = first.rank_error + second.rank_error
+    bounds = (max(distance - slack, 0), min(distance + slack, 1))
     # Bins end at the first side's deciles. A value that fills one, or ends them, has its own bin.
-    ends, repeats = np.unique(one.quantile(np.arange(1, _PSI_BINS) / _PSI_BINS), return_counts=True)
-    heavy, shares = ends[(repeats > 1) | (ends == one.max)], []
-    for (values, weights), sketch in zip(entries, (one, other), strict=True):
-        below = np.append(0, np.cumsum(weights))[np.searchsorted(values, heavy)] / weights.sum()
-        shares.append(np.diff(np.sort([0, *below, *sketch.cdf(ends), 1])))
-    bounds = max(distance - slack, 0), min(distance + slack, 1)
-    return shift._replace(distance=distance, bounds=bounds, psi=_psi(*shares))
+    deciles = first.quantile(np.arange(1, _PSI_BINS) / _PSI_BINS)
+    ends, repeats = np.unique(deciles, return_counts=True)
+    heavy = ends[(repeats > 1) | (ends == first.max)]
+    psi = _psi(_binned(first, ends, heavy), _binned(second, ends, heavy))
+    return shift._replace(distance=distance, bounds=bounds, psi=psi)
 
 
-def _of_text(shift: Shift, *columns: Column) -> Shift:
+def _binned(sketch: QuantileSketch, ends: Array, heavy: Array) -> Array:
+    """The fractions in the bins that close at `ends`, with a bin for each `heavy` value alone."""
+    values, weights = sketch.entries()
+    weight_below = np.append(0, np.cumsum(weights))
+    below_heavy = weight_below[np.searchsorted(values, heavy)] / weights.sum()
+    return np.diff(np.sort([0, *below_heavy, *sketch.cdf(ends), 1]))
+
+
+def _of_text(shift: Shift, first: Column, second: Column) -> Shift:
     """What a summary did not keep may be the same on both sides, or wholly different."""
-    if any(column._frequent is None for column in columns):
-        return shift
-    kept = [dict(column.frequent(2**20)) for column in columns]
-    values = [*(kept[0] | kept[1])]
-    totals = [column._frequent.total for column in columns if column._frequent]
-    before, after = (
-        np.array([found.get(value, 0) for value in values], float) / total
-        for found, total in zip(kept, totals, strict=True)
-    )
-    unknown = [
-        max(1 - side.sum(), 0) * (column.frequent_error > 0)
-        for side, column in zip((before, after), columns, strict=True)
-    ]
-    most = float(min(max(1 - np.minimum(before, after).sum(), 0), 1))
-    least = float(
-        min(
-            max(
-                np.maximum(before - after, 0).sum() - unknown[1],
-                np.maximum(after - before, 0).sum() - unknown[0],
-                0,
-            ),
-            most,
-        )
-    )
-    common = [
-        np.append(side[: _PSI_BINS - 1], max(1 - side[: _PSI_BINS - 1].sum(), 0))
-        for side in (before, after)
-    ]
-    return shift._replace(
-        distance=least,
-        bounds=(least, most if any(unknown) else least),
-        psi=_psi(*common) if max(unknown) < 0.5 else None,
-    )
+    if math.isnan(first.frequent_error) or math.isnan(second.frequent_error):
+        return shift  # no values were kept
+    first_counts = dict(first.frequent(_ALL_VALUES))
+    second_counts = dict(second.frequent(_ALL_VALUES))
+    values = list(first_counts | second_counts)
+    before = np.array([first_counts.get(value, 0) for value in values], float) / first.total_weight
+    after = np.array([second_counts.get(value, 0) for value in values], float) / second.total_weight
+    unknown_before = _rest(before) if first.frequent_error > 0 else 0.0
+    unknown_after = _rest(after) if second.frequent_error > 0 else 0.0
+
+    most = _rest(np.minimum(before, after))
+    certainly_lost = float(np.maximum(before - after, 0).sum()) - unknown_after
+    certainly_gained = float(np.maximum(after - before, 0).sum()) - unknown_before
+    least = min(max(certainly_lost, certainly_gained, 0.0), most)
+    if not unknown_before and not unknown_after:
+        most = least  # they differ only by rounding
+
+    psi = None
+    if max(unknown_before, unknown_after) < 0.5:
+        psi = _psi(_commonest_and_rest(before), _commonest_and_rest(after))
+    return shift._replace(distance=least, bounds=(least, most), psi=psi)
+
+
+def _rest(fractions: Array) -> float:
+    return max(1 - float(fractions.sum()), 0.0)
+
+
+def _commonest_and_rest(fractions: Array) -> Array:
+    commonest = fractions[: _PSI_BINS - 1]
+    return np.append(commonest, _rest(commonest))

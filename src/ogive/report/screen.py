@@ -1,0 +1,100 @@
+"""Lines for a terminal, as plain strings. Rich's own layout takes a millisecond for every few.
+
+Users' text must pass through `printable` first, so that every escape in a line is a style.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from rich.cells import cell_len
+from rich.style import Style
+
+from ogive._support.wording import printable
+
+GAP = "  "
+_INDENT = "  "
+_STYLE_ESCAPE = re.compile(r"\x1b\[[\d;]*m")
+
+
+class Glyphs(NamedTuple):
+    heights: str
+    fence: str
+    plus_minus: str
+    lengths: str
+
+
+BLOCKS = Glyphs(" ▁▂▃▄▅▆▇█", "┊", "±", "▏▎▍▌▋▊▉█")
+ASCII = Glyphs(" _.-:=+*#", "|", "+/-", "#")
+
+
+class Screen(NamedTuple):
+    """What a terminal can show."""
+
+    width: int = 80
+    glyphs: Glyphs = BLOCKS
+    coloured: bool = False
+
+    def styled(self, text: str, style: str) -> str:
+        """The text in a style of Rich's, such as "bold cyan"."""
+        return Style.parse(style).render(text) if self.coloured else text
+
+    def measure(self, text: str) -> int:
+        """How many cells the text takes."""
+        if self.coloured:
+            text = _STYLE_ESCAPE.sub("", text)
+        return len(text) if text.isascii() else cell_len(text)
+
+    def labelled(self, figures: Iterable[tuple[str, str]]) -> list[str]:
+        """Each figure as "label value"."""
+        if not self.coloured:
+            return [f"{label} {value}" for label, value in figures]
+        return [f"{self.styled(label, 'dim')} {value}" for label, value in figures]
+
+    def flow(self, items: Sequence[str], indent: str = _INDENT, gap: str = GAP) -> list[str]:
+        """Lines of as many unbroken items as fit. `indent` is that of the first line."""
+        if not items:
+            return []
+        line = indent + gap.join(items)
+        if self.measure(line) <= self.width:
+            return [line]
+        lines = [indent + items[0]]
+        used = self.measure(lines[0])
+        for item in items[1:]:
+            size = self.measure(item)
+            used += len(gap) + size
+            if used <= self.width:
+                lines[-1] += gap + item
+            else:
+                lines.append(_INDENT + item)
+                used = len(_INDENT) + size
+        return lines
+
+    def note_lines(self, notes: Sequence[str]) -> Iterator[str]:
+        if notes:
+            yield ""
+        for note in notes:
+            words = [self.styled(word, "yellow") for word in f"Note: {printable(note)}".split()]
+            yield from self.flow(words, indent="", gap=" ")
+
+    def upright_bars(self, counts: Iterable[float], tallest: float) -> list[str]:
+        """A glyph for each count. Only a count of zero is blank."""
+        heights = self.glyphs.heights
+        levels = len(heights) - 1
+        return [
+            heights[round(levels * count / tallest) or 1] if count > 0 else " " for count in counts
+        ]
+
+    def with_bar(self, label: str, count: float, tallest: float, room: int, style: str) -> str:
+        """The label, and a level bar that would take `room` cells if the count were the tallest."""
+        if count <= 0:
+            return label
+        lengths = self.glyphs.lengths
+        parts = round(count / tallest * max(room, 1) * len(lengths))
+        full, rest = divmod(max(parts, 1), len(lengths))
+        bar = lengths[-1] * full
+        if rest:
+            bar += lengths[rest - 1]
+        return f"{label} {self.styled(bar, style)}"
