@@ -18,7 +18,7 @@ from tests.helpers.paths import ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 LAYERS = [
     {"formats"},
-    {"_core", "_triton"},
+    {"_core"},
     {"arrays"},
     {"distributions"},
     {"tables", "binning", "calibration", "metrics"},

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from ogive._triton.launching import IS_INTERPRETED
+from ogive.gpu.kernels.launching import IS_INTERPRETED
 from tests.device import arrays, exchange, states  # noqa: F401 - they register their checks
 from tests.device.interpreting import Watch
 from tests.device.tools import CHECKS

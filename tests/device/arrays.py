@@ -9,7 +9,7 @@ import torch
 import ogive
 import ogive.gpu
 from ogive.gpu import intake
-from ogive.gpu.walks import Route
+from ogive.gpu.launch_plan import LaunchPlan
 from ogive.torch import eager
 from tests.device.tools import (
     HostReads,
@@ -176,7 +176,7 @@ def beyond_32_bits(device):
     assert ogive.histogram(x, 3)[0].tolist() == [1, 1, 1]
     assert ogive.histogram(x, 3, weights=x)[0].tolist() == [1, 2, 3]
     assert ogive.bucketize(x, [2, 3], out=out).tolist() == [2, 0, 1]
-    walks = list(Route(torch.empty(2**33 + 5, device="meta"), None).by_planes())
+    walks = list(LaunchPlan(torch.empty(2**33 + 5, device="meta"), None).by_planes())
     sizes = [walk.sizes[0] for walk in walks]
     assert [walk.values[0] for walk in walks] == [0, *np.cumsum(sizes[:-1])]
     assert sum(sizes) == 2**33 + 5 and max(sizes) <= 2**30

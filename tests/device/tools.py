@@ -8,7 +8,7 @@ from unittest import mock
 import numpy as np
 import torch
 
-from ogive._triton import tuning
+from ogive.gpu.kernels import tuning
 
 CHECKS = {}
 
@@ -85,7 +85,7 @@ def tuned(**constants):
 @contextlib.contextmanager
 def launches():
     """Lists the name of each kernel that starts."""
-    from ogive._triton import buckets, counting, extremes
+    from ogive.gpu.kernels import buckets, counting, extremes
 
     names = []
     kernels = counting.count_in_shared, counting.count_in_global, buckets.write_slots

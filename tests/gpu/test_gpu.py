@@ -23,8 +23,8 @@ torch = pytest.importorskip("torch", reason="the GPU path needs PyTorch")
 pytest.importorskip("triton", minversion="3.6", reason="the GPU path needs Triton")
 
 import ogive.gpu  # noqa: E402
-from ogive._triton import tuning  # noqa: E402
 from ogive.gpu import intake, transfers  # noqa: E402
+from ogive.gpu.kernels import tuning  # noqa: E402
 from tests.device import arrays, exchange, states  # noqa: E402, F401 - they register their checks
 from tests.device.tools import CHECKS  # noqa: E402
 from tests.helpers.paths import ROOT  # noqa: E402
@@ -88,7 +88,7 @@ def test_on_a_card(name):
 @pytest.mark.parametrize("capability", CAPABILITIES)
 def test_every_kernel_compiles_for_every_width(compiled, capability):
     defined = {
-        f"ogive._triton.{path.stem}:{node.name}"
+        f"ogive.gpu.kernels.{path.stem}:{node.name}"
         for path in Path(tuning.__file__).parent.glob("*.py")
         for node in ast.parse(path.read_text()).body
         if {ast.unparse(each) for each in getattr(node, "decorator_list", [])}
@@ -180,7 +180,7 @@ def test_a_triton_that_cannot_build_its_driver_is_an_obstacle(compiler, monkeypa
     monkeypatch.setattr(driver, "library_dirs", list)
     monkeypatch.setattr(driver.CudaDriver, "is_active", lambda: True)
     monkeypatch.setattr("triton.runtime.driver", DriverConfig())
-    monkeypatch.setattr("ogive._triton.launching.IS_INTERPRETED", False)
+    monkeypatch.setattr("ogive.gpu.kernels.launching.IS_INTERPRETED", False)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (9, 0))
     reason = intake.obstacle.__wrapped__(torch.device("cuda", 0))
     assert "may lack a C compiler" in reason and compiler in reason

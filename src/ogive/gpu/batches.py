@@ -10,15 +10,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ogive._triton import tuning
 from ogive.arrays.dtypes import Array, DType
 from ogive.arrays.sources import Box
 from ogive.arrays.tiles import cut_into_boxes
 from ogive.arrays.weights import check_not_negative
 from ogive.distributions.totals import NO_INFINITE, Infinite, Totals
+from ogive.gpu.bin_lookup import slot_lookup
 from ogive.gpu.counting import sum_cells, sum_cells_exactly
 from ogive.gpu.encoding import encoding_of
-from ogive.gpu.rulers import slot_ruler
+from ogive.gpu.kernels import tuning
 from ogive.gpu.surveys import outer_values, survey
 from ogive.gpu.transfers import download
 
@@ -31,8 +31,8 @@ class DeviceBatch(NamedTuple):
     totals: Totals
 
     def sum_by_slot(self, thresholds: Array, *, squares: bool = False) -> Array:
-        ruler, finite = slot_ruler(self.values, thresholds), encoding_of(self.values.dtype).finite
-        sums = sum_cells(self.values, ruler, (), self.weights, window=finite, squares=squares)
+        lookup, finite = slot_lookup(self.values, thresholds), encoding_of(self.values.dtype).finite
+        sums = sum_cells(self.values, lookup, (), self.weights, window=finite, squares=squares)
         return np.pad(download(sums)[0], (0, 1))
 
     def weighted_sum(self) -> float:
@@ -75,8 +75,8 @@ def read_batch(values: Tensor, weights: Tensor | None, dtype: DType) -> DeviceBa
     if weights is not None:
         # The slots are minus infinity, the finite values, and infinity.
         ends = [encoding.finite[0], encoding.highest][: 1 + encoding.is_float]
-        ruler = slot_ruler(values, encoding.lanes(np.array(ends)))
-        sums = sum_cells_exactly(values, ruler, (), weights)[0].tolist()
+        lookup = slot_lookup(values, encoding.lanes(np.array(ends)))
+        sums = sum_cells_exactly(values, lookup, (), weights)[0].tolist()
         if numbers[0] or numbers[2]:
             squares[::2] = [_squares_at(end, values, weights) for end in (-math.inf, math.inf)]
     minus, plus = (

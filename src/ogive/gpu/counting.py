@@ -9,14 +9,14 @@ from collections.abc import Collection
 import torch
 from torch import Tensor
 
-from ogive._triton import counting, tuning
-from ogive._triton.launching import IS_INTERPRETED, launch
 from ogive.arrays.dtypes import INT64_MAX, Array
+from ogive.gpu.bin_lookup import BinLookup
 from ogive.gpu.encoding import bits_of, encoding_of
-from ogive.gpu.rulers import Ruler
+from ogive.gpu.kernels import counting, tuning
+from ogive.gpu.kernels.launching import IS_INTERPRETED, launch
+from ogive.gpu.launch_plan import LaunchPlan
 from ogive.gpu.surveys import outer_values, weight_arguments
 from ogive.gpu.transfers import download
-from ogive.gpu.walks import Route
 
 _WHOLE = 0, -1
 # Shifts and masks that cut a 64-bit weight in three, so that 2**41 of each part fit int64.
@@ -26,7 +26,7 @@ _SIGNED_TOP, _UNSIGNED_TOP = (42, -1), (42, 2**22 - 1)
 
 def sum_cells(
     values: Tensor,
-    ruler: Ruler,
+    lookup: BinLookup,
     kept: Collection[int] = (),
     weights: Tensor | None = None,
     *,
@@ -43,36 +43,54 @@ def sum_cells(
     is_float = weights is not None and (squares or weights.is_floating_point())
     if is_float:
         _alert_not_deterministic()
-    dtype, size = torch.float64 if is_float else torch.int64, rows * ruler.cells
+    dtype, size = torch.float64 if is_float else torch.int64, rows * lookup.cells
     if not values.numel() or not size:
-        return values.new_zeros((rows, ruler.cells), dtype=dtype)
-    route, bits = Route(values, weights, kept), bits_of(values)
-    locating = encoding.kind, *(window or encoding.numbers), *ruler
-    if weights is None and ruler.cells <= tuning.SHARED_CELLS and route.has_planes(ruler.cells):
-        sums = values.new_zeros((rows, ruler.cells), dtype=dtype)
-        spare = values.new_empty(ruler.cells + 1 if IS_INTERPRETED else 1, dtype=torch.int32)
-        for walk in route.by_planes():
-            parts = walk.parts(values, tuning.SHARED)
-            arguments = bits, *walk.sizes, *walk.values, *walk.rows, *locating, sums, spare, parts
-            programs = walk.planes * parts
+        return values.new_zeros((rows, lookup.cells), dtype=dtype)
+    plan, bits = LaunchPlan(values, weights, kept), bits_of(values)
+    locating = encoding.kind, *(window or encoding.numbers), *lookup
+    if weights is None and lookup.cells <= tuning.SHARED_CELLS and plan.has_planes(lookup.cells):
+        sums = values.new_zeros((rows, lookup.cells), dtype=dtype)
+        spare = values.new_empty(lookup.cells + 1 if IS_INTERPRETED else 1, dtype=torch.int32)
+        for planned in plan.by_planes():
+            parts = planned.parts(values, tuning.SHARED)
+            arguments = (
+                bits,
+                *planned.sizes,
+                *planned.values,
+                *planned.rows,
+                *locating,
+                sums,
+                spare,
+                parts,
+            )
+            programs = planned.planes * parts
             launch(
-                counting.count_in_shared, tuning.SHARED, programs, *arguments, RADIX=ruler.is_radix
+                counting.count_in_shared, tuning.SHARED, programs, *arguments, RADIX=lookup.is_radix
             )
         return sums
     room = min(tuning.MOST_COPIED_CELLS, values.numel() // 4)
     copies = max(min(tuning.MOST_COPIES, room // size), 1)
-    sums = values.new_zeros((copies, rows, ruler.cells), dtype=dtype)
-    for walk in route.by_memory():
-        arguments = bits, *walk.sizes, *walk.values, *walk.rows, *locating, sums, copies, size
-        weighing = *weight_arguments(weights, walk), *limb, int(squares)
-        programs = walk.programs(values)
+    sums = values.new_zeros((copies, rows, lookup.cells), dtype=dtype)
+    for planned in plan.by_memory():
+        arguments = (
+            bits,
+            *planned.sizes,
+            *planned.values,
+            *planned.rows,
+            *locating,
+            sums,
+            copies,
+            size,
+        )
+        weighing = *weight_arguments(weights, planned), *limb, int(squares)
+        programs = planned.programs(values)
         launch(
             counting.count_in_global,
             tuning.GLOBAL,
             programs,
             *arguments,
             *weighing,
-            RADIX=ruler.is_radix,
+            RADIX=lookup.is_radix,
         )
     return sums[0] if copies == 1 else sums.sum(0)
 
@@ -89,17 +107,17 @@ def could_overflow(weights: Tensor | None) -> bool:
 
 def sum_cells_exactly(
     values: Tensor,
-    ruler: Ruler,
+    lookup: BinLookup,
     kept: Collection[int],
     weights: Tensor | None,
     window: tuple[int, int] | None = None,
 ) -> Array:
     """`sum_cells` on the host, as Python's integers if they could overflow."""
     if weights is None or not could_overflow(weights):
-        return download(sum_cells(values, ruler, kept, weights, window=window))
+        return download(sum_cells(values, lookup, kept, weights, window=window))
     top = _SIGNED_TOP if weights.dtype.is_signed else _UNSIGNED_TOP
     low, middle, high = (
-        download(sum_cells(values, ruler, kept, weights, window=window, limb=limb)).astype(object)
+        download(sum_cells(values, lookup, kept, weights, window=window, limb=limb)).astype(object)
         << limb[0]
         for limb in (*_LOWER_LIMBS, top)
     )

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ogive._triton import reading
 from ogive.arrays.dtypes import INT32, INT64, Array, DType, to_lanes
 from ogive.arrays.sources import widen_bfloat16
+from ogive.gpu.kernels import reading
 
 _BITS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 _INFINITE_KEYS = {

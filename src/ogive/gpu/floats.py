@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ogive._triton import tuning
 from ogive.arrays.dtypes import FLOAT64, Array
 from ogive.calibration.table import (
     INFINITIES,
@@ -19,9 +18,10 @@ from ogive.calibration.table import (
     FloatTable,
     Layout,
 )
+from ogive.gpu.bin_lookup import radix_lookup
 from ogive.gpu.counting import sum_cells
 from ogive.gpu.encoding import encoding_of
-from ogive.gpu.rulers import radix_ruler
+from ogive.gpu.kernels import tuning
 from ogive.gpu.surveys import survey
 from ogive.gpu.transfers import download
 
@@ -66,8 +66,8 @@ def _occupied_cells(values: Tensor, kept: tuple[int, ...], layout: Layout) -> tu
     origin = values.new_full((rows, 1), -(2**31), dtype=torch.int64)
 
     def count(starts: Tensor, shift: int, bits: int) -> tuple[Tensor, ...]:
-        ruler = radix_ruler(values, starts, shift, bits, rounds=True)
-        sums = sum_cells(values, ruler, kept, window=encoding_of(values.dtype).finite)
+        lookup = radix_lookup(values, starts, shift, bits, rounds=True)
+        sums = sum_cells(values, lookup, kept, window=encoding_of(values.dtype).finite)
         keys = starts[..., None] + (torch.arange(1 << bits, device=values.device) << shift)
         return sums, keys.view(rows, -1), keys.view(rows, -1) + (1 << shift)
 

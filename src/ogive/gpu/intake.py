@@ -43,14 +43,14 @@ def obstacle(device: torch.device) -> str | None:
     if not has_triton() and device.type in ("cpu", "cuda"):
         return NEEDS_TRITON
     if device.type == "cpu":
-        from ogive._triton.launching import IS_INTERPRETED
+        from ogive.gpu.kernels.launching import IS_INTERPRETED
 
         return None if IS_INTERPRETED else "TRITON_INTERPRET=1 was not set when Triton was imported"
     if device.type != "cuda" or torch.version.hip:
         return "ogive's kernels are for NVIDIA cards"
     if torch.cuda.get_device_capability(device) < _OLDEST_CARD:
         return "Triton needs a card of compute capability 8.0 or more"
-    from ogive._triton.launching import driver_failure
+    from ogive.gpu.kernels.launching import driver_failure
 
     return driver_failure(device)
 

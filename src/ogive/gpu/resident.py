@@ -10,8 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ogive._triton import buckets, tuning
-from ogive._triton.launching import launch
 from ogive.arrays.dtypes import FLOAT64, INT64, Array, DType, Number
 from ogive.arrays.edges import bin_thresholds
 from ogive.arrays.outputs import HistogramOutput, Output
@@ -21,14 +19,16 @@ from ogive.arrays.tiles import cut_into_boxes
 from ogive.arrays.weights import narrowed, sum_dtype
 from ogive.calibration.table import FloatTable
 from ogive.gpu import batches, counting, floats
+from ogive.gpu.bin_lookup import slot_lookup
 from ogive.gpu.density import as_density
 from ogive.gpu.encoding import bits_of, bytes_of, encoding_of
+from ogive.gpu.kernels import buckets, tuning
+from ogive.gpu.kernels.launching import launch
+from ogive.gpu.launch_plan import LaunchPlan
 from ogive.gpu.outputs import DeviceOutput
-from ogive.gpu.rulers import slot_ruler
 from ogive.gpu.selection import DeviceSelector
 from ogive.gpu.surveys import survey
 from ogive.gpu.transfers import download, torch_dtype, upload
-from ogive.gpu.walks import Route
 
 
 class ResidentSource(TensorSource):
@@ -80,7 +80,7 @@ class ResidentSource(TensorSource):
 
     def sum_by_slot(self, thresholds: Array) -> Array:
         """`count_slots`, without weights."""
-        counts = download(counting.sum_cells(self.tensor, slot_ruler(self.tensor, thresholds)))[0]
+        counts = download(counting.sum_cells(self.tensor, slot_lookup(self.tensor, thresholds)))[0]
         return np.append(counts, self.size - counts.sum())
 
     def histogram(
@@ -113,11 +113,11 @@ class ResidentSource(TensorSource):
         shape, dtype = [*(self.shape[axis] for axis in kept), bins], sum_dtype(weights)
         if not bins or not self.size:
             return upload(np.zeros(shape, dtype), values.device)
-        ruler = slot_ruler(values, bin_thresholds(edges, self.dtype), bins)
+        lookup = slot_lookup(values, bin_thresholds(edges, self.dtype), bins)
         if counting.could_overflow(masses):
-            exact = narrowed(counting.sum_cells_exactly(values, ruler, kept, masses), dtype)
+            exact = narrowed(counting.sum_cells_exactly(values, lookup, kept, masses), dtype)
             return upload(exact.reshape(shape), values.device)
-        return counting.sum_cells(values, ruler, kept, masses).view(torch_dtype(dtype)).view(shape)
+        return counting.sum_cells(values, lookup, kept, masses).view(torch_dtype(dtype)).view(shape)
 
     def buckets(self, thresholds: Array, missing: int, result: Output | DType) -> Tensor:
         """Each value's slot, or `missing` for NaN: in an output, or a new tensor of a dtype."""
@@ -129,12 +129,12 @@ class ResidentSource(TensorSource):
             out = values.new_empty([self.shape[axis] for axis in order], dtype=torch_dtype(result))
             out = out.permute(np.argsort(order).tolist())
         if self.size:
-            encoding, ruler = encoding_of(values.dtype), slot_ruler(values, thresholds)
-            locating = encoding.kind, *encoding.numbers, *ruler[:3], missing
-            for walk in Route(values, out).by_memory():
-                reading = bits_of(values), *walk.sizes, *walk.values
-                writing = bytes_of(out), *walk.other, out.element_size()
-                programs = walk.programs(values)
+            encoding, lookup = encoding_of(values.dtype), slot_lookup(values, thresholds)
+            locating = encoding.kind, *encoding.numbers, *lookup[:3], missing
+            for planned in LaunchPlan(values, out).by_memory():
+                reading = bits_of(values), *planned.sizes, *planned.values
+                writing = bytes_of(out), *planned.other, out.element_size()
+                programs = planned.programs(values)
                 launch(buckets.write_slots, tuning.GLOBAL, programs, *reading, *locating, *writing)
         written: Tensor = result.written() if isinstance(result, Output) else out
         return written

@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ogive._triton import tuning
 from ogive.arrays.dtypes import INT64, UINT64, Array
 from ogive.arrays.tiles import cut_into_boxes
 from ogive.arrays.weights import check_not_negative, check_total_weight
+from ogive.gpu.bin_lookup import radix_lookup, slot_lookup
 from ogive.gpu.counting import sum_cells, sum_cells_exactly
 from ogive.gpu.encoding import encoding_of
-from ogive.gpu.rulers import radix_ruler, slot_ruler
+from ogive.gpu.kernels import tuning
 from ogive.gpu.surveys import outer_values, survey
 from ogive.gpu.transfers import download, upload
 
@@ -35,7 +35,7 @@ class DeviceSelector:
         self._span_bits = int((highs - self._lows).view(UINT64).max()).bit_length()
         if weights is not None:
             _check_weights(values, weights, bool(found.nans.any()))
-            everything = slot_ruler(values, self._encoding.lanes(np.empty(0, INT64)))
+            everything = slot_lookup(values, self._encoding.lanes(np.empty(0, INT64)))
             totals = sum_cells_exactly(values, everything, kept, weights)
             check_total_weight(max(totals.ravel().tolist()))
             self.total = totals.astype(INT64) if totals.dtype == object else totals
@@ -61,8 +61,8 @@ class DeviceSelector:
             bits = -(-left // passes)
             left -= bits
             ordered = starts.sort().values
-            ruler = radix_ruler(values, ordered, left, bits)
-            sums = sum_cells(values, ruler, self._kept, self._weights).view(
+            lookup = radix_lookup(values, ordered, left, bits)
+            sums = sum_cells(values, lookup, self._kept, self._weights).view(
                 self.rows, -1, 1 << bits
             )
             # Ranks that share a start share the cells of its last copy.

@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ogive._triton import extremes, tuning
-from ogive._triton.launching import launch
 from ogive.arrays.dtypes import INT64, Array
 from ogive.gpu.encoding import bits_of, bytes_of, encoding_of
+from ogive.gpu.kernels import extremes, tuning
+from ogive.gpu.kernels.launching import launch
+from ogive.gpu.launch_plan import Launch, LaunchPlan
 from ogive.gpu.transfers import download, upload
-from ogive.gpu.walks import Route, Walk
 
 
 class Survey(NamedTuple):
@@ -43,33 +43,36 @@ def survey(
     blank = np.zeros(extremes.FIELDS.value, INT64)
     blank[:2] = window[::-1]
     found = upload(blank, values.device).repeat(rows, 1)
-    route, bits = Route(values, weights, kept), bits_of(values)
-    has_planes = route.has_planes(0)
-    for walk in route.by_planes() if has_planes else route.by_memory():
-        common = bits, *walk.sizes, *walk.values, *walk.rows, encoding.kind, *window
+    plan, bits = LaunchPlan(values, weights, kept), bits_of(values)
+    has_planes = plan.has_planes(0)
+    for planned in plan.by_planes() if has_planes else plan.by_memory():
+        common = bits, *planned.sizes, *planned.values, *planned.rows, encoding.kind, *window
         common += *encoding.numbers, found
         if has_planes:
-            parts, weighing = walk.parts(values, tuning.GLOBAL), weight_arguments(weights, walk)
+            parts, weighing = (
+                planned.parts(values, tuning.GLOBAL),
+                weight_arguments(weights, planned),
+            )
             launch(
                 extremes.survey_planes,
                 tuning.GLOBAL,
-                walk.planes * parts,
+                planned.planes * parts,
                 *common,
                 parts,
                 *weighing,
             )
         else:
-            launch(extremes.survey_scattered, tuning.GLOBAL, walk.programs(values), *common)
+            launch(extremes.survey_scattered, tuning.GLOBAL, planned.programs(values), *common)
     low, high, below, above, nans, weightless = download(found).T
     inside = values.numel() // rows - below - above - nans - weightless
     return Survey(low, high, inside, below, above, nans)
 
 
-def weight_arguments(weights: Tensor | None, walk: Walk) -> tuple[Tensor | int | None, ...]:
+def weight_arguments(weights: Tensor | None, planned: Launch) -> tuple[Tensor | int | None, ...]:
     if weights is None:
-        return None, *walk.other, 0, 0
+        return None, *planned.other, 0, 0
     encoding = encoding_of(weights.dtype)
-    return bytes_of(weights), *walk.other, encoding.width, encoding.kind
+    return bytes_of(weights), *planned.other, encoding.width, encoding.kind
 
 
 def outer_values(values: Tensor) -> Array:

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 import triton
 
-from ogive._triton.tuning import Shape
+from ogive.gpu.kernels.tuning import Shape
 
 # Triton decides this when it is imported.
 IS_INTERPRETED: bool = triton.knobs.runtime.interpret

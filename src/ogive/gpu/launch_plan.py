@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from ogive._triton import tuning
-from ogive._triton.launching import most_programs
 from ogive.arrays.tiles import cut_into_boxes
+from ogive.gpu.kernels import tuning
+from ogive.gpu.kernels.launching import most_programs
 
 
 class Axis(NamedTuple):
@@ -23,11 +23,11 @@ class Axis(NamedTuple):
 _NO_AXIS = Axis(1, (0, 0, 0))
 
 
-class Walk(NamedTuple):
+class Launch(NamedTuple):
     """One launch. Each of the last three fields is a start, and a stride for each axis."""
 
     planes: int
-    sizes: tuple[int, int, int]  # of the whole walk, of its middle axis and of its inner one
+    sizes: tuple[int, int, int]  # of the whole launch, of its middle axis and of its inner one
     values: tuple[int, ...]
     other: tuple[int, ...]
     rows: tuple[int, ...]
@@ -44,8 +44,8 @@ class Walk(NamedTuple):
         return max(min(tiles, most_programs(values.device, shape) // self.planes), 1)
 
 
-class Route:
-    """The way through values that are not empty, and a tensor of the same shape, if there is one.
+class LaunchPlan:
+    """The launches that cover values that are not empty, and a tensor of the same shape, if there is one.
 
     Each slice along the `kept` axes is a row, and rows are numbered in C order.
     """
@@ -68,14 +68,14 @@ class Route:
         length = math.prod(axis.length for axis in _longest(self._along, 2)[0])
         return not self._axes[-1].strides[2] and length >= max(shortest, tuning.SHORTEST_ROW)
 
-    def by_planes(self) -> Iterator[Walk]:
-        """Walks in which only the outer axis changes the row."""
+    def by_planes(self) -> Iterator[Launch]:
+        """Launches in which only the outer axis changes the row."""
         inner, rest = _longest(self._along, 2)
         outer, looped = _longest(self._across + rest, 1)
-        return _walks(outer + inner, looped)
+        return _launches(outer + inner, looped)
 
-    def by_memory(self) -> Iterator[Walk]:
-        return _walks(*_longest(_merged(self._axes), 3))
+    def by_memory(self) -> Iterator[Launch]:
+        return _launches(*_longest(_merged(self._axes), 3))
 
 
 def _merged(axes: list[Axis]) -> list[Axis]:
@@ -96,18 +96,18 @@ def _longest(axes: list[Axis], count: int) -> tuple[list[Axis], list[Axis]]:
     return [axes[index] for index in sorted(ranked[:count])], [axes[i] for i in ranked[count:]]
 
 
-def _walks(walked: Sequence[Axis], looped: Sequence[Axis]) -> Iterator[Walk]:
-    shape = tuple(axis.length for axis in walked)
+def _launches(launched: Sequence[Axis], looped: Sequence[Axis]) -> Iterator[Launch]:
+    shape = tuple(axis.length for axis in launched)
     boxes = cut_into_boxes(shape, tuning.MOST_VALUES_A_LAUNCH)
     places = itertools.product(*(range(axis.length) for axis in looped))
     for place, box in itertools.product(places, boxes):
         planes, middle, inner = (len(range(n)[cut]) for n, cut in zip(shape, box, strict=True))
-        corner = list(zip([*(cut.start for cut in box), *place], [*walked, *looped], strict=True))
+        corner = list(zip([*(cut.start for cut in box), *place], [*launched, *looped], strict=True))
         values, other, rows = (
             (
                 sum(index * axis.strides[operand] for index, axis in corner),
-                *(axis.strides[operand] for axis in walked),
+                *(axis.strides[operand] for axis in launched),
             )
             for operand in range(3)
         )
-        yield Walk(planes, (planes * middle * inner, middle, inner), values, other, rows)
+        yield Launch(planes, (planes * middle * inner, middle, inner), values, other, rows)

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import triton.language as tl
 
-from ogive._triton.launching import inlined, kernel
-from ogive._triton.reading import doubles_of, keys_of, load_tile, load_weights, tile_offsets
+from ogive.gpu.kernels.launching import inlined, kernel
+from ogive.gpu.kernels.reading import doubles_of, keys_of, load_tile, load_weights, tile_offsets
 
 FIELDS = tl.constexpr(6)
 

@@ -12,8 +12,8 @@ from __future__ import annotations
 
 import triton.language as tl
 
-from ogive._triton import tuning
-from ogive._triton.launching import IS_INTERPRETED, inlined
+from ogive.gpu.kernels import tuning
+from ogive.gpu.kernels.launching import IS_INTERPRETED, inlined
 
 _IS_INTERPRETED = tl.constexpr(IS_INTERPRETED)
 _DECLARE = tl.constexpr(

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import triton.language as tl
 
-from ogive._triton.launching import kernel
-from ogive._triton.locating import find_slots
-from ogive._triton.reading import keys_of, load_tile, tile_offsets
+from ogive.gpu.kernels.launching import kernel
+from ogive.gpu.kernels.locating import find_slots
+from ogive.gpu.kernels.reading import keys_of, load_tile, tile_offsets
 
 
 @kernel

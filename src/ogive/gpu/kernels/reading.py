@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import triton.language as tl
 
-from ogive._triton.launching import inlined
+from ogive.gpu.kernels.launching import inlined
 
 SIGNED = tl.constexpr(0)
 UNSIGNED = tl.constexpr(1)

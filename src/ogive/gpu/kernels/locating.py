@@ -15,8 +15,8 @@ from __future__ import annotations
 
 import triton.language as tl
 
-from ogive._triton.launching import inlined
-from ogive._triton.reading import FLOAT, doubles_of, floats_of, keys_of
+from ogive.gpu.kernels.launching import inlined
+from ogive.gpu.kernels.reading import FLOAT, doubles_of, floats_of, keys_of
 
 EVEN = tl.constexpr(-1)
 HEADER = tl.constexpr(3)

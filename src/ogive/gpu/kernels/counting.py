@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import triton.language as tl
 
-from ogive._triton import shared_table
-from ogive._triton.launching import inlined, kernel
-from ogive._triton.locating import find_digits, find_slots
-from ogive._triton.reading import (
+from ogive.gpu.kernels import shared_table
+from ogive.gpu.kernels.launching import inlined, kernel
+from ogive.gpu.kernels.locating import find_digits, find_slots
+from ogive.gpu.kernels.reading import (
     doubles_of,
     integers_of,
     keys_of,
