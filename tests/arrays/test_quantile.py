@@ -1,4 +1,3 @@
-import contextlib
 import functools
 import warnings
 from fractions import Fraction
@@ -12,27 +11,30 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import ogive
-from ogive.arrays.quantiles import radix, slices
+from ogive.arrays.cpu import CpuBackend
+from ogive.arrays.intake import take_in
 from ogive.arrays.quantiles.methods import METHODS, WEIGHTED
+from ogive.arrays.quantiles.quantile import quantile_on
+from ogive.arrays.quantiles.slices import Sizes
 from tests.helpers.oracles import DTYPES, dtype_of, exact_list, layouts, peak_bytes, values_of
 
 Q = [0, 0.001, 0.07, 0.25, 1 / 3, 0.5, 0.7, 0.999, 1]
-SHARES = st.one_of(st.sampled_from(Q), st.floats(0, 1))
+FRACTIONS = st.one_of(st.sampled_from(Q), st.floats(0, 1))
 
 
-@contextlib.contextmanager
-def by_way_of(way):
-    """Sends even a few values down the paths that long slices take."""
-    with pytest.MonkeyPatch.context() as patch:
-        if way != "in memory":
-            patch.setattr(slices, "_MOST_IN_MEMORY", 0)
-        if way == "splitting":
-            patch.setattr(radix, "_most_gathered", lambda *_: 0)
-            patch.setattr(slices, "_MOST_COPIED", 0)
-        yield
+# These send even a few values down the paths that long slices take.
+WAYS = {
+    "in memory": Sizes(),
+    "gathering": Sizes(most_in_memory=0),
+    "splitting": Sizes(most_in_memory=0, most_copied=0, most_gathered=0, gathered_per_rank=0),
+}
 
 
-WAYS = ["in memory", "gathering", "splitting"]
+def by_way_of(way, a, q, axis=None, *, weights=None, **options):
+    weights = None if weights is None else take_in(weights, "weights")
+    backend = CpuBackend(take_in(a, "a"), weights, None, sizes=WAYS[way])
+    defaults = {"out": None, "method": "linear", "keepdims": False, "nan_policy": None}
+    return quantile_on(backend, q, axis, **defaults | options)
 
 
 def assert_same(found, expected):
@@ -59,7 +61,9 @@ def test_the_methods_are_numpys():
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i2", "u8", "m8[s]"])
 @given(
     numbers=st.lists(st.floats(0, 1000), min_size=1, max_size=30),
-    q=st.one_of(SHARES, st.lists(SHARES, max_size=4), st.sampled_from([[0, 1], [[0.5], [0.2]]])),
+    q=st.one_of(
+        FRACTIONS, st.lists(FRACTIONS, max_size=4), st.sampled_from([[0, 1], [[0.5], [0.2]]])
+    ),
 )
 def test_values_and_dtypes_are_numpys(method, dtype, numbers, q):
     with np.errstate(under="ignore"):
@@ -77,13 +81,12 @@ def test_every_rank_of_any_bit_patterns(way, name, data):
         data.draw(st.lists(st.integers(0, 3), min_size=values.size, max_size=values.size))
     )
     repeated = sorted(x for x in exact_list(np.repeat(values, weights)) if x == x)
-    for masses, expected in [(None, ordered), (weights, repeated), (weights / 8, repeated)]:
+    for given_weights, expected in [(None, ordered), (weights, repeated), (weights / 8, repeated)]:
         if expected:
             q = (np.arange(len(expected)) + 0.5) / len(expected)
-            with by_way_of(way):
-                found = ogive.quantile(
-                    values, q, method="inverted_cdf", weights=masses, nan_policy="omit"
-                )
+            found = by_way_of(
+                way, values, q, method="inverted_cdf", weights=given_weights, nan_policy="omit"
+            )
             assert found.dtype == ("f4" if name in ("f2", "bfloat16") else name)
             assert exact_list(found) == expected
 
@@ -104,8 +107,10 @@ def test_long_weighted_inputs():
     for values in shapes_of_data(rng, 1_100_000):
         weights = rng.integers(0, 3, values.size)
         expected = np.quantile(np.sort(np.repeat(values, weights)), Q, method=WEIGHTED[1])
-        for masses in (weights, weights.astype("f4") / 4):
-            assert_same(ogive.quantile(values, Q, method=WEIGHTED[1], weights=masses), expected)
+        for given_weights in (weights, weights.astype("f4") / 4):
+            assert_same(
+                ogive.quantile(values, Q, method=WEIGHTED[1], weights=given_weights), expected
+            )
 
 
 @pytest.mark.parametrize("name", ["bool", "i1", "u1", "i2", "u2", "f2", "bfloat16"])
@@ -127,17 +132,17 @@ def test_axes_in_every_layout(way, axis):
     values, weights = rng.normal(size=(3, 5, 4)), rng.integers(1, 5, (3, 5, 4))
     holed = np.where(rng.random(values.shape) < 0.2, np.nan, values)
     q, weighted = [0.11, 0.77], {"method": "inverted_cdf", "weights": weights}
-    with by_way_of(way), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         for view in layouts(values):
             for keepdims in (False, True):
                 expected = np.quantile(values, q, axis, keepdims=keepdims)
-                assert_same(ogive.quantile(view, q, axis, keepdims=keepdims), expected)
+                assert_same(by_way_of(way, view, q, axis, keepdims=keepdims), expected)
             if axis != ():
                 expected = np.quantile(values, q, axis, **weighted)
-                assert_same(ogive.quantile(view, q, axis, **weighted), expected)
+                assert_same(by_way_of(way, view, q, axis, **weighted), expected)
         for view in (holed, np.ma.array(values, mask=holed != holed)):
-            assert_same(ogive.quantile(view, q, axis), np.quantile(holed, q, axis))
-            found = ogive.quantile(view, q, axis, nan_policy="omit")
+            assert_same(by_way_of(way, view, q, axis), np.quantile(holed, q, axis))
+            found = by_way_of(way, view, q, axis, nan_policy="omit")
             assert_same(found, np.nanquantile(holed, q, axis))
 
 
@@ -164,17 +169,15 @@ def test_integer_weights_equal_repeated_values(way, method, pairs):
     values, weights = np.array([*pairs, (1, 1)]).T
     q = np.append(np.arange(weights.sum() + 1) / weights.sum(), Q)
     expected = np.quantile(np.repeat(values, weights), q, method=method)
-    with by_way_of(way):
-        for masses in (weights, weights.astype("u8"), weights.astype("f4")):
-            assert_same(ogive.quantile(values, q, method=method, weights=masses), expected)
+    for given_weights in (weights, weights.astype("u8"), weights.astype("f4")):
+        assert_same(by_way_of(way, values, q, method=method, weights=given_weights), expected)
 
 
 @pytest.mark.parametrize("way", WAYS)
 def test_extreme_weights(way):
     def ends(weights, q=(0, 1)):
-        with by_way_of(way):
-            values = [1.0, 1.0 + 1e-9, 3.0, 4.0]
-            return ogive.quantile(values, q, method="inverted_cdf", weights=weights).tolist()
+        values = [1.0, 1.0 + 1e-9, 3.0, 4.0]
+        return by_way_of(way, values, q, method="inverted_cdf", weights=weights).tolist()
 
     assert ends([1e-300, 1e300, 1e-300, 0]) == [1, 3]
     assert ends([1, 2**62, 1, 0]) == [1, 3]
@@ -291,3 +294,20 @@ def test_out():
 def test_bad_input(arguments, error, message):
     with pytest.raises(error, match=message):
         ogive.quantile(**{"a": [1, 2], "q": 0.5, **arguments})
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_nan_whose_bits_are_next_to_infinitys_is_left_out(way):
+    values = np.array([1.0, 2.0, 3.0, np.inf, np.inf])
+    values.view("u8")[-1] += 1
+    found = by_way_of(way, values, [0, 0.5, 1], method="lower", nan_policy="omit")
+    assert found.tolist() == [1, 2, np.inf]
+
+
+def test_a_missing_axis_or_value_is_ogives_error_and_numpys():
+    with pytest.raises(np.exceptions.AxisError, match="axis 2 is out of bounds") as bad_axis:
+        ogive.quantile([1, 2], 0.5, axis=2)
+    with pytest.raises(IndexError, match="no values") as empty:
+        ogive.quantile([], 0.5)
+    assert isinstance(bad_axis.value, ogive.OgiveError)
+    assert isinstance(empty.value, ogive.OgiveError)

@@ -19,9 +19,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import ogive
-import ogive.dask.quantiles
-import ogive.dask.selection
 from ogive.arrays.quantiles.methods import METHODS, WEIGHTED
+from ogive.arrays.quantiles.quantile import quantile_on
+from ogive.dask.backend import DaskBackend, Sizes
 
 ESTIMATORS = ["auto", "doane", "fd", "rice", "scott", "sqrt", "stone", "sturges"]
 Q = [0, 0.001, 0.25, 0.5, 0.9, 1]
@@ -144,13 +144,16 @@ def test_quantiles_equal_those_in_memory(kind, source):
     options["method"] = source.draw(st.sampled_from(WEIGHTED if "weights" in options else METHODS))
     options["keepdims"] = source.draw(st.booleans())
     q = source.draw(st.sampled_from([0.5, Q, [[0.1], [0.7]]]))
-    with pytest.MonkeyPatch.context() as patch:
-        # Small data then takes the passes that large data does.
-        if source.draw(st.booleans()):
-            patch.setattr(ogive.dask.quantiles, "_LONGEST_MOVED", 0)
-            patch.setattr(ogive.dask.selection, "_MOST_GATHERED", 0)
-            patch.setattr(ogive.dask.selection, "_GATHERED_FOR_A_RANK", 0)
-        check_same(ogive.quantile, data, lazy, q, **options)
+    function = source.draw(st.sampled_from([ogive.quantile, quantile_in_many_passes]))
+    check_same(function, data, lazy, q, **options)
+
+
+def quantile_in_many_passes(a, q, weights, **options):
+    """Small lazy data takes the passes that large data does."""
+    if not isinstance(a, da.Array):
+        return ogive.quantile(a, q, weights=weights, **options)
+    sizes = Sizes(longest_moved=0, most_gathered=0, gathered_per_rank=0)
+    return quantile_on(DaskBackend(a, "a", weights, None, sizes), q, out=None, **options)
 
 
 @pytest.mark.parametrize("bounds", [None, (-1, 1.5)])
@@ -163,6 +166,8 @@ def test_estimators_give_numpys_edges(name, bounds):
 
 
 def bytes_in(result):
+    if isinstance(result, dict):
+        return bytes_in(list(result.values()))
     if isinstance(result, tuple | list):
         return sum(map(bytes_in, result))
     return getattr(result, "nbytes", 8)

@@ -8,9 +8,9 @@ import torch
 
 import ogive
 import ogive.gpu
+from ogive.arrays import adapters
 from ogive.gpu import intake
 from ogive.gpu.launch_plan import LaunchPlan
-from ogive.torch import eager
 from tests.device.tools import (
     HostReads,
     assert_same,
@@ -312,19 +312,29 @@ def deterministic_mode(device):
         torch.use_deterministic_algorithms(False)
 
 
+def on_the_cpu(function, *arguments, **options):
+    """Even under the interpreter, where a CPU tensor stands in for a card's."""
+    with mock.patch.object(adapters, "_has_device_memory", lambda _: False), launches() as started:
+        found = function(*arguments, **options)
+    assert not started
+    return found
+
+
 def compare_operators(device):
     for name in "float32", "bfloat16", "int16":
         host = put(spread(name, (4, 9)), "cpu")
         x, edges, q = host.to(device), torch.tensor([0, 3, 50.0]), torch.tensor([0.3, 0.9])
         found = ogive.torch.histogram(x.T, 5, weight=x, density=True)
-        assert_same(found, eager.histogram(host.T, 5, None, None, host, True), device)
+        expected = on_the_cpu(ogive.torch.histogram, host.T, 5, weight=host, density=True)
+        assert_same(found, expected, device)
         found = ogive.torch.histogram(x, edges.to(device))
-        assert_same(found, eager.histogram(host, 0, edges), device)
+        assert_same(found, on_the_cpu(ogive.torch.histogram, host, edges), device)
         out = found[0].long() * 0, found[1] * 0
         assert_same(ogive.torch.histogram(x, found[1], out=out)[0], found[0].long().cpu(), device)
         found = ogive.torch.bucketize(x.T, edges.to(device))
-        assert_same(found, eager.bucketize(host.T, edges), device)
-    assert_same(ogive.torch.quantile(x, q.to(device), 1), eager.quantile(host, q, 1), device)
+        assert_same(found, on_the_cpu(ogive.torch.bucketize, host.T, edges), device)
+    expected = on_the_cpu(ogive.torch.quantile, host, q, 1)
+    assert_same(ogive.torch.quantile(x, q.to(device), 1), expected, device)
     out = x.new_zeros(())
     assert ogive.torch.quantile(x, 1.0, interpolation="lower", out=out) == x.max()
 

@@ -145,8 +145,8 @@ def test_a_cpu_tensor_needs_the_interpreter():
     code = """if True:
         import sys, torch, ogive, ogive.gpu
         x = torch.arange(4.0)
-        print(ogive.histogram(x, 2)[0].tolist(), "ogive.gpu.resident" in sys.modules)
-        print(ogive.gpu.histogram(x, 2)[0].tolist(), "ogive.gpu.resident" in sys.modules)"""
+        print(ogive.histogram(x, 2)[0].tolist(), "ogive.gpu.backend" in sys.modules)
+        print(ogive.gpu.histogram(x, 2)[0].tolist(), "ogive.gpu.backend" in sys.modules)"""
     assert python("-c", code, interpret=True).stdout == "[2, 2] False\n[2, 2] True\n"
     assert "TRITON_INTERPRET=1 was not set" in python("-c", code, interpret=False).stderr
     with pytest.raises(TypeError, match="a must be a tensor"):

@@ -5,7 +5,11 @@ system's `OSError` and `MemoryError`, is a bug, so the command line shows its tr
 """
 
 import contextlib
+import sys
+import warnings
 from collections.abc import Iterator
+
+from numpy.exceptions import AxisError
 
 
 class OgiveError(Exception):
@@ -28,6 +32,18 @@ class OgiveKeyError(OgiveError, KeyError):
     """Nothing has the name that was asked for."""
 
 
+class OgiveIndexError(OgiveError, IndexError):
+    """There is no value at the place that was asked for."""
+
+
+class OgiveAxisError(OgiveError, AxisError):
+    """An array has no such axis."""
+
+
+class OgiveRuntimeError(OgiveError, RuntimeError):
+    """The input changed during a call, or the program is in a mode that rules the call out."""
+
+
 class MissingExtraError(OgiveError, ModuleNotFoundError):
     """An optional dependency is not installed."""
 
@@ -40,4 +56,15 @@ def prefixed(subject: str) -> Iterator[None]:
     except MissingExtraError:
         raise
     except OgiveError as error:
-        raise type(error)(f"{subject}: {error.args[0]}") from error
+        message = error.args[0] if isinstance(error, KeyError) else str(error)
+        raise type(error)(f"{subject}: {message}") from error
+
+
+def warn_caller(message: str) -> None:
+    """Give a RuntimeWarning at the line outside ogive that led here, however deep this is."""
+    level = 1
+    frame = sys._getframe()
+    while frame.f_back is not None and frame.f_globals.get("__name__", "").startswith("ogive."):
+        frame = frame.f_back
+        level += 1
+    warnings.warn(message, RuntimeWarning, stacklevel=level)

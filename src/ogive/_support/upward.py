@@ -3,12 +3,83 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
+    from ogive.arrays.backend import Backend
+    from ogive.arrays.dtypes import Array
+    from ogive.arrays.sources import Source
+    from ogive.calibration.table import FloatTable
     from ogive.distributions.base import BaseDistribution
+    from ogive.distributions.batches import RemoteBatch
+    from ogive.gpu.intake import Call
     from ogive.metrics import RegionTable
     from ogive.tables.description import Description
+
+Filled = TypeVar("Filled", bound="BaseDistribution[Any]")
+
+
+def dask_backend(
+    data: object, name: str, weights: object, threads: int | None, elementwise: bool
+) -> Backend[Array]:
+    from ogive.dask import backend
+
+    return backend.backend_for(data, name, weights, threads, elementwise)
+
+
+def filled_from_dask(like: Filled, values: object, weights: object) -> Filled:
+    from ogive.dask import summaries
+
+    return summaries.filled_like(like, values, weights)
+
+
+def device_call(
+    data: object, name: str, excuse: str | None = None, *, byte_floats: bool = False
+) -> Call:
+    from ogive.gpu import intake
+
+    return intake.Call(data, name, excuse, byte_floats=byte_floats)
+
+
+def device_backend(data: object, name: str, weights: object, weights_name: str) -> Backend[Any]:
+    call = device_call(data, name)
+    if call.excuse is not None:
+        from ogive.gpu.fallback import FallbackBackend
+
+        return FallbackBackend(call, call.weights(weights, weights_name))
+    from ogive.gpu.backend import DeviceBackend  # which needs Triton
+
+    return DeviceBackend(call, call.weights(weights, weights_name))
+
+
+def device_batch(values: Source, weights: Source | None) -> RemoteBatch:
+    from ogive.gpu import batches
+
+    return batches.read_batch(values, weights)
+
+
+def count_floats_on_device(values: Source, axis: int | None, table: FloatTable) -> Array:
+    from ogive.gpu import floats
+
+    return floats.count_floats(values, axis, table)
+
+
+def differentiable_quantile(
+    a: Tensor,
+    q: object,
+    axis: int | tuple[int, ...] | None,
+    out: object,
+    method: str,
+    keepdims: bool,
+    weights: object,
+    nan_policy: Literal["omit"] | None,
+    threads: int | None,
+) -> object:
+    from ogive.torch import differentiable
+
+    return differentiable.quantile(a, q, axis, out, method, keepdims, weights, nan_policy, threads)
 
 
 def plot(

@@ -1,4 +1,4 @@
-"""Hands a call to an adapter, when its data is not in this process's memory."""
+"""Tells where a caller's data lies, and so which backend takes the call."""
 
 from __future__ import annotations
 
@@ -8,7 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ogive.arrays.intake import is_tensor
+from ogive._support import upward
+from ogive._support.parallel import check_threads
+from ogive.arrays.backend import Backend
+from ogive.arrays.cpu import CpuBackend
+from ogive.arrays.intake import is_tensor, take_in
 
 # DLPack's numbers for CUDA and ROCm.
 _DLPACK_DEVICES = (2, 10)
@@ -46,18 +50,27 @@ def _torch_reaches_a_gpu() -> bool:
         return False
 
 
-def device_adapter() -> Any:
-    """The module for data that `is_on_device`. Its `Call` takes in the tensors of any call."""
-    return importlib.import_module("ogive.gpu.arrays")
-
-
-def adapter_for(data: Any, weights: Any = None) -> Any:
-    """The module whose `histogram`, `bucketize` and `quantile` take these, or None for ours."""
-    if type(data) is np.ndarray and weights is None:
-        return None
-    if is_dask(data):
-        return importlib.import_module("ogive.dask.arrays")
-    return device_adapter() if is_on_device(data) else None
+def backend_for(
+    data: object,
+    name: str,
+    weights: object,
+    threads: int | None,
+    *,
+    weights_name: str = "weights",
+    elementwise: bool = False,
+) -> Backend[Any]:
+    """The backend of one call. If that is `elementwise`, it never needs the values together."""
+    check_threads(threads)
+    gives_tensors = False
+    if type(data) not in _ON_THE_HOST:
+        if is_dask(data):
+            return upward.dask_backend(data, name, weights, threads, elementwise)
+        if is_on_device(data):
+            return upward.device_backend(data, name, weights, weights_name)
+        gives_tensors = is_tensor(data)
+    values = take_in(data, name)
+    taken_weights = None if weights is None else take_in(weights, weights_name)
+    return CpuBackend(values, taken_weights, threads, gives_tensors)
 
 
 def has_tangent(tensor: Any) -> bool:
@@ -72,10 +85,8 @@ def needs_derivative(tensor: Any) -> bool:
     return has_tangent(tensor)
 
 
-def autograd_adapter(data: Any, q: Any) -> Any:
-    """The module whose `quantile` has derivatives, or None if these need none."""
+def is_differentiated(data: object, q: object) -> bool:
+    """Whether the quantiles of this data need derivatives."""
     if type(data) is np.ndarray or not is_tensor(data):
-        return None
-    if needs_derivative(data) or (is_tensor(q) and needs_derivative(q)):
-        return importlib.import_module("ogive.torch.differentiable")
-    return None
+        return False
+    return needs_derivative(data) or (is_tensor(q) and needs_derivative(q))

@@ -1,20 +1,44 @@
-"""Whole passes over a source: its range, and its sums by bin."""
+"""Whole passes over a source: its extremes, and its sums by bin or of a term."""
 
 from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ogive._support.errors import OgiveValueError
 from ogive._support.parallel import add_in_order, map_in_order
-from ogive.arrays import kernels
-from ogive.arrays.dtypes import Array, Number
+from ogive.arrays import exact, kernels
+from ogive.arrays.dtypes import FLOAT64, UINT64, Array, Number, lane_dtype
 from ogive.arrays.edges import bin_thresholds, bins_from_slots
 from ogive.arrays.sources import BLOCK, Source
 from ogive.arrays.tally import has_few_patterns, tally_patterns, tally_range, tally_whole
 from ogive.arrays.weights import narrowed, read_weights, sum_dtype, sum_exactly
+
+# Terms take several NumPy operations a block, whose temporaries should stay in the cache.
+TERM_BLOCK = 1 << 16
+# The least value, the greatest, and whether any is NaN or missing. With no other, least > greatest.
+Extremes: TypeAlias = tuple[Number, Number, bool]
+# Arithmetic on float64 values, which must work on a tensor as it does on an array.
+Term: TypeAlias = Callable[[Any], Any]
+
+
+class SlotSurvey(NamedTuple):
+    """The extremes mean nothing if the size is zero."""
+
+    size: int
+    low: Number
+    high: Number
+
+
+class Window(NamedTuple):
+    """The values from `low` to `high`, which are both inside."""
+
+    low: Number
+    high: Number
+    holds_all: bool  # whether it is known that none is outside, NaN or missing
 
 
 def block_size(bins: int) -> int:
@@ -32,50 +56,99 @@ def read_block(
     if weights is None and has_few_patterns(values, stop - start):
         return *tally_patterns(values, [(start, stop)]), 0
     block, present = values.lanes(start, stop)
-    masses = None if weights is None else read_weights(weights, start, stop, values)
+    block_weights = None if weights is None else read_weights(weights, start, stop, values)
     if present is None:
-        return block, masses, 0
+        return block, block_weights, 0
     kept = kernels.compress(block, present)
-    masses = None if masses is None else kernels.compress(masses, present)
-    return kept, masses, block.size - kept.size
+    if block_weights is not None:
+        block_weights = kernels.compress(block_weights, present)
+    return kept, block_weights, block.size - kept.size
 
 
-def finite_range(
-    values: Source,
-    omit: bool,
-    threads: int | None,
-    name: str = "a",
-    advice: str = ', or nan_policy="omit"',
-) -> tuple[Number, Number] | None:
-    """The extremes, or None if there are no values. Unless `omit`, all must be finite."""
+def find_extremes(values: Source, finite: bool, threads: int | None) -> Extremes:
+    """The extremes of all the values, or of the `finite` ones."""
+    if 0 < values.size <= BLOCK:
+        return _block_extremes(values, finite, (0, values.size))
+    work = functools.partial(_block_extremes, values, finite)
+    return merge_extremes(map_in_order(values.spans(), work, threads))
 
-    def work(span: tuple[int, int]) -> tuple[Number, Number]:
-        if values.dtype.kind != "f" and has_few_patterns(values, span[1] - span[0]):
-            narrow, _ = values.read(*span)
-            return int(narrow.min()), int(narrow.max())
-        block, _, absent = read_block(values, None, *span)
-        return extremes_of(block, absent)
 
-    def extremes_of(block: Array, absent: int) -> tuple[Number, Number]:
-        low, high, nans = kernels.extremes(block)
-        if not omit and (absent or nans or low == -math.inf or high == math.inf):
-            cause = "NaN or missing values" if absent or nans else "infinities"
-            ends = "nan, nan" if absent or nans else f"{low}, {high}"
-            raise OgiveValueError(
-                f"autodetected range of [{ends}] is not finite: {name} has {cause}. "
-                f"Give a range{advice}."
-            )
-        if low == -math.inf or high == math.inf:
-            low, high, _ = kernels.extremes(kernels.compress(block, np.isfinite(block)))
-        return low, high
+def _block_extremes(values: Source, finite: bool, span: tuple[int, int]) -> Extremes:
+    start, stop = span
+    if values.dtype.kind != "f" and has_few_patterns(values, stop - start):
+        narrow, _ = values.read(start, stop)
+        return int(narrow.min()), int(narrow.max()), False
+    block, _, absent = read_block(values, None, start, stop)
+    low, high, nans = kernels.extremes(block)
+    if finite and (low == -math.inf or high == math.inf):
+        low, high, _ = kernels.extremes(kernels.compress(block, np.isfinite(block)))
+    return low, high, bool(absent or nans)
 
-    if values.resident is not None and values.size:
-        found = [extremes_of(values.resident.outer_values(finite=omit), 0)]
-    else:
-        found = map_in_order(values.spans(), work, threads)
-    if len(found) > 1:
-        found = [(min(low for low, _ in found), max(high for _, high in found))]
-    return found[0] if found and found[0][0] <= found[0][1] else None
+
+def merge_extremes(parts: Sequence[Extremes]) -> Extremes:
+    return (
+        min((low for low, _, _ in parts), default=math.inf),
+        max((high for _, high, _ in parts), default=-math.inf),
+        any(has_missing for _, _, has_missing in parts),
+    )
+
+
+def survey_slot(values: Source, bounds: Array, threads: int | None) -> SlotSurvey:
+    """The number and the extremes of the values in slot 1 of one or two thresholds."""
+
+    def work(span: tuple[int, int]) -> SlotSurvey:
+        block = _read_slot(values, bounds, span)
+        low, high, _ = kernels.extremes(block)
+        return SlotSurvey(block.size, low, high)
+
+    return merge_slot_surveys(map_in_order(values.spans(), work, threads))
+
+
+def merge_slot_surveys(surveys: Sequence[SlotSurvey]) -> SlotSurvey:
+    occupied = [each for each in surveys if each.size]
+    return SlotSurvey(
+        sum(each.size for each in occupied),
+        min((each.low for each in occupied), default=0),
+        max((each.high for each in occupied), default=0),
+    )
+
+
+def _read_slot(values: Source, bounds: Array, span: tuple[int, int]) -> Array:
+    block, present = values.lanes(*span)
+    if present is not None:
+        block = kernels.compress(block, present)
+    low, high, nans = kernels.extremes(block)
+    slots = bounds.searchsorted(np.array([low, high], block.dtype), "right")
+    if nans or slots.tolist() != [1, 1]:
+        return kernels.keep_odd_slots(block, bounds)[0]
+    return block
+
+
+def sum_terms(
+    values: Source, term: Term, window: Window, scale: float, threads: int | None
+) -> float:
+    """The sum of `term(x / scale)` over a window. Integers count from its lower end."""
+    lane = lane_dtype(values.dtype)
+
+    def work(span: tuple[int, int]) -> float:
+        if window.holds_all:
+            block, _ = values.lanes(*span)
+        else:
+            bounds = exact.brackets(np.array([window.low], lane), np.array([window.high], lane))
+            block = _read_slot(values, bounds, span)
+        with np.errstate(under="ignore"):
+            scaled = np.divide(shifted(block, window.low), scale, dtype=FLOAT64)
+            return float(term(scaled).sum())
+
+    return math.fsum(map_in_order(values.spans(TERM_BLOCK), work, threads))
+
+
+def shifted(lanes: Array, low: Number) -> Array:
+    """Integers as distances from the least, which float64 does not round away. Floats stay."""
+    if lanes.dtype.kind == "f":
+        return lanes
+    distances: Array = lanes.astype(UINT64) - np.uint64(low % 2**64)
+    return distances.astype(FLOAT64)
 
 
 def sum_by_bin(values: Source, weights: Source | None, edges: Array, threads: int | None) -> Array:
@@ -102,18 +175,15 @@ def sum_by_slot(
     """
 
     def work(span: tuple[int, int]) -> Array:
-        block, masses, _ = read_block(values, weights, *span)
+        block, block_weights, _ = read_block(values, weights, *span)
         if weights is not None:
             count = functools.partial(kernels.count_slots, block, thresholds)
-            return sum_exactly(count, masses, values.size)
-        if masses is None and block.dtype.kind != "f" and not outer:
+            return sum_exactly(count, block_weights, values.size)
+        if block_weights is None and block.dtype.kind != "f" and not outer:
             tally = tally_range(block, thresholds[0].item(), thresholds[-1].item())
-            block, masses = tally or (block, None)
-        return kernels.count_slots(block, thresholds, masses)
+            block, block_weights = tally or (block, None)
+        return kernels.count_slots(block, thresholds, block_weights)
 
-    if weights is None and values.resident is not None:
-        counts: Array = values.resident.sum_by_slot(thresholds)
-        return counts
     if weights is None and (tally := tally_whole(values, threads)) is not None:
         return kernels.count_slots(tally[0], thresholds, tally[1])
     return add_in_order(values.spans(block_size(thresholds.size - 1)), work, threads)

@@ -7,64 +7,36 @@ from __future__ import annotations
 
 import functools
 import math
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ogive._support.errors import OgiveTypeError, OgiveValueError
-from ogive._support.parallel import map_in_order
-from ogive.arrays import kernels
-from ogive.arrays.counting import sum_by_slot
-from ogive.arrays.dtypes import FLOAT64, UINT64, Array, Number, is_time, lane_dtype
+from ogive._support.errors import OgiveTypeError, OgiveValueError, warn_caller
+from ogive.arrays.backend import Backend
+from ogive.arrays.counting import TERM_BLOCK, Term, Window, shifted
+from ogive.arrays.dtypes import FLOAT64, Array, is_time, lane_dtype
 from ogive.arrays.edges import MAX_BINS, bin_thresholds
 from ogive.arrays.quantiles.methods import Rule
-from ogive.arrays.quantiles.slices import put_in_order
-from ogive.arrays.sources import BLOCK, Source
+from ogive.arrays.sources import BLOCK
 
-# Moments take several NumPy operations a block, whose temporaries should stay in the cache.
-_MOMENT_BLOCK = 1 << 16
 _QUARTILES = Rule("linear", np.array([0.25, 0.75]), FLOAT64)
 
 
 class Sample:
     """The values that lie within the outer edges. Its lengths are in multiples of `unit`."""
 
-    def __init__(
-        self, values: Source, edges_for: Callable[[int], Array], threads: int | None
-    ) -> None:
-        self.values, self.edges_for, self.threads = values, edges_for, threads
-        self.lane = lane_dtype(values.dtype)
-        self.bounds = bin_thresholds(edges_for(1), values.dtype)
-        self._all_inside = False
-        if values.resident is not None and values.size:
-            surveys = [values.resident.survey_slot(self.bounds)]
-        else:
-            surveys = map_in_order(values.spans(), self._survey, threads)
-        self.size: int = sum(size for size, _, _ in surveys)
-        self._all_inside = self.size == values.size
-        self.low = min((low for _, low, _ in surveys), default=0)
-        self.high = max((high for _, _, high in surveys), default=0)
+    def __init__(self, backend: Backend[Any], edges_for: Callable[[int], Array]) -> None:
+        self.backend = backend
+        self.edges_for = edges_for
+        self.dtype = backend.values.dtype
+        self.lane = lane_dtype(self.dtype)
+        self.bounds = bin_thresholds(edges_for(1), self.dtype)
+        self.size, self.low, self.high = backend.survey_slot(self.bounds)
+        self._window = Window(self.low, self.high, holds_all=self.size == backend.size)
         # Near the end of a float type's range, differences would overflow.
         huge = self.lane.kind == "f" and max(-self.low, self.high) > np.finfo(self.lane).max / 8
         self.unit = 8 if huge else 1
-
-    def _inside(self, span: tuple[int, int]) -> Array:
-        block, present = self.values.lanes(*span)
-        if self._all_inside:
-            return block
-        if present is not None:
-            block = kernels.compress(block, present)
-        low, high, nans = kernels.extremes(block)
-        slots = self.bounds.searchsorted(np.array([low, high], self.lane), "right")
-        if nans or slots.tolist() != [1, 1]:
-            return kernels.keep_odd_slots(block, self.bounds)[0]
-        return block
-
-    def _survey(self, span: tuple[int, int]) -> tuple[int, Number, Number]:
-        block = self._inside(span)
-        return block.size, *kernels.extremes(block)[:2]
 
     @property
     def spread(self) -> Any:
@@ -77,34 +49,17 @@ class Sample:
         dtype = np.result_type(low, high)
         return dtype.type(high) / self.unit - dtype.type(low) / self.unit
 
-    def _shifted(self, lanes: Array) -> Array:
-        """Integers as distances from the least, which float64 does not round away."""
-        if self.lane.kind == "f":
-            return lanes
-        distances: Array = lanes.astype(UINT64) - np.uint64(self.low % 2**64)
-        return distances.astype(FLOAT64)
-
     def interquartile_range(self) -> Any:
         ranks, blend = _QUARTILES.ranks(self.size)
         ranks = np.minimum(ranks, self.size - 1)
-        if not self._all_inside:
-            ranks += sum_by_slot(self.values, None, self.bounds, self.threads)[0]
-        found = put_in_order(self.values, None, self.threads).at(ranks)
-        return self.distance(*_QUARTILES.answers(self._shifted(found), blend)[0])
+        if not self._window.holds_all:
+            ranks += self.backend.count_slots(self.bounds)[0]
+        found = self.backend.selector().at(ranks)
+        return self.distance(*_QUARTILES.answers(shifted(found, self.low), blend)[0])
 
-    def _mean_of(self, term: Callable[[Array], Array]) -> float:
+    def _mean_of(self, term: Term) -> float:
         """The mean of a function of the values, which it gets divided by `_scale`."""
-
-        def work(span: tuple[int, int]) -> float:
-            with np.errstate(under="ignore"):
-                scaled = np.divide(self._shifted(self._inside(span)), self._scale, dtype=FLOAT64)
-                return float(term(scaled).sum())
-
-        if self.values.resident is not None:
-            sums = self.values.resident.sum_terms(term, self.low, self.high, self._scale)
-        else:
-            sums = map_in_order(self.values.spans(_MOMENT_BLOCK), work, self.threads)
-        return math.fsum(sums) / self.size
+        return self.backend.sum_terms(term, self._window, self._scale) / self.size
 
     @functools.cached_property
     def _scale(self) -> float:
@@ -123,11 +78,13 @@ class Sample:
 
     def skewness(self) -> float:
         mean, deviation = self._mean_and_deviation
+        # The term may travel to a cluster, so it must not refer to the sample.
+        is_short = self.size <= TERM_BLOCK
 
         def cubed(x: Array) -> Array:
             z = (x - mean) / deviation
             # `**` is slow, but for symmetric data its rounding decides NumPy's answer.
-            return z**3 if self.size <= _MOMENT_BLOCK else z * z * z
+            return z**3 if is_short else z * z * z
 
         return self._mean_of(cubed)
 
@@ -172,21 +129,20 @@ def _stone(sample: Sample) -> Any:
     length = np.frexp(spread)[0]
     risks, waiting = [], []
     for count in range(1, most + 1):
-        waiting.append(bin_thresholds(sample.edges_for(count), sample.values.dtype))
+        waiting.append(bin_thresholds(sample.edges_for(count), sample.dtype))
         if count < most and len(waiting) * count < BLOCK:
             continue
         thresholds = np.unique(np.concatenate(waiting))
-        under = np.cumsum(sum_by_slot(sample.values, None, thresholds, sample.threads))
+        under = np.cumsum(sample.backend.count_slots(thresholds))
         for bins, own in enumerate(waiting, count + 1 - len(waiting)):
             ends = np.full(bins + 1, under[-2])
             ends[: own.size] = under[thresholds.searchsorted(own)]
-            shares = np.diff(ends) / n
-            risks.append((2 - (n + 1) * shares.dot(shares)) / (length / bins))
+            fractions = np.diff(ends) / n
+            risks.append((2 - (n + 1) * fractions.dot(fractions)) / (length / bins))
         waiting.clear()
     best = int(np.argmin(risks)) + 1
     if best == most:
-        message = "The number of bins estimated may be suboptimal: it is the most that is tried."
-        warnings.warn(message, RuntimeWarning, stacklevel=6)
+        warn_caller("The number of bins estimated may be suboptimal: it is the most that is tried.")
     return spread / best
 
 
@@ -213,13 +169,12 @@ def check_name(name: str, weighted: bool) -> None:
 
 def count_bins(
     name: str,
-    values: Source,
+    backend: Backend[Any],
     ends: tuple[Any, Any] | None,
     edges_for: Callable[[int], Array],
-    threads: int | None,
 ) -> int:
     """How many bins the rule wants between `ends`, or else between the extremes."""
-    sample = Sample(values, edges_for, threads)
+    sample = Sample(backend, edges_for)
     if not sample.size or sample.low == sample.high:
         return 1
     with np.errstate(over="ignore", under="ignore"):
@@ -230,7 +185,7 @@ def count_bins(
             width = max(width, 1)
         if ends is None:
             wanted = sample.spread / width
-        elif is_time(values.dtype):
+        elif is_time(sample.dtype):
             first, last = sample.bounds[[0, -1]].tolist()
             wanted = sample.distance(first, last - 1) / width
         elif ends[0] == ends[1]:

@@ -12,19 +12,32 @@ from numpy import histogram, histogram_bin_edges, histogramdd, nanquantile, quan
 from ogive._support.errors import OgiveValueError
 from ogive.arrays import edges as edge_rules
 from ogive.arrays import kernels
+from ogive.arrays.backend import Backend
 from ogive.arrays.dtypes import FLOAT64, INT64, Array, is_missing, is_supported, to_lanes
 from ogive.arrays.intake import take_in_small
 from ogive.arrays.sources import Source
 
 
-def edges(values: Source, bins: Any, bounds: Any, weighted: bool, omit: bool) -> Array:
-    if not edge_rules.is_count(bins):
-        return edge_rules.check_edges(bins)
-    if not isinstance(bins, str):
-        edge_rules.check_count(bins)
-    flat = take_in_small(values, "a").ravel()
-    flat = _finite(flat) if omit else flat
-    return histogram_bin_edges(flat, bins, bounds, flat if weighted else None)
+class ExoticBins:
+    """The `BinRule` of such values. NumPy needs its arguments again to count them."""
+
+    def __init__(self, bins: Any, bounds: Any, weighted: bool, omit: bool) -> None:
+        self.are_equal = edge_rules.is_count(bins)
+        self.bounds = bounds
+        self._bins = bins if self.are_equal else edge_rules.check_edges(bins)
+        self._weighted = weighted
+        self._omit = omit
+        self.count: int | None = None
+        if self.are_equal and not isinstance(bins, str):
+            self.count = edge_rules.check_count(bins)
+
+    def edges(self, backend: Backend[Any]) -> Array:
+        if not self.are_equal:
+            return np.asarray(self._bins)
+        flat = take_in_small(backend.values, "a").ravel()
+        if self._omit:
+            flat = _finite(flat)
+        return histogram_bin_edges(flat, self._bins, self.bounds, flat if self._weighted else None)
 
 
 def sum_by_slice(
@@ -32,34 +45,38 @@ def sum_by_slice(
     weights: Source | None,
     edges: Array,
     axes: tuple[int, ...] | None,
-    equal: bool,
-    bounds: Any,
+    equal: bool = False,
+    bounds: Any = None,
 ) -> Array:
     """If the edges are `equal`, they came from `bounds`, or else from the finite extremes."""
     array = take_in_small(values, "a")
-    masses = np.ones(array.shape, INT64) if weights is None else take_in_small(weights, "weights")
-    if masses.dtype.kind in "biuf" and masses.itemsize < 8:
-        masses = masses.astype(FLOAT64 if masses.dtype.kind == "f" else INT64)
+    all_weights = (
+        np.ones(array.shape, INT64) if weights is None else take_in_small(weights, "weights")
+    )
+    if all_weights.dtype.kind in "biuf" and all_weights.itemsize < 8:
+        all_weights = all_weights.astype(FLOAT64 if all_weights.dtype.kind == "f" else INT64)
     axes = tuple(range(array.ndim)) if axes is None else axes
-    array, masses = (np.moveaxis(each, axes, range(-len(axes), 0)) for each in (array, masses))
+    array, all_weights = (
+        np.moveaxis(each, axes, range(-len(axes), 0)) for each in (array, all_weights)
+    )
     bins = max(edges.size - 1, 0)
-    counts = np.zeros((*array.shape[: array.ndim - len(axes)], bins), masses.dtype)
+    counts = np.zeros((*array.shape[: array.ndim - len(axes)], bins), all_weights.dtype)
     if equal and bounds is None and not is_supported(values.dtype):
         bounds = _extremes(array.ravel())
     for index in np.ndindex(counts.shape[:-1]):
-        row, row_masses = array[*index, ...], masses[*index, ...]
+        row, row_weights = array[*index, ...], all_weights[*index, ...]
         known = row == row
-        row, row_masses = row[known], row_masses[known]
+        row, row_weights = row[known], row_weights[known]
         if is_supported(values.dtype):
             slots = np.empty(row.size, INT64)
             thresholds = edge_rules.bin_thresholds(edges, values.dtype)
             kernels.find_slots(to_lanes(row.astype(values.dtype)), thresholds, 0, slots)
             inside = (slots >= 1) & (slots <= bins)
-            np.add.at(counts[index], slots[inside] - 1, row_masses[inside])
+            np.add.at(counts[index], slots[inside] - 1, row_weights[inside])
         else:
             # Given edges, NumPy would take differences of running sums.
             plan = bins if equal else edges
-            counts[index], _ = histogram(row, plan, bounds, weights=row_masses)
+            counts[index], _ = histogram(row, plan, bounds, weights=row_weights)
     return counts
 
 
@@ -77,8 +94,8 @@ def joint_histogram(
         bounds = [
             _extremes(x) if ends is None else ends for x, ends in zip(arrays, bounds, strict=True)
         ]
-    masses = None if weights is None else take_in_small(weights, "weights")
-    hist, found = histogramdd(arrays, bins, bounds, density, masses)
+    all_weights = None if weights is None else take_in_small(weights, "weights")
+    hist, found = histogramdd(arrays, bins, bounds, density, all_weights)
     return hist, list(found)
 
 
@@ -94,13 +111,13 @@ def quantiles(
     values: Source, weights: Source | None, axes: tuple[int, ...], q: Array, method: Any, omit: bool
 ) -> Array:
     array = take_in_small(values, "a")
-    masses = None if weights is None else take_in_small(weights, "weights")
+    all_weights = None if weights is None else take_in_small(weights, "weights")
     if not omit and array.dtype == object and is_missing(array).any():
         raise OgiveValueError(
             'a has NaN or missing values among its objects; pass nan_policy="omit"'
         )
     ask = nanquantile if omit else quantile
-    return np.asarray(ask(array, q, axes, method=method, weights=masses))
+    return np.asarray(ask(array, q, axes, method=method, weights=all_weights))
 
 
 def _extremes(flat: Array) -> tuple[Any, Any]:

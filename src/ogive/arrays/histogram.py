@@ -2,29 +2,18 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any, Literal
 
-import numpy as np
-
-from ogive._support.parallel import check_threads
+from ogive._support.errors import OgiveTypeError, warn_caller
 from ogive.arrays import edges as edge_rules
 from ogive.arrays import exotic
-from ogive.arrays.adapters import adapter_for
-from ogive.arrays.choosing import choose_edges
-from ogive.arrays.counting import sum_by_bin
+from ogive.arrays.adapters import backend_for
+from ogive.arrays.backend import Backend, Sums
+from ogive.arrays.choosing import BinRule, NumpyBins
 from ogive.arrays.density import as_density
-from ogive.arrays.dtypes import FLOAT64, Array, is_supported
-from ogive.arrays.intake import (
-    check_nan_policy,
-    is_exotic,
-    like_input,
-    pair_up,
-    take_in,
-    unsupported,
-)
-from ogive.arrays.joint import sum_by_slice
-from ogive.arrays.outputs import HistogramOutput
+from ogive.arrays.dtypes import FLOAT64, Array, DType, is_supported
+from ogive.arrays.intake import check_nan_policy, check_same_shape, is_exotic, unsupported
+from ogive.arrays.outputs import Output
 from ogive.arrays.sources import Source
 from ogive.arrays.tiles import check_axes, spread_over
 from ogive.arrays.weights import check_weight_dtype, sum_dtype
@@ -65,61 +54,8 @@ def histogram(
             raises, neither has changed.
         threads: By default OGIVE_NUM_THREADS, or else every core that the process may use.
     """
-    if (adapter := adapter_for(a, weights)) is not None:
-        found: tuple[Any, Any] = adapter.histogram(
-            a,
-            bins,
-            range,
-            density,
-            weights,
-            axis=axis,
-            nan_policy=nan_policy,
-            out=out,
-            threads=threads,
-        )
-        return found
-    omit = check_nan_policy(nan_policy)
-    check_threads(threads)
-    values, masses = _take_in(a, weights)
-    output = None if out is None else HistogramOutput.checked(out, values, masses, bins)
-    if axis is None:
-        axes, slices = None, []
-        flat, masses = pair_up(values, masses)
-    else:
-        axes, (flat, _) = check_axes(axis, len(values.shape)), pair_up(values, None)
-        masses = None if masses is None else spread_over(masses, values.shape, axes)
-        slices = [length for index, length in enumerate(values.shape) if index not in axes]
-        if edge_rules.is_count(bins) and not isinstance(bins, str):
-            edge_rules.check_total([*slices, edge_rules.check_count(bins)])
-    if output is not None and values.resident is not None:
-        output.check_request(bins, slices, FLOAT64 if density else sum_dtype(masses))
-    edges = _edges(flat, bins, range, masses is not None, omit, threads)
-    if slices:
-        edge_rules.check_total([*slices, edges.size - 1])
-    if output is not None:
-        output.check_edges(edges, slices)
-    rounded = masses.dtype if masses is not None and masses.dtype.kind == "f" else None
-    if values.resident is not None:
-        resident = (flat if axes is None else values).resident
-        dtype = None if density else rounded
-        found = resident.histogram(masses, edges, axes, density, output, dtype)
-        return found[0], found[1]
-    if not is_supported(values.dtype) or (masses is not None and is_exotic(masses)):
-        counts = exotic.sum_by_slice(
-            flat if axes is None else values, masses, edges, axes, edge_rules.is_count(bins), range
-        )
-    elif axes is None:
-        counts = sum_by_bin(flat, masses, edges, threads)
-    else:
-        counts = sum_by_slice(values, masses, edges, axes, threads)
-    if density:
-        counts = as_density(counts, [edges])
-    if output is not None:
-        return output.write(counts, edges)
-    if rounded is not None and not density:
-        with np.errstate(over="warn", under="ignore"):
-            counts = counts.astype(rounded, copy=False)
-    return like_input(counts, a), like_input(edges, a)
+    backend = backend_for(a, "a", weights, threads)
+    return histogram_on(backend, bins, range, density, axis, nan_policy, out)
 
 
 def histogram_bin_edges(
@@ -132,31 +68,122 @@ def histogram_bin_edges(
     threads: int | None = None,
 ) -> Any:
     """The edges that `histogram` returns for the same arguments, without the counts."""
-    if (adapter := adapter_for(a, weights)) is not None:
-        return adapter.histogram_bin_edges(
-            a, bins, range, weights, nan_policy=nan_policy, threads=threads
-        )
+    backend = backend_for(a, "a", weights, threads)
+    rule = _checked_rule(backend, bins, range, nan_policy)
+    backend.line_up(None, _of_same_shape)
+    return backend.deliver(rule.edges(backend))
+
+
+def histogram_on(
+    backend: Backend[Any],
+    bins: Any,
+    bounds: Any,
+    density: bool | None,
+    axis: int | tuple[int, ...] | None,
+    nan_policy: str | None,
+    out: object,
+) -> tuple[Any, Any]:
+    """`histogram`, of a backend's values and weights."""
+    rule = _checked_rule(backend, bins, bounds, nan_policy)
+    outputs = None if out is None else check_outputs(backend, out, bins)
+    if axis is None:
+        axes = None
+        backend.line_up(None, _of_same_shape)
+    else:
+        axes = check_axes(axis, len(backend.values.shape))
+        backend.line_up(axes, lambda values, weights: spread_over(weights, values.shape, axes))
+    weights = backend.weights
+    dtype = None
+    if weights is not None and weights.dtype.kind == "f" and not density:
+        dtype = weights.dtype
+    return count_in_bins(backend, rule, axes, density, outputs, dtype)
+
+
+def count_in_bins(
+    backend: Backend[Any],
+    rule: BinRule,
+    axes: tuple[int, ...] | None,
+    density: bool | None,
+    outputs: tuple[Output, Output] | None,
+    dtype: DType | None,
+) -> tuple[Any, Any]:
+    """The sums and the edges of values that are lined up: in `outputs`, or else in any `dtype`.
+
+    Whatever can be refused is refused before the next pass.
+    """
+    slices: list[int] = []
+    if axes is not None:
+        slices = [length for axis, length in enumerate(backend.values.shape) if axis not in axes]
+        if rule.count is not None:
+            edge_rules.check_total([*slices, rule.count])
+    if outputs is not None:
+        if rule.count is not None:
+            outputs[0].check_shape((*slices, rule.count))
+            outputs[1].check_shape((rule.count + 1,))
+        outputs[0].check_kind(FLOAT64 if density else sum_dtype(backend.weights))
+    edges = rule.edges(backend)
+    if slices:
+        edge_rules.check_total([*slices, edges.size - 1])
+    if outputs is None:
+        # A tensor may be unable to hold the edges, so they go first.
+        delivered_edges = backend.deliver(edges)
+        sums = _sums(backend, rule, edges, axes, density)
+        return backend.deliver(sums, None, dtype), delivered_edges
+    sums_output, edges_output = outputs
+    sums_output.check_shape((*slices, max(edges.size - 1, 0)))
+    # Rounded edges would not define the bins. Once they fit, both buffers are written or neither.
+    fitted_edges = edges_output.fitted(edges, exactly=True)
+    sums = _sums(backend, rule, edges, axes, density)
+    return backend.deliver(sums, sums_output), backend.deliver(fitted_edges, edges_output)
+
+
+def check_outputs(backend: Backend[Any], out: object, bins: object) -> tuple[Output, Output]:
+    """The buffers for the sums and for the edges."""
+    if not isinstance(out, tuple | list) or len(out) != 2:
+        raise OgiveTypeError(f"out must be a pair (hist, edges), not {type(out).__name__}")
+    # Given edges are copied first, so the buffer that held them may take them back.
+    sums = backend.output(out[0], "out[0]", {} if edge_rules.is_count(bins) else {"bins": bins})
+    edges = backend.output(out[1], "out[1]", {})
+    inputs = {"the values": backend.values, "the weights": backend.weights}
+    edges.check_separate(inputs)
+    sums.check_separate({**inputs, "out[1]": edges.source()})
+    return sums, edges
+
+
+def _checked_rule(backend: Backend[Any], bins: Any, bounds: Any, nan_policy: object) -> BinRule:
     omit = check_nan_policy(nan_policy)
-    check_threads(threads)
-    values, masses = pair_up(*_take_in(a, weights))
-    return like_input(_edges(values, bins, range, masses is not None, omit, threads), a)
-
-
-def _take_in(a: Any, weights: Any) -> tuple[Source, Source | None]:
-    values, masses = take_in(a, "a"), None if weights is None else take_in(weights, "weights")
+    values = backend.values
+    weights = backend.weights
+    bins = backend.on_host(bins, "bins")
+    bounds = backend.on_host(bounds, "range")
     if values.dtype.kind == "b":
-        message = "Converting input from bool to uint8 for compatibility."
-        warnings.warn(message, RuntimeWarning, stacklevel=3)
-    if not is_supported(values.dtype) and not is_exotic(values):
+        warn_caller("Converting input from bool to uint8 for compatibility.")
+    has_kernels = is_supported(values.dtype)
+    if not has_kernels and not is_exotic(values):
         raise unsupported(values, "a")
-    if masses is not None and not is_exotic(masses):
-        check_weight_dtype(masses)
-    return values, masses
+    if weights is not None and not is_exotic(weights):
+        check_weight_dtype(weights)
+    if has_kernels:
+        return NumpyBins(bins, bounds, values.dtype, weights is not None, omit)
+    return exotic.ExoticBins(bins, bounds, weights is not None, omit)
 
 
-def _edges(
-    values: Source, bins: Any, bounds: Any, weighted: bool, omit: bool, threads: int | None
-) -> Array:
-    if is_supported(values.dtype):
-        return choose_edges(values, bins, bounds, weighted, omit, threads)
-    return exotic.edges(values, bins, bounds, weighted, omit)
+def _of_same_shape(values: Source, weights: Source) -> Source:
+    check_same_shape(values, weights)
+    return weights
+
+
+def _sums(
+    backend: Backend[Sums],
+    rule: BinRule,
+    edges: Array,
+    axes: tuple[int, ...] | None,
+    density: bool | None,
+) -> Sums | Array:
+    if isinstance(rule, exotic.ExoticBins):
+        found = exotic.sum_by_slice(
+            backend.values, backend.weights, edges, axes, rule.are_equal, rule.bounds
+        )
+        return as_density(found, [edges]) if density else found
+    sums = backend.sum_by_bin(edges, axes)
+    return backend.density(sums, edges) if density else sums

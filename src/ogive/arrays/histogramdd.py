@@ -10,8 +10,8 @@ from ogive._support.errors import OgiveValueError
 from ogive._support.parallel import check_threads
 from ogive.arrays import edges as edge_rules
 from ogive.arrays import exotic
-from ogive.arrays.choosing import binned_dtype, equal_bins, given_edges
-from ogive.arrays.counting import finite_range
+from ogive.arrays.choosing import binned_dtype, equal_bins, finite_range, given_edges
+from ogive.arrays.cpu import CpuBackend
 from ogive.arrays.density import as_density
 from ogive.arrays.dtypes import FLOAT64, Array, DType, is_supported, is_time
 from ogive.arrays.intake import (
@@ -111,34 +111,36 @@ def _histogram(
     bins: Any,
     bounds: Any,
     density: bool | None,
-    weights: Any,
+    given_weights: Any,
     nan_policy: Any,
     threads: int | None,
 ) -> tuple[Array, list[Array]]:
     omit = check_nan_policy(nan_policy)
     check_threads(threads)
-    masses = None if weights is None else take_in(weights, "weights")
-    _check_columns(named if masses is None else {**named, "weights": masses})
+    weights = None if given_weights is None else take_in(given_weights, "weights")
+    _check_columns(named if weights is None else {**named, "weights": weights})
     columns = list(named.values())
     plans = _check_bins(bins, columns)
     if bounds is None:
         bounds = [None] * len(columns)
     elif len(bounds) != len(columns):
         raise OgiveValueError(f"range must have one entry per dimension: {len(columns)} of them")
-    if masses is not None:
-        masses = rounded_if_exotic(masses)
-        check_weight_dtype(masses)
+    if weights is not None:
+        weights = rounded_if_exotic(weights)
+        check_weight_dtype(weights)
     if not all(is_supported(column.dtype) for column in columns):
-        return exotic.joint_histogram(columns, plans, bounds, density, masses, omit)
+        return exotic.joint_histogram(columns, plans, bounds, density, weights, omit)
     edges = []
     for (name, column), plan, limits in zip(named.items(), plans, bounds, strict=True):
         if isinstance(plan, int):
             ends = None if limits is None else edge_rules.check_range(limits)
-            found = finite_range(column, omit, threads, name) if ends is None else None
+            found = None
+            if ends is None:
+                found = finite_range(CpuBackend(column, None, threads), omit, name)
             dtype = _joint_dtype(column, columns) if ends is None else column.dtype
             plan = equal_bins(plan, ends, found, dtype, joint=True)
         edges.append(plan)
-    hist = sum_by_cell(columns, masses, edges, threads).astype(FLOAT64, copy=False)
+    hist = sum_by_cell(columns, weights, edges, threads).astype(FLOAT64, copy=False)
     return as_density(hist, edges) if density else hist, edges
 
 

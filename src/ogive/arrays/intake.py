@@ -125,12 +125,17 @@ def take_in_small(data: Any, name: str) -> Array:
     return values.reshape(source.shape)
 
 
-def pair_up(values: Source, weights: Source | None) -> tuple[Source, Source | None]:
-    """Check that the shapes agree, and walk both in the order of the values' memory."""
-    if weights is not None and weights.shape != values.shape:
+def check_same_shape(values: Source, weights: Source) -> None:
+    if weights.shape != values.shape:
         raise OgiveValueError(
             f"weights should have the same shape as the values, {values.shape}, not {weights.shape}"
         )
+
+
+def pair_up(values: Source, weights: Source | None) -> tuple[Source, Source | None]:
+    """Check that the shapes agree, and put both in the order of the values' memory."""
+    if weights is not None:
+        check_same_shape(values, weights)
     if len(values.shape) < 2:
         return values, weights
     axes = memory_order(values, weights)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -19,28 +19,28 @@ from ogive.arrays.dtypes import (
     is_time,
     to_lanes,
 )
-from ogive.arrays.edges import check_count, is_count
-from ogive.arrays.intake import is_tensor, take_in
+from ogive.arrays.intake import is_tensor
 from ogive.arrays.sources import ArraySource, Source
 
 
-class Output(NamedTuple):
+class Output:
     """A buffer of the caller's that may be written, and a view of its memory."""
 
-    given: Any
-    array: Array
-    name: str
+    __slots__ = ("array", "given", "name")
+
+    def __init__(self, given: Any, array: Array, name: str) -> None:
+        self.given = given
+        self.array = array
+        self.name = name
+        if not array.flags.writeable:
+            raise OgiveValueError(f"{name} is read-only")
+        if _overlaps_itself(array, self.strides):
+            raise OgiveValueError(f"{name} has several elements in one place in memory")
 
     @staticmethod
-    def checked(given: Any, name: str, inputs: Mapping[str, Source | None]) -> Output:
-        """Refuse anything that is not writable, or shares memory with itself or an input."""
-        output = given if isinstance(given, Output) else Output(given, _view_of(given, name), name)
-        if not output.array.flags.writeable:
-            raise OgiveValueError(f"{name} is read-only")
-        if _overlaps_itself(output.array, output.strides):
-            raise OgiveValueError(f"{name} has several elements in one place in memory")
-        output.check_apart(inputs)
-        return output
+    def of(given: object, name: str) -> Output:
+        """An array, or a tensor on the CPU."""
+        return Output(given, _view_of(given, name), name)
 
     @property
     def strides(self) -> tuple[int, ...]:
@@ -52,7 +52,7 @@ class Output(NamedTuple):
     def overlaps(self, source: Source) -> bool:
         return source.overlaps(self.array)
 
-    def check_apart(self, inputs: Mapping[str, Source | None]) -> None:
+    def check_separate(self, inputs: Mapping[str, Source | None]) -> None:
         for other, source in inputs.items():
             if source is not None and self.overlaps(source):
                 raise OgiveValueError(f"{self.name} overlaps {other} in memory")
@@ -102,40 +102,6 @@ class Output(NamedTuple):
         elif hasattr(self.given, "mask") and self.given.mask.any():
             self.given.mask[...] = False
         return self.given
-
-
-class HistogramOutput(NamedTuple):
-    """A histogram's `out`. Both buffers are written, or neither."""
-
-    hist: Output
-    edges: Output
-
-    @staticmethod
-    def checked(out: Any, values: Source, weights: Source | None, bins: Any) -> HistogramOutput:
-        if not isinstance(out, tuple | list) or len(out) != 2:
-            raise OgiveTypeError(f"out must be a pair (hist, edges), not {type(out).__name__}")
-        inputs = {"the values": values, "the weights": weights}
-        # Given edges are copied first, so the buffer that held them may take them back.
-        edges = Output.checked(out[1], "out[1]", inputs)
-        given = None if is_count(bins) else take_in(bins, "bins")
-        others = {**inputs, "bins": given, "out[1]": edges.source()}
-        return HistogramOutput(Output.checked(out[0], "out[0]", others), edges)
-
-    def check_request(self, bins: Any, slices: list[int], sums: DType) -> None:
-        """What can be refused without the edges, and so before a device starts to look for them."""
-        if is_count(bins) and not isinstance(bins, str):
-            self.hist.check_shape((*slices, check_count(bins)))
-            self.edges.check_shape((check_count(bins) + 1,))
-        self.hist.check_kind(sums)
-
-    def check_edges(self, edges: Array, slices: list[int]) -> None:
-        """All that can be refused before counting. Rounded edges would not define the bins."""
-        self.hist.check_shape((*slices, max(edges.size - 1, 0)))
-        self.edges.fitted(edges, exactly=True)
-
-    def write(self, counts: Array, edges: Array) -> tuple[Any, Any]:
-        counts, edges = self.hist.fitted(counts), self.edges.fitted(edges)
-        return self.hist.write(counts), self.edges.write(edges)
 
 
 def check_takes_no_gradient(tensor: Any, name: str) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -26,8 +26,6 @@ class Source(ABC):
     dtype: DType
     shape: tuple[int, ...]
     size: int
-    # If the values are on a device that can make whole passes itself: see `ogive.gpu.resident`.
-    resident: Any = None
 
     @property
     def strides(self) -> tuple[int, ...] | None:

@@ -8,9 +8,8 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
-from numpy.exceptions import AxisError
 
-from ogive._support.errors import OgiveTypeError, OgiveValueError
+from ogive._support.errors import OgiveAxisError, OgiveTypeError, OgiveValueError
 from ogive.arrays.intake import take_in_small
 from ogive.arrays.sources import ArraySource, Box, Source
 from ogive.arrays.tensors import TensorSource
@@ -24,7 +23,7 @@ def check_axes(axis: Any, ndim: int) -> tuple[int, ...]:
         raise OgiveTypeError(f"axis must be an integer or a tuple of them, not {axis!r}") from error
     for each in named:
         if not -ndim <= each < ndim:
-            raise AxisError(each, ndim)
+            raise OgiveAxisError(each, ndim)
     axes = tuple(each % ndim for each in named)
     if len(set(axes)) < len(axes):
         raise OgiveValueError(f"repeated axis in axis={axis!r}")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ogive._support.errors import OgiveTypeError, OgiveValueError, prefixed
-from ogive.arrays.bucketize import fill_buckets
+from ogive.arrays.buckets import fill_buckets
 from ogive.arrays.dtypes import Array, DType, from_lanes, is_time
 from ogive.arrays.edges import check_count
 from ogive.arrays.exact import check_comparable, convert

@@ -15,7 +15,7 @@ import numpy as np
 
 from ogive._support.errors import OgiveTypeError, OgiveValueError, prefixed
 from ogive._support.parallel import check_threads, map_in_order
-from ogive.arrays.bucketize import fill_buckets
+from ogive.arrays.buckets import fill_buckets
 from ogive.arrays.dtypes import INT32, Array
 from ogive.arrays.edges import check_count, check_edges
 from ogive.arrays.exact import check_comparable

@@ -7,9 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from ogive._support import upward
 from ogive._support.errors import OgiveOverflowError, OgiveTypeError, OgiveValueError
 from ogive._support.parallel import check_threads
-from ogive.arrays.adapters import device_adapter, is_on_device
+from ogive.arrays.adapters import is_on_device
 from ogive.arrays.dtypes import INT64, INT64_MAX, Array
 from ogive.arrays.tiles import check_axes
 from ogive.calibration.diagnosis import Diagnosis, diagnose, worst_first
@@ -50,22 +51,32 @@ class Calibrator(Saved):
     ) -> Self:
         """Add one batch of a tensor, of any shape and any float or integer type. Returns `self`.
 
-        With `channel_axis`, each channel is kept apart, and every batch must have as many. A call
+        With `channel_axis`, each channel is kept separately, and every batch must have as many. A call
         that raises adds nothing. A CUDA tensor is counted on its device, with the same result.
         """
         if not isinstance(name, str):
             raise OgiveTypeError(f"name must be a string, not {type(name).__name__}")
         check_threads(threads)
+        has_kernels = False
         if is_on_device(tensor):
-            call = device_adapter().Call(tensor, label(name), byte_floats=True)
-            tensor, threads = call.values, call.ready(threads, callers=1)
-        source, axes, channels = take_in_tensor(tensor, label(name)), None, 1
+            call = upward.device_call(tensor, label(name), byte_floats=True)
+            tensor = call.values
+            has_kernels = call.excuse is None
+            if not has_kernels:
+                threads = call.go_through_cpu()
+        source = take_in_tensor(tensor, label(name))
+        axes = None
+        channels = 1
         if channel_axis is not None:
             axes, channels = _channels(source.shape, channel_axis, label(name))
         known = self._tensors.get(name)
         observed = known or Observed(axes, channels)
         observed.check_like(axes, channels, label(name))
-        observed.observe(source, None if axes is None else axes[0], threads)
+        axis = None if axes is None else axes[0]
+        if has_kernels and source.size:
+            observed.observe_on_device(source, axis)
+        else:
+            observed.observe(source, axis, threads)
         if known is None:
             self._absorb(name, observed)
         return self
@@ -173,7 +184,8 @@ class Calibrator(Saved):
 
     def __repr__(self) -> str:
         count = len(self._tensors)
-        return f"<Calibrator of {count:,} tensor{'s' * (count != 1)}>"
+        noun = "tensor" if count == 1 else "tensors"
+        return f"<Calibrator of {count:,} {noun}>"
 
     def to_fields(self) -> Fields:
         tensors = [{"name": name} | each.fields() for name, each in self._snapshots()]

@@ -6,6 +6,7 @@ import copy
 
 import numpy as np
 
+from ogive._support import upward
 from ogive._support.errors import OgiveValueError
 from ogive._support.parallel import run_in_order, thread_count
 from ogive.arrays.dtypes import FLOAT32, FLOAT64, INT64, INT64_MAX, Array
@@ -47,8 +48,6 @@ class Observed:
         """Add one batch, wholly or not at all."""
         if not source.size:
             return None
-        if source.resident is not None:
-            return self._observe_on_device(source, axis)
         if reading.fits_one_call(source, axis):
             return self._observe_in_place(reading.as_rows(source, axis))
         if axis is not None:
@@ -73,10 +72,11 @@ class Observed:
             finally:
                 self._note_batch(extremes)
 
-    def _observe_on_device(self, source: Source, axis: int | None) -> None:
+    def observe_on_device(self, source: Source, axis: int | None) -> None:
+        """`observe`, for a tensor that is not empty, with the kernels of its device."""
         with lock_for(self):
             table = self.table.copy()
-            extremes = source.resident.count_floats(axis, table)
+            extremes = upward.count_floats_on_device(source, axis, table)
             self.table = table
             self._note_batch(extremes)
 

@@ -19,7 +19,7 @@ from dask.highlevelgraph import HighLevelGraph
 from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.adapters import is_dask
 from ogive.arrays.dtypes import Array, DType, is_missing, is_supported
-from ogive.arrays.intake import pair_up, take_in, take_in_numbers
+from ogive.arrays.intake import take_in, take_in_numbers
 from ogive.arrays.sources import ArraySource, Source
 from ogive.dask import frames
 from ogive.dask.frames import is_framed
@@ -53,17 +53,10 @@ def computed(small: Any) -> Any:
     return small.compute() if is_dask(small) else small
 
 
-def stays_whole(data: Any, weights: Any = None) -> bool:
-    """Whether the call is one for memory. NumPy takes objects and the like only all at once."""
-    dtypes = [each.dtype for each in (data, weights) if isinstance(each, da.Array)]
-    if weights is not None and not is_lazy(weights):
-        dtypes.append(take_in(weights, "weights").dtype)
-    return not is_lazy(data) or any(d.kind in "Ocf" and not is_supported(d) for d in dtypes)
-
-
-def flat(block: Any) -> Source:
-    """A block's values in the order of their memory."""
-    return pair_up(take_in(block, "a"), None)[0]
+def needs_numpy(data: Any, weights: Any) -> bool:
+    """Whether these hold objects or the like, which NumPy takes only all at once."""
+    dtypes = [each.dtype for each in (data, weights) if isinstance(each, da.Array | Source)]
+    return any(dtype.kind in "Ocf" and not is_supported(dtype) for dtype in dtypes)
 
 
 def sample_of(collection: Any) -> Any:
@@ -75,8 +68,9 @@ def sample_of(collection: Any) -> Any:
 
 
 def stand_in(array: Any) -> Source:
-    """The shape and dtype of an array of known size, for the checks that need no values."""
-    return take_in(np.broadcast_to(np.zeros((), array.dtype), array.shape), "")
+    """An array's shape and dtype, for the checks that need no values. An unknown length is 1."""
+    shape = [1 if math.isnan(length) else length for length in array.shape]
+    return take_in(np.broadcast_to(np.zeros((), array.dtype), shape), "")
 
 
 def go_together(data: Any, weights: Any) -> bool:
@@ -94,7 +88,7 @@ def as_grids(data: Any, weights: Any) -> tuple[Any, Any]:
             map_blocks(operator.itemgetter(i), "pick", [pairs], object) for i in (0, 1)
         )
         return first, second
-    optimise = frames.may_optimise_apart(data, weights)
+    optimise = frames.may_optimise_separately(data, weights)
     first, second = (
         _partitions(frames.as_declared(each), optimise) if is_framed(each) else each
         for each in (data, weights)
@@ -126,30 +120,30 @@ def whole_rows(matrix: Any) -> Any:
 
 def as_table(data: Any, weights: Any) -> tuple[Any, Any]:
     """A series, frame, vector or matrix of `whole_rows` as runs of rows, with a weight for each."""
-    rows, masses = as_grids(data, weights)
+    rows, weight_grid = as_grids(data, weights)
     if rows.ndim == 2:
         keys = [row[0] for row in rows.__dask_keys__()]
         rows = _regridded(rows, keys, [rows.chunks[0]])
     if weights is None:
         return rows, None
-    masses = _as_numbers(masses, weights, "weights")
-    if masses.shape[1:] == (1,):
-        masses = masses[:, 0]
+    weight_grid = _as_numbers(weight_grid, weights, "weights")
+    if weight_grid.shape[1:] == (1,):
+        weight_grid = weight_grid[:, 0]
 
-    def check(values: Source, masses: Source) -> None:
-        if masses.shape != values.shape:
+    def check(values: Source, weights: Source) -> None:
+        if weights.shape != values.shape:
             raise OgiveValueError(
-                f"there are {values.size:,} rows, and weights of shape {masses.shape}"
+                f"there are {values.size:,} rows, and weights of shape {weights.shape}"
             )
 
-    return lined_up(rows, masses, check, trusting=go_together(data, weights))
+    return lined_up(rows, weight_grid, check, trusting=go_together(data, weights))
 
 
 def as_numbers(data: Any, weights: Any, name: str) -> tuple[Any, Any]:
     """The values as a Dask array whose blocks have its dtype, and the weights so or in memory."""
-    values, masses = as_grids(data, weights)
-    masses = None if weights is None else _as_numbers(masses, weights, "weights")
-    return _as_numbers(values, data, name), masses
+    values, weight_grid = as_grids(data, weights)
+    weight_grid = None if weights is None else _as_numbers(weight_grid, weights, "weights")
+    return _as_numbers(values, data, name), weight_grid
 
 
 def _as_numbers(grid: Any, data: Any, name: str) -> Any:
@@ -216,7 +210,7 @@ def _shape(place: tuple[int, ...], block: Any) -> Array:
 
 def lined_up(
     values: Any,
-    masses: Any,
+    weights: Any,
     check: Callable[[Source, Source], object],
     axes: Sequence[int] = (),
     trusting: bool = False,
@@ -226,40 +220,40 @@ def lined_up(
     The weights may have the shape of `axes`. If `trusting`, blocks of unknown size are paired as
     they are when there are as many of each, and compared when they are computed.
     """
-    is_alike = isinstance(masses, da.Array) and masses.numblocks == values.numblocks
-    if trusting and is_alike and math.isnan(values.size) and math.isnan(masses.size):
+    is_alike = isinstance(weights, da.Array) and weights.numblocks == values.numblocks
+    if trusting and is_alike and math.isnan(values.size) and math.isnan(weights.size):
         work = functools.partial(_beside, values.ndim)
-        return values, map_blocks(work, "weights", [values, masses], masses.dtype)
-    values, masses = measured(values), measured(masses)
-    check(stand_in(values), stand_in(masses))
+        return values, map_blocks(work, "weights", [values, weights], weights.dtype)
+    values, weights = measured(values), measured(weights)
+    check(stand_in(values), stand_in(weights))
     chunks = values.chunks
-    if is_partial := masses.shape != values.shape:
+    if is_partial := weights.shape != values.shape:
         spread = tuple(slice(None) if axis in axes else None for axis in range(values.ndim))
-        masses = masses.transpose(np.argsort(axes).tolist())[spread]
+        weights = weights.transpose(np.argsort(axes).tolist())[spread]
         chunks = tuple(each if axis in axes else (1,) for axis, each in enumerate(chunks))
-    if not masses.size:
-        masses = np.empty(masses.shape, masses.dtype)
-    if isinstance(masses, da.Array):
-        masses = masses.rechunk(chunks)
+    if not weights.size:
+        weights = np.empty(weights.shape, weights.dtype)
+    if isinstance(weights, da.Array):
+        weights = weights.rechunk(chunks)
     else:
-        masses = da.from_array(masses, chunks, asarray=False)
+        weights = da.from_array(weights, chunks, asarray=False)
     if is_partial:
-        masses = map_blocks(_stretched, "weights", [values, masses], masses.dtype)
-    return values, masses
+        weights = map_blocks(_stretched, "weights", [values, weights], weights.dtype)
+    return values, weights
 
 
-def _beside(ndim: int, block: Any, masses: Array) -> Array:
-    if masses.shape != block.shape[:ndim]:
+def _beside(ndim: int, block: Any, weights: Array) -> Array:
+    if weights.shape != block.shape[:ndim]:
         raise OgiveValueError(
             f"weights must be partitioned as the values are, but one partition has the shape "
-            f"{masses.shape} beside values of shape {block.shape}; to match them by position, "
+            f"{weights.shape} beside values of shape {block.shape}; to match them by position, "
             "give the weights as an array whose chunk sizes are known"
         )
-    return masses
+    return weights
 
 
-def _stretched(block: Array, masses: Array) -> Array:
-    values = np.broadcast_to(np.asarray(masses), block.shape)
-    if not np.ma.is_masked(masses):
+def _stretched(block: Array, weights: Array) -> Array:
+    values = np.broadcast_to(np.asarray(weights), block.shape)
+    if not np.ma.is_masked(weights):
         return values
-    return np.ma.MaskedArray(values, np.broadcast_to(np.ma.getmask(masses), block.shape))
+    return np.ma.MaskedArray(values, np.broadcast_to(np.ma.getmask(weights), block.shape))

@@ -1,6 +1,6 @@
 """Keeps the columns of a Dask frame in order, and its rows beside their weights.
 
-Dask optimises each series apart: it may read a file, or shuffle a frame, once for each. The two
+Dask optimises each series separately: it may read a file, or shuffle a frame, once for each. The two
 copies then need not have the same partitions, nor the same order of rows.
 """
 
@@ -84,7 +84,7 @@ def can_pair(data: Any, weights: Any) -> bool:
     return len({(each.npartitions, shuffles(each)) for each in sides}) == 1
 
 
-def may_optimise_apart(data: Any, weights: Any) -> bool:
+def may_optimise_separately(data: Any, weights: Any) -> bool:
     """False if only their graphs as written share a shuffle. It warns if not even those do."""
     sides = [each for each in (data, weights) if is_framed(each)]
     if weights is None or not any(shuffles(each.optimize(fuse=False).expr) for each in sides):

@@ -6,7 +6,7 @@ import copy
 import functools
 import operator
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from ogive.dask import blocks, frames
 from ogive.dask.graphs import reduction
 from ogive.distributions.base import BaseDistribution, State
 from ogive.distributions.totals import Totals
+
+Filled = TypeVar("Filled", bound=BaseDistribution[Any])
 
 
 def summarize(collection: Any, distribution: Any, weights: Any = None) -> Any:
@@ -52,13 +54,14 @@ def summarize(collection: Any, distribution: Any, weights: Any = None) -> Any:
         if weights not in sample.columns:
             raise OgiveValueError(f"there is no column {weights!r} to weigh the rows by")
         weights = data[weights]
-    constant = ()
+    constant: tuple[Any, ...] = ()
     if weights is not None:
         given = blocks.sample_of(weights) if blocks.is_lazy(weights) else weights
-        check_weight_dtype(masses := take_in(given, "weights"))
-        if not masses.shape:
+        source = take_in(given, "weights")
+        check_weight_dtype(source)
+        if not source.shape:
             copy.copy(blank).update([np.nan], weights)
-            constant, weights = (copy.copy(weights),), None  # type: ignore[assignment]
+            constant, weights = (copy.copy(weights),), None
     if is_frame(sample):
         names = list(sample.columns)
         if len(set(names)) < len(names):
@@ -76,7 +79,7 @@ def summarize(collection: Any, distribution: Any, weights: Any = None) -> Any:
     return reduction("summarize", grids, work, _added, functools.partial(operator.add, start))
 
 
-def filled_like(distribution: Any, values: Any, weights: Any) -> Any:
+def filled_like(distribution: Filled, values: Any, weights: Any) -> Filled:
     """What `update` adds: these values alone, with a frame's all together, computed now."""
     values, blank = blocks.unwrapped(values, "values"), _emptied(distribution)
     if not blocks.is_lazy(values):
@@ -86,10 +89,11 @@ def filled_like(distribution: Any, values: Any, weights: Any) -> Any:
             values, weights = blocks.as_numbers(values, weights, "values")
         else:
             values = blocks.as_numbers(values, None, "values")[0]
-    return summarize(values, blank, weights).compute()
+    filled: Filled = summarize(values, blank, weights).compute()
+    return filled
 
 
-def _emptied(distribution: Any) -> Any:
+def _emptied(distribution: Filled) -> Filled:
     blank = copy.copy(distribution)
     blank._state = State(Totals(), None)
     return blank

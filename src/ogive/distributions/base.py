@@ -16,12 +16,12 @@ from ogive._support import upward
 from ogive._support.errors import OgiveTypeError
 from ogive._support.parallel import check_threads, run_in_order
 from ogive.arrays import exact
-from ogive.arrays.adapters import adapter_for, device_adapter, is_dask, is_on_device
+from ogive.arrays.adapters import is_dask, is_on_device
 from ogive.arrays.dtypes import FLOAT64, Array, DType, from_lanes, is_missing, is_supported, is_time
 from ogive.arrays.intake import take_in_small
-from ogive.arrays.quantiles.quantile import check_shares
+from ogive.arrays.quantiles.quantile import check_fractions
 from ogive.arrays.sources import BLOCK, Source
-from ogive.distributions.batches import Batch, read_batch, take_in_update
+from ogive.distributions.batches import Batch, RemoteBatch, read_batch, take_in_update
 from ogive.distributions.locks import lock_for
 from ogive.distributions.totals import Totals
 from ogive.formats.container import Fields, field
@@ -57,7 +57,7 @@ class BaseDistribution(Saved, Generic[Body]):
     _cached_curve: tuple[State[Body], Curve] | None = None
 
     @abstractmethod
-    def _summarise(self, batch: Batch) -> Body:
+    def _summarise(self, batch: Batch | RemoteBatch) -> Body:
         """The body of a batch that has finite values."""
 
     @abstractmethod
@@ -129,19 +129,23 @@ class BaseDistribution(Saved, Generic[Body]):
         """
         check_threads(threads)
         if is_dask(values):
-            return self.merge(adapter_for(values).filled_like(self, values, weights))
+            return self.merge(upward.filled_from_dask(self, values, weights))
+        has_kernels = False
         if is_on_device(values):
             excuse = None if self._COUNTS_ON_DEVICE else f"a {self._KIND} has no kernel there"
-            call = device_adapter().Call(values, "values", excuse)
-            values, weights = call.values, call.weights(weights)
-            threads = call.ready(threads, callers=1)
-        source, masses = take_in_update(values, weights)
-        if source.resident is not None and source.size:
-            self._absorb(self._state_of(source.resident.batch(masses)))
+            call = upward.device_call(values, "values", excuse)
+            values = call.values
+            weights = call.weights(weights)
+            has_kernels = call.excuse is None
+            if not has_kernels:
+                threads = call.go_through_cpu()
+        source, weights = take_in_update(values, weights)
+        if has_kernels and source.size:
+            self._absorb(self._state_of(upward.device_batch(source, weights)))
             return self
         spans = source.spans(self._block_size())
         if len(spans) == 1:
-            self._absorb(self._state_of_span(source, masses, spans[0]))
+            self._absorb(self._state_of_span(source, weights, spans[0]))
             return self
         added: State[Body] | None = None
 
@@ -149,7 +153,7 @@ class BaseDistribution(Saved, Generic[Body]):
             nonlocal added
             added = state if added is None else self._joined(added, state)
 
-        run_in_order(spans, lambda span: self._state_of_span(source, masses, span), take, threads)
+        run_in_order(spans, lambda span: self._state_of_span(source, weights, span), take, threads)
         if added is not None:
             self._absorb(added)
         return self
@@ -189,19 +193,19 @@ class BaseDistribution(Saved, Generic[Body]):
     @staticmethod
     def _values_at(q: Any, state: State[Body], find: Callable[[Array], Array]) -> Any:
         """The lanes that `find` gives for each `q`, as values. The extremes are exact."""
-        shares = check_shares(q)
-        flat = shares.astype(FLOAT64).ravel()
+        fractions = check_fractions(q)
+        flat = fractions.astype(FLOAT64).ravel()
         dtype = state.totals.dtype
         if dtype is None:
-            return np.full(shares.shape, np.nan)[()]
+            return np.full(fractions.shape, np.nan)[()]
         found = find(flat)
         found = found if dtype.kind == "f" else from_lanes(found, dtype)
         found[flat == 0] = state.totals.extreme(highest=False)
         found[flat == 1] = state.totals.extreme(highest=True)
-        return found.reshape(shares.shape)[()]
+        return found.reshape(fractions.shape)[()]
 
     def cdf(self, x: Any) -> Any:
-        """The share of the weight at or below `x`, within the class's bound; NaN while empty.
+        """The fraction of the weight at or below `x`, within the class's bound; NaN while empty.
 
         `x` is a value or an array, and is compared exactly whatever its dtype. The result is
         monotone in `x`, 0 below `min`, 1 from `max` on, and NaN where `x` is.
@@ -212,7 +216,7 @@ class BaseDistribution(Saved, Generic[Body]):
             raise OgiveTypeError(
                 f"x must hold numbers of at most 64 bits or times, not {points.dtype}"
             )
-        shares = np.full(points.shape, np.nan)
+        fractions = np.full(points.shape, np.nan)
         state = self._state
         dtype = state.totals.dtype
         if dtype is not None and points.size:
@@ -222,16 +226,16 @@ class BaseDistribution(Saved, Generic[Body]):
             if lanes.dtype.kind == "f":
                 with np.errstate(over="ignore", under="ignore"):
                     lanes[raised] = np.nextafter(lanes[raised], -np.inf)
-                shares[known] = curve.cdf(lanes)
+                fractions[known] = curve.cdf(lanes)
             else:
-                shares[known] = np.where(raised, 0.0, curve.cdf(lanes))
-        return shares[()]
+                fractions[known] = np.where(raised, 0.0, curve.cdf(lanes))
+        return fractions[()]
 
     def plot(self, ax: Any = None, *, cumulative: bool = False, **style: Any) -> Any:
         """Draw the histogram, or the cumulative curve, on matplotlib axes, and return those.
 
         `ax` is by default the current one, and `style` goes to matplotlib. A sketch shows the bulk
-        of its data; the label under the axis says what share lies outside.
+        of its data; the label under the axis says what fraction lies outside.
         """
         return upward.plot(self.__copy__(), ax, cumulative, style)
 
@@ -239,9 +243,9 @@ class BaseDistribution(Saved, Generic[Body]):
         return upward.distribution_html(self.__copy__())
 
     def _state_of_span(
-        self, source: Source, masses: Source | None, span: tuple[int, int]
+        self, source: Source, weights: Source | None, span: tuple[int, int]
     ) -> State[Body]:
-        return self._state_of(read_batch(source, masses, *span, self._SUMS_SUFFICE))
+        return self._state_of(read_batch(source, weights, *span, self._SUMS_SUFFICE))
 
     def _curve(self, state: State[Body]) -> Curve:
         cached = self._cached_curve
@@ -249,7 +253,7 @@ class BaseDistribution(Saved, Generic[Body]):
             cached = self._cached_curve = state, self._new_curve(state)
         return cached[1]
 
-    def _state_of(self, batch: Batch) -> State[Body]:
+    def _state_of(self, batch: Batch | RemoteBatch) -> State[Body]:
         return State(batch.totals, self._summarise(batch) if batch.totals.has_finite else None)
 
     def _joined(self, first: State[Body], second: State[Body]) -> State[Body]:
@@ -279,7 +283,8 @@ class BaseDistribution(Saved, Generic[Body]):
 
     def _repr(self, settings: str, *details: str) -> str:
         totals = self._state.totals
-        parts = [f"{totals.taken:,} value{'s' * (totals.taken != 1)}"]
+        noun = "value" if totals.taken == 1 else "values"
+        parts = [f"{totals.taken:,} {noun}"]
         if totals.taken:
             parts[0] += f" from {totals.extreme(False)!s} to {totals.extreme(True)!s}"
         if totals.weighted:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -46,6 +46,19 @@ class Batch(NamedTuple):
             return self
         values = convert_lanes(self.values, self.totals.dtype, dtype)
         return Batch(values, self.weights, self.totals.converted(dtype))
+
+
+class RemoteBatch(Protocol):
+    """The finite values of a batch on a device, of which the host sees only totals and sums."""
+
+    @property
+    def totals(self) -> Totals: ...
+
+    def sum_by_slot(self, thresholds: Array, *, squares: bool = False) -> Array: ...
+
+    def weighted_sum(self) -> float: ...
+
+    def converted(self, dtype: DType) -> RemoteBatch: ...
 
 
 def take_in_update(values: Any, weights: Any) -> tuple[Source, Source | None]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ogive.arrays.dtypes import FLOAT64, Array
-from ogive.distributions.batches import Batch
+from ogive.distributions.batches import Batch, RemoteBatch
 from ogive.distributions.totals import Infinite, Totals
 from ogive.formats.container import Fields, array_field, field, require
 
@@ -20,7 +20,7 @@ class CellSums(NamedTuple):
     squares: Array | None
 
     @staticmethod
-    def of(batch: Batch, thresholds: Array, variances: bool) -> CellSums:
+    def of(batch: Batch | RemoteBatch, thresholds: Array, variances: bool) -> CellSums:
         """One cell for each slot of the thresholds, and an empty one for NaN."""
         weights = batch.sum_by_slot(thresholds)
         if not variances:

@@ -26,7 +26,7 @@ from ogive.arrays.dtypes import (
     lane_dtype,
 )
 from ogive.distributions.base import State
-from ogive.distributions.batches import Batch
+from ogive.distributions.batches import Batch, RemoteBatch
 from ogive.distributions.cell_sums import CellSums
 from ogive.distributions.fixed import Histogram
 from ogive.distributions.grid import Grid, cell_of, edge_dtype
@@ -108,7 +108,7 @@ class DynamicHistogram(SelfRangingHistogram[Gridded]):
             return None
         return Grid.fitting(totals.low, totals.high, self._max_bins)
 
-    def _summarise(self, batch: Batch) -> Gridded:
+    def _summarise(self, batch: Batch | RemoteBatch) -> Gridded:
         grid = self._grid_for(batch.totals)
         slots = CellSums.of(batch, _thresholds(grid, batch.totals.dtype), self._variances)
         return Gridded(grid, slots.map(lambda sums: sums[:-1]))

@@ -22,7 +22,7 @@ from ogive.arrays.dtypes import (
 )
 from ogive.arrays.intake import take_in_small
 from ogive.distributions.base import State
-from ogive.distributions.batches import Batch, read_batch, take_in_update
+from ogive.distributions.batches import Batch, RemoteBatch, read_batch, take_in_update
 from ogive.distributions.cell_sums import CellSums
 from ogive.distributions.given_sums import state_of_sums
 from ogive.distributions.histogram_base import BaseHistogram
@@ -150,12 +150,12 @@ class Histogram(BaseHistogram[CellSums]):
             self._thresholds[dtype] = edge_rules.bin_thresholds(self._edges, dtype)
         return self._thresholds[dtype]
 
-    def _state_of(self, batch: Batch) -> State[CellSums]:
+    def _state_of(self, batch: Batch | RemoteBatch) -> State[CellSums]:
         if batch.totals.dtype is not None:
             self._thresholds_for(batch.totals.dtype)  # infinities alone must be comparable too
         return super()._state_of(batch)
 
-    def _summarise(self, batch: Batch) -> CellSums:
+    def _summarise(self, batch: Batch | RemoteBatch) -> CellSums:
         assert batch.totals.dtype is not None
         slots = CellSums.of(batch, self._thresholds_for(batch.totals.dtype), self._variances)
         return slots.map(lambda sums: edge_rules.bins_from_slots(sums, self._edges.size - 1))

@@ -10,7 +10,7 @@ import numpy as np
 from ogive._support.errors import OgiveValueError
 from ogive.arrays.dtypes import FLOAT64, Array, as_array, is_time
 from ogive.distributions.base import BaseDistribution, Body, State
-from ogive.distributions.batches import Batch
+from ogive.distributions.batches import Batch, RemoteBatch
 from ogive.distributions.cell_sums import CellSums
 from ogive.distributions.uhi import Axis, Contents
 
@@ -111,7 +111,7 @@ class BaseHistogram(BaseDistribution[Body], Generic[Body]):
 class SelfRangingHistogram(BaseHistogram[Body], Generic[Body]):
     """Its bins follow the values, so only infinities are outside them."""
 
-    def _state_of(self, batch: Batch) -> State[Body]:
+    def _state_of(self, batch: Batch | RemoteBatch) -> State[Body]:
         # Times must be in the finer unit before they are counted: cells in different units do not
         # nest. The unit only ever gets finer, so reading it without the lock is safe.
         held = self._state.totals

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ogive.arrays.dtypes import FLOAT64, Array
 from ogive.distributions import log_counting, log_refining, log_scale
-from ogive.distributions.batches import Batch
+from ogive.distributions.batches import Batch, RemoteBatch
 from ogive.distributions.cell_sums import CellSums
 
 
@@ -19,7 +19,7 @@ class Buckets(NamedTuple):
     sum: float
 
     @staticmethod
-    def of(batch: Batch | log_refining.RemoteBatch, scale: int, variances: bool) -> Buckets:
+    def of(batch: Batch | RemoteBatch, scale: int, variances: bool) -> Buckets:
         """The buckets of a batch, at this scale or at 0, whichever is higher."""
         scale = max(scale, 0)
         squares = variances and batch.totals.weighted

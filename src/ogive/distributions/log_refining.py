@@ -7,13 +7,13 @@ work follows the buckets that hold something, and not the range that they span.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Protocol
 
 import numpy as np
 
 from ogive.arrays import exact
 from ogive.arrays.dtypes import Array, DType, lane_dtype
 from ogive.distributions import log_counting, log_scale
+from ogive.distributions.batches import RemoteBatch
 from ogive.distributions.totals import Totals
 
 # The buckets of one pass. Between these, a table has no more cells than there are values.
@@ -21,17 +21,6 @@ _FREE_CELLS = 1 << 13
 _MOST_CELLS = 1 << 20
 # The least by which a pass raises the scale, even if that takes several tables.
 _FEWEST_STEPS = 4
-
-
-class RemoteBatch(Protocol):
-    """The finite values of a batch, which the host does not see."""
-
-    @property
-    def totals(self) -> Totals: ...
-
-    def sum_by_slot(self, thresholds: Array, *, squares: bool = False) -> Array: ...
-
-    def weighted_sum(self) -> float: ...
 
 
 def count(batch: RemoteBatch, scale: int, squares: bool) -> log_counting.Sums:

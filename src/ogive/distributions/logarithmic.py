@@ -16,7 +16,7 @@ from ogive.arrays.tally import has_few_patterns
 from ogive.arrays.weights import total_of
 from ogive.distributions import log_counting, log_scale
 from ogive.distributions.base import State
-from ogive.distributions.batches import Batch
+from ogive.distributions.batches import Batch, RemoteBatch
 from ogive.distributions.cell_sums import CellSums
 from ogive.distributions.fixed import Histogram
 from ogive.distributions.histogram_base import SelfRangingHistogram
@@ -152,7 +152,7 @@ class LogHistogram(SelfRangingHistogram[Buckets]):
         body = Buckets.of_sums(scale, sums, found.sum, self._variances)
         return State(totals, body) if math.isfinite(weight) else None
 
-    def _summarise(self, batch: Batch) -> Buckets:
+    def _summarise(self, batch: Batch | RemoteBatch) -> Buckets:
         # The scale only ever falls, so reading it without the lock is safe.
         return Buckets.of(batch, self.scale, self._variances)
 

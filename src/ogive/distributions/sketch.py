@@ -22,7 +22,7 @@ from ogive.arrays.dtypes import (
 from ogive.arrays.edges import check_count
 from ogive.distributions import dominant
 from ogive.distributions.base import BaseDistribution, State
-from ogive.distributions.batches import Batch
+from ogive.distributions.batches import Batch, RemoteBatch
 from ogive.distributions.blocks import Budget
 from ogive.distributions.cuts import cut
 from ogive.distributions.summary import Steps, Summary
@@ -190,7 +190,8 @@ class QuantileSketch(BaseDistribution[Sketched]):
         relative_gap = RELATIVE_GAP * _released(count, first=0, slow=360)
         return Budget(gap, relative_gap, self._whole_entries)
 
-    def _summarise(self, batch: Batch) -> Sketched:
+    def _summarise(self, batch: Batch | RemoteBatch) -> Sketched:
+        assert isinstance(batch, Batch)  # a sketch has no kernel on a device
         values, weights, totals = batch
         if values.size < self._waiting_limit // 4:
             if weights is not None:

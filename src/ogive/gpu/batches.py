@@ -11,13 +11,14 @@ import torch
 from torch import Tensor
 
 from ogive.arrays.dtypes import Array, DType
-from ogive.arrays.sources import Box
+from ogive.arrays.sources import Box, Source
 from ogive.arrays.tiles import cut_into_boxes
 from ogive.arrays.weights import check_not_negative
 from ogive.distributions.totals import NO_INFINITE, Infinite, Totals
 from ogive.gpu.bin_lookup import slot_lookup
 from ogive.gpu.counting import sum_cells, sum_cells_exactly
 from ogive.gpu.encoding import encoding_of
+from ogive.gpu.intake import tensor_of
 from ogive.gpu.kernels import tuning
 from ogive.gpu.surveys import outer_values, survey
 from ogive.gpu.transfers import download
@@ -59,8 +60,10 @@ class DeviceBatch(NamedTuple):
         return self
 
 
-def read_batch(values: Tensor, weights: Tensor | None, dtype: DType) -> DeviceBatch:
-    """`ogive.distributions.batches.read_batch`, of values that are not empty and act as `dtype`."""
+def read_batch(source: Source, weight_source: Source | None) -> DeviceBatch:
+    """`ogive.distributions.batches.read_batch`, of a call's values, which are not empty."""
+    values = tensor_of(source)
+    weights = None if weight_source is None else tensor_of(weight_source)
     if weights is not None:
         check_not_negative(outer_values(weights))
     encoding = encoding_of(values.dtype)
@@ -74,7 +77,9 @@ def read_batch(values: Tensor, weights: Tensor | None, dtype: DType) -> DeviceBa
     sums, squares = numbers, [float(number) for number in numbers]
     if weights is not None:
         # The slots are minus infinity, the finite values, and infinity.
-        ends = [encoding.finite[0], encoding.highest][: 1 + encoding.is_float]
+        ends = [encoding.finite[0]]
+        if encoding.is_float:
+            ends.append(encoding.highest)
         lookup = slot_lookup(values, encoding.lanes(np.array(ends)))
         sums = sum_cells_exactly(values, lookup, (), weights)[0].tolist()
         if numbers[0] or numbers[2]:
@@ -84,7 +89,7 @@ def read_batch(values: Tensor, weights: Tensor | None, dtype: DType) -> DeviceBa
         for slot in (0, 2)
     )
     nans, weighted = int(found.nans[0]), weights is not None
-    totals = Totals(dtype, sum(numbers), nans, sum(sums), weighted, low, high, minus, plus)
+    totals = Totals(source.dtype, sum(numbers), nans, sum(sums), weighted, low, high, minus, plus)
     return DeviceBatch(values, weights, totals.checked())
 
 

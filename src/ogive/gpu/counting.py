@@ -9,6 +9,7 @@ from collections.abc import Collection
 import torch
 from torch import Tensor
 
+from ogive._support.errors import OgiveRuntimeError
 from ogive.arrays.dtypes import INT64_MAX, Array
 from ogive.gpu.bin_lookup import BinLookup
 from ogive.gpu.encoding import bits_of, encoding_of
@@ -18,7 +19,7 @@ from ogive.gpu.launch_plan import LaunchPlan
 from ogive.gpu.surveys import outer_values, weight_arguments
 from ogive.gpu.transfers import download
 
-_WHOLE = 0, -1
+_ALL_BITS = 0, -1
 # Shifts and masks that cut a 64-bit weight in three, so that 2**41 of each part fit int64.
 _LOWER_LIMBS = (0, 2**21 - 1), (21, 2**21 - 1)
 _SIGNED_TOP, _UNSIGNED_TOP = (42, -1), (42, 2**22 - 1)
@@ -32,7 +33,7 @@ def sum_cells(
     *,
     window: tuple[int, int] | None = None,
     squares: bool = False,
-    limb: tuple[int, int] = _WHOLE,
+    limb: tuple[int, int] = _ALL_BITS,
 ) -> Tensor:
     """A row of sums for each slice along `kept`, of the keys in `window`, or of all but NaN.
 
@@ -134,5 +135,5 @@ def _alert_not_deterministic() -> None:
         "Use integer weights without variances, or CPU tensors."
     )
     if not torch.is_deterministic_algorithms_warn_only_enabled():
-        raise RuntimeError(message)
+        raise OgiveRuntimeError(message)
     warnings.warn(message, stacklevel=2)

@@ -44,7 +44,9 @@ class Encoding(NamedTuple):
 
     @property
     def finite(self) -> tuple[int, int]:
-        return self.lowest + self.is_float, self.highest - self.is_float
+        if self.is_float:
+            return self.lowest + 1, self.highest - 1
+        return self.numbers
 
     def lanes(self, keys: Array) -> Array:
         """The value of each key."""

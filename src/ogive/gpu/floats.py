@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ogive.arrays.dtypes import FLOAT64, Array
+from ogive.arrays.sources import Source
 from ogive.calibration.table import (
     INFINITIES,
     MINUS_INFINITIES,
@@ -21,6 +22,7 @@ from ogive.calibration.table import (
 from ogive.gpu.bin_lookup import radix_lookup
 from ogive.gpu.counting import sum_cells
 from ogive.gpu.encoding import encoding_of
+from ogive.gpu.intake import tensor_of
 from ogive.gpu.kernels import tuning
 from ogive.gpu.surveys import survey
 from ogive.gpu.transfers import download
@@ -30,8 +32,9 @@ _BINADE_BITS = 9
 _BINADES = 1 << _BINADE_BITS
 
 
-def count_floats(values: Tensor, axis: int | None, table: FloatTable) -> Array:
+def count_floats(source: Source, axis: int | None, table: FloatTable) -> Array:
     """Add values that are not empty to a table, and return each channel's finite extremes."""
+    values = tensor_of(source)
     encoding, kept = encoding_of(values.dtype), () if axis is None else (axis,)
     found, layout = survey(values, encoding.finite, kept), table.layout
     zeros = found.inside.copy()

@@ -5,8 +5,13 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from ogive._support.errors import MissingExtraError, OgiveValueError
-from ogive.arrays.adapters import autograd_adapter
-from ogive.gpu import arrays
+from ogive._support.parallel import check_threads
+from ogive.arrays.adapters import is_differentiated
+from ogive.arrays.backend import Backend
+from ogive.arrays.bucketize import bucketize_on
+from ogive.arrays.histogram import histogram_on
+from ogive.arrays.quantiles.quantile import quantile as quantile_anywhere
+from ogive.arrays.quantiles.quantile import quantile_on
 from ogive.gpu.intake import NEEDS_TRITON, Call, has_triton
 
 
@@ -27,10 +32,8 @@ def histogram(
     Float weights add in float64, in an order that can vary. With a given range, and weights that
     are not 64-bit integers, the call does not wait for the device.
     """
-    _require_kernels(a, "a")
-    return arrays.histogram(
-        a, bins, range, density, weights, axis=axis, nan_policy=nan_policy, out=out, threads=threads
-    )
+    backend = _kernel_backend(a, "a", weights, threads)
+    return histogram_on(backend, bins, range, density, axis, nan_policy, out)
 
 
 def bucketize(
@@ -47,8 +50,7 @@ def bucketize(
     `torch.bucketize` defaults to the other side. Boundaries are checked on the host, so the call
     waits for the device only if they are on it.
     """
-    _require_kernels(x, "x")
-    return arrays.bucketize(x, boundaries, side=side, dtype=dtype, out=out, threads=threads)
+    return bucketize_on(_kernel_backend(x, "x", None, threads), boundaries, side, dtype, out)
 
 
 def quantile(
@@ -65,15 +67,21 @@ def quantile(
     threads: int | None = None,
 ) -> Any:
     """`ogive.quantile` on the device of `a`: exact, in a few passes, and without copying `a`."""
-    _require_kernels(a, "a")
-    options = {"weights": weights, "nan_policy": nan_policy, "threads": threads}
-    adapter = autograd_adapter(a, q) or arrays
-    return adapter.quantile(a, q, axis, out, overwrite_input, method, keepdims, **options)
+    if is_differentiated(a, q):
+        _kernel_backend(a, "a", None, threads)  # raises if they cannot run
+        options: dict[str, Any] = {"weights": weights, "nan_policy": nan_policy, "threads": threads}
+        return quantile_anywhere(a, q, axis, out, overwrite_input, method, keepdims, **options)
+    backend = _kernel_backend(a, "a", weights, threads)
+    return quantile_on(backend, q, axis, out, method, keepdims, nan_policy)
 
 
-def _require_kernels(data: Any, name: str) -> None:
+def _kernel_backend(data: object, name: str, weights: object, threads: int | None) -> Backend[Any]:
     if not has_triton():
         raise MissingExtraError(NEEDS_TRITON, name="triton")
+    check_threads(threads)
     call = Call(data, name)
     if call.excuse is not None:
         raise OgiveValueError(f"{name} is on {call.device}, where no kernel can run: {call.excuse}")
+    from ogive.gpu.backend import DeviceBackend  # which needs Triton
+
+    return DeviceBackend(call, call.weights(weights))

@@ -4,23 +4,24 @@ from __future__ import annotations
 
 import functools
 import importlib
-import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ogive._support.errors import OgiveTypeError, OgiveValueError
+from ogive._support.errors import OgiveTypeError, OgiveValueError, warn_caller
 from ogive.arrays import adapters
-from ogive.arrays.dtypes import FLOAT32, is_supported, value_dtype
+from ogive.arrays.dtypes import FLOAT32, Array, DType, is_supported, value_dtype
 from ogive.arrays.intake import rounded_if_exotic, take_in, take_in_small
+from ogive.arrays.outputs import Output
 from ogive.arrays.sources import Source
 from ogive.arrays.tensors import TensorSource, numpy_dtype
 from ogive.arrays.weights import check_weight_dtype, read_weights
 from ogive.gpu.exchange import as_cupy, as_tensor, is_cupy, runs_backwards
 from ogive.gpu.outputs import DeviceOutput
-from ogive.gpu.transfers import upload
+from ogive.gpu.transfers import torch_dtype, upload
 
 _OLDEST_TRITON = 3, 6
 _OLDEST_CARD = 8, 0
@@ -77,26 +78,19 @@ class Call:
         else:
             _check_dtype(tensor, name)
         self.excuse = obstacle(self.device) or excuse
-        self._kind: type[TensorSource] = TensorSource
-        if self.excuse is None:
-            from ogive.gpu.resident import ResidentSource
-
-            self._kind = ResidentSource
         self._is_cupy = is_cupy(data)
-        self.values = self._source(tensor)
+        self.values = _source(tensor)
 
-    def ready(self, threads: int | None, callers: int = 2) -> int | None:
-        """Warn of a way through the CPU, past ogive's own `callers`, and return the threads."""
-        if self.excuse is None:
-            return threads
+    def go_through_cpu(self) -> int:
+        """Warn that the kernels are not used, and return how many threads may read the values."""
         message = f"{self.device.type} tensors go through the CPU in blocks, since {self.excuse}"
         if message not in _warned:
-            warnings.warn(message, RuntimeWarning, stacklevel=callers + 2)
+            warn_caller(message)
             _warned.add(message)
         # Another thread would copy on another stream, and could pass work that is still queued.
         return 1
 
-    def weights(self, given: Any, name: str = "weights") -> Source | None:
+    def weights(self, given: Any, name: str = "weights") -> TensorSource | None:
         """Weights on the device. Those that are in no tensor are copied there."""
         if given is None:
             return None
@@ -104,25 +98,25 @@ class Call:
         if tensor is None:
             source = rounded_if_exotic(take_in(given, name))
             check_weight_dtype(source)
-            masses = np.empty(0, source.dtype)
+            on_host = np.empty(0, source.dtype)
             if source.size:
-                masses = read_weights(source, 0, source.size).astype(source.dtype, copy=False)
-            tensor = upload(masses.reshape(source.shape), self.device)
+                on_host = read_weights(source, 0, source.size).astype(source.dtype, copy=False)
+            tensor = upload(on_host.reshape(source.shape), self.device)
         _check_dtype(tensor, name)
-        return self._source(tensor)
+        return _source(tensor)
 
-    def small(self, given: Any, name: str) -> Any:
+    def on_host(self, given: Any, name: str) -> Any:
         """An argument such as edges, where the host can read it. A tensor there is waited for."""
         if isinstance(given, list | tuple) and any(map(adapters.is_on_device, given)):
-            return [self.small(each, name) for each in given]
+            return [self.on_host(each, name) for each in given]
         tensor = self._beside(given, name)
         if tensor is None:
             return given
         _check_dtype(tensor, name)
-        return take_in_small(TensorSource(tensor, _value_dtype(tensor)), name)[()]
+        return take_in_small(_source(tensor), name)[()]
 
-    def output(self, given: Any, name: str, **inputs: Any) -> DeviceOutput:
-        """A buffer on the device, which must not overlap the tensors among `inputs`."""
+    def output(self, given: Any, name: str, arguments: Mapping[str, object]) -> DeviceOutput:
+        """A buffer on the device, which must not overlap the tensors among `arguments`."""
         is_writable = isinstance(given, Tensor) or (is_cupy(given) and not runs_backwards(given))
         if not is_writable:
             raise OgiveTypeError(
@@ -132,28 +126,37 @@ class Call:
         assert tensor is not None
         self._check_device(tensor, name)
         _check_memory(tensor, name)
-        tensors = {other: self._beside(data, other) for other, data in inputs.items()}
-        sources = {k: TensorSource(v, FLOAT32) for k, v in tensors.items() if v is not None}
-        output = DeviceOutput.of(tensor, name)
-        output.check_apart(sources)
+        output = DeviceOutput(given, tensor, name)
+        for other, argument in arguments.items():
+            if (beside := self._beside(argument, other)) is not None:
+                output.check_separate({other: _source(beside)})
         return output
 
-    def result(self, found: Any, out: Any = None) -> Any:
-        """The caller's `out`, or what was found: on the device, and CuPy's if the values were."""
-        if out is None and not isinstance(found, Tensor):
-            found = upload(np.asarray(found), self.device)
+    def deliver(self, result: Tensor | Array, output: Output | None, dtype: DType | None) -> Any:
+        """`Backend.deliver`, of a result on the device or on the host."""
+        if output is not None:
+            assert isinstance(output, DeviceOutput)
+            output.fill(result)
+            return self.hand_back(output.tensor, output)
+        if isinstance(result, Tensor):
+            return self.hand_back(result if dtype is None else result.to(torch_dtype(dtype)), None)
+        # It is narrowed first, since some devices have no float64.
+        with np.errstate(over="warn", under="ignore"):
+            on_host = np.asarray(result, dtype)
+        return self.hand_back(upload(on_host, self.device), None)
+
+    def hand_back(self, result: Tensor, output: Output | None) -> Any:
+        """The caller's buffer, which holds the result; or the result, in the values' kind."""
         if self.device.type == "cuda" and not all(map(is_cupy, self._foreign)):
             # Nothing else keeps the owner from reusing memory that a queued kernel will read.
             torch.cuda.current_stream(self.device).synchronize()
-        is_returned = self._is_cupy and out is None
         if cupy_arrays := list(filter(is_cupy, self._foreign)):
+            is_returned = self._is_cupy and output is None
             # CuPy must wait for the kernels even if it only gave an argument.
-            exchanged = as_cupy(found, cupy_arrays[0], is_kept=is_returned)
-            found = exchanged if is_returned else found
-        return found if out is None else out
-
-    def _source(self, tensor: Tensor) -> TensorSource:
-        return self._kind(tensor, _value_dtype(tensor))
+            exchanged = as_cupy(result, cupy_arrays[0], is_kept=is_returned)
+            if is_returned:
+                return exchanged
+        return result if output is None else output.given
 
     def _tensor(self, data: Any, name: str) -> Tensor | None:
         """A plain tensor that shares the memory of a tensor, or of any array on a device."""
@@ -185,9 +188,16 @@ class Call:
             )
 
 
-def _value_dtype(tensor: Tensor) -> np.dtype[Any]:
+def tensor_of(source: Source) -> Tensor:
+    """The tensor behind a call's values or weights, or behind a view of them."""
+    assert isinstance(source, TensorSource)
+    tensor: Tensor = source.tensor
+    return tensor
+
+
+def _source(tensor: Tensor) -> TensorSource:
     stored = numpy_dtype(tensor.dtype)
-    return FLOAT32 if stored is None else value_dtype(stored)
+    return TensorSource(tensor, FLOAT32 if stored is None else value_dtype(stored))
 
 
 def _check_memory(tensor: Tensor, name: str) -> None:

@@ -45,7 +45,7 @@ class Launch(NamedTuple):
 
 
 class LaunchPlan:
-    """The launches that cover values that are not empty, and a tensor of the same shape, if there is one.
+    """The launches that cover values, which are not empty, and any tensor of the same shape.
 
     Each slice along the `kept` axes is a row, and rows are numbered in C order.
     """

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ogive._support.errors import OgiveTypeError
-from ogive.arrays.dtypes import Array, DType
+from ogive.arrays.dtypes import Array
 from ogive.arrays.outputs import Output, check_takes_no_gradient
 from ogive.arrays.sources import Source
 from ogive.arrays.tensors import TensorSource, numpy_dtype
@@ -17,41 +17,49 @@ from ogive.gpu.transfers import download, upload
 
 
 class DeviceOutput(Output):
-    """`given` is a tensor, and `array` only has its shape and dtype."""
+    """`tensor` shares the memory of what was given, and `array` only has its shape and dtype."""
 
-    __slots__ = ()
+    __slots__ = ("tensor",)
 
-    @classmethod
-    def of(cls, tensor: Tensor, name: str) -> DeviceOutput:
+    def __init__(self, given: object, tensor: Tensor, name: str) -> None:
         check_takes_no_gradient(tensor, name)
         dtype = numpy_dtype(tensor.dtype)
         if dtype is None or tensor.is_neg():
             raise OgiveTypeError(f"{name} is a tensor that cannot be written: {tensor.type()}")
+        self.tensor = tensor
         blank = np.ndarray(tensor.shape, dtype, np.empty(1, dtype), strides=[0] * tensor.ndim)
-        return cls(tensor, blank, name)
+        super().__init__(given, blank, name)
 
     @property
     def strides(self) -> tuple[int, ...]:
         return self.source().strides
 
     def source(self) -> TensorSource:
-        return TensorSource(self.given, self.array.dtype)
+        return TensorSource(self.tensor, self.array.dtype)
 
     def overlaps(self, source: Source) -> bool:
-        return isinstance(source, TensorSource) and source.overlaps_tensor(self.given)
+        return isinstance(source, TensorSource) and source.overlaps_tensor(self.tensor)
+
+    def fill(self, result: Tensor | Array) -> None:
+        """Overwrite the buffer. It waits only if some values of the result's type would not fit."""
+        if isinstance(result, Tensor) and not self._holds_every(result.dtype):
+            result = download(result)
+        if not isinstance(result, Tensor):
+            result = upload(self.fitted(result), self.tensor.device)
+        # Unlike a write through NumPy, `copy_` refuses inference tensors outside their mode.
+        with torch.inference_mode(self.tensor.is_inference()):
+            self.tensor.copy_(result)
 
     def write(self, fitted: Array) -> Any:
-        return self.copy_from(upload(fitted, self.given.device))
-
-    def fitted_tensor(self, result: Tensor, dtype: DType) -> Tensor:
-        """`fitted`, for a result of `dtype`. It waits only if some values of that would not fit."""
-        own = self.array.dtype
-        if own == dtype or (own.kind == "f" and own.itemsize >= (8 if dtype.kind == "f" else 4)):
-            return result
-        return upload(self.fitted(download(result)), result.device)
-
-    def copy_from(self, fitted: Tensor) -> Any:
-        # Unlike a write through NumPy, `copy_` refuses inference tensors outside their mode.
-        with torch.inference_mode(self.given.is_inference()):
-            self.given.copy_(fitted)
+        self.fill(fitted)
         return self.given
+
+    def written(self) -> Any:
+        if not self.tensor.is_inference():
+            torch.autograd.graph.increment_version(self.tensor)
+        return self.given
+
+    def _holds_every(self, dtype: torch.dtype) -> bool:
+        own = self.tensor.dtype
+        narrowest = 8 if dtype.is_floating_point else 4
+        return own == dtype or (own.is_floating_point and own.itemsize >= narrowest)

@@ -6,12 +6,14 @@ The counts stay on the device, and nothing waits for it between passes.
 from __future__ import annotations
 
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ogive.arrays.dtypes import INT64, UINT64, Array
+from ogive.arrays.quantiles.query import Selector
 from ogive.arrays.tiles import cut_into_boxes
 from ogive.arrays.weights import check_not_negative, check_total_weight
 from ogive.gpu.bin_lookup import radix_lookup, slot_lookup
@@ -23,15 +25,18 @@ from ogive.gpu.transfers import download, upload
 
 
 class DeviceSelector:
-    """Each slice along the `kept` axes as a row, with the members of `RowSelector`."""
+    """Each slice along the `kept` axes as a row."""
 
     def __init__(self, values: Tensor, weights: Tensor | None, kept: Collection[int] = ()) -> None:
         self._values, self._weights, self._kept = values, weights, kept
         self._encoding = encoding_of(values.dtype)
         found = survey(values, self._encoding.numbers, kept)
         self.rows: int = found.low.size
-        self.known = self.total = found.inside[:, None]
-        self._lows, highs = (np.where(found.inside > 0, end, 0) for end in (found.low, found.high))
+        self.length = values.numel() // self.rows
+        self.known = found.inside[:, None]
+        self.total = self.known
+        self._lows = np.where(found.inside > 0, found.low, 0)
+        highs = np.where(found.inside > 0, found.high, 0)
         self._span_bits = int((highs - self._lows).view(UINT64).max()).bit_length()
         if weights is not None:
             _check_weights(values, weights, bool(found.nans.any()))
@@ -41,7 +46,6 @@ class DeviceSelector:
             self.total = totals.astype(INT64) if totals.dtype == object else totals
 
     def at(self, ranks: Array) -> Array:
-        """The values at each row's ranks, or at the same ranks in every row."""
         ranks = np.broadcast_to(ranks, (self.rows, ranks.shape[-1]))
         most = max((tuning.MOST_SCRATCH_CELLS >> tuning.FEWEST_RADIX_BITS) // self.rows, 1)
         keys = np.empty(ranks.shape, INT64)
@@ -92,3 +96,7 @@ def _check_weights(values: Tensor, weights: Tensor, has_nan: bool) -> None:
             raise
         for box in cut_into_boxes(values.shape, tuning.MOST_SCRATCH_CELLS):
             check_not_negative(outer_values(weights[box].masked_fill(values[box].isnan(), 0)))
+
+
+if TYPE_CHECKING:
+    _CONFORMS: type[Selector] = DeviceSelector

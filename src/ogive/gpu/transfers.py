@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ogive._support.errors import OgiveTypeError
+from ogive._support.errors import OgiveRuntimeError, OgiveTypeError
 from ogive.arrays.dtypes import Array, DType
 
 
@@ -39,4 +39,4 @@ def _refuse_capture(device: torch.device) -> None:
     """A replay would read the staged memory again, which torch may have handed out since."""
     with torch.cuda.device(device):
         if torch.cuda.is_current_stream_capturing():
-            raise RuntimeError("ogive's calls cannot be captured in a CUDA graph")
+            raise OgiveRuntimeError("ogive's calls cannot be captured in a CUDA graph")

@@ -1,4 +1,4 @@
-"""The adapter that `ogive.quantile` hands a tensor to, when autograd is following it or `q`."""
+"""`ogive.quantile` of a tensor, when autograd is following it or `q`."""
 
 from __future__ import annotations
 
@@ -21,10 +21,8 @@ def quantile(
     q: object,
     axis: int | tuple[int, ...] | None,
     out: object,
-    overwrite_input: bool,
     method: str,
     keepdims: bool,
-    *,
     weights: object,
     nan_policy: Literal["omit"] | None,
     threads: int | None,
@@ -35,9 +33,8 @@ def quantile(
             q.detach() if isinstance(q, Tensor) else q,
             axis,
             out,
-            overwrite_input,
-            method,
-            keepdims,
+            method=method,
+            keepdims=keepdims,
             weights=weights,
             nan_policy=nan_policy,
             threads=threads,
@@ -59,7 +56,7 @@ def quantile(
 def _as_tensor(q: object) -> Tensor:
     if isinstance(q, Tensor):
         return q
-    return torch.from_numpy(quantiles.check_shares(q).astype(np.float64))
+    return torch.from_numpy(quantiles.check_fractions(q).astype(np.float64))
 
 
 def _has_weight(weights: object, a: Tensor, axis: object, slices: Slices) -> Tensor:

@@ -1,10 +1,12 @@
-"""What the operators do with real tensors: torch's conventions, on the engine of `arrays`."""
+"""What the operators do with real tensors: torch's conventions, on the drivers of `arrays`."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,15 +15,16 @@ from torch import Tensor
 from ogive._support.errors import OgiveValueError
 from ogive._support.parallel import thread_count
 from ogive.arrays import edges as edge_rules
-from ogive.arrays.bucketize import bucketize as bucketize_array
-from ogive.arrays.counting import finite_range, sum_by_bin
-from ogive.arrays.density import as_density
-from ogive.arrays.dtypes import FLOAT32, FLOAT64, Array, DType
-from ogive.arrays.intake import pair_up, take_in_numbers
-from ogive.arrays.outputs import HistogramOutput, Output
+from ogive.arrays.adapters import backend_for
+from ogive.arrays.backend import Backend
+from ogive.arrays.bucketize import bucketize_on
+from ogive.arrays.choosing import finite_range
+from ogive.arrays.dtypes import FLOAT32, FLOAT64, Array, DType, is_supported
+from ogive.arrays.histogram import check_outputs, count_in_bins
+from ogive.arrays.intake import unsupported
 from ogive.arrays.quantiles.methods import SELECTING, Rule
-from ogive.arrays.quantiles.quantile import check_shares, reduced_shape
-from ogive.arrays.quantiles.slices import find_quantiles
+from ogive.arrays.quantiles.quantile import answer_query, check_fractions, reduced_shape
+from ogive.arrays.quantiles.query import Query
 from ogive.arrays.sources import Source
 from ogive.arrays.tiles import check_axes
 from ogive.arrays.weights import check_weight_dtype
@@ -68,15 +71,18 @@ def histogram(
     range: Sequence[float] | None = None,
     weight: Tensor | None = None,
     density: bool = False,
+    out: tuple[Tensor, Tensor] | None = None,
 ) -> tuple[Tensor, Tensor]:
-    values, masses = take_in_pair(input, weight)
-    limits = choose_edges(values, input.dtype, bins, edges, range, torch_threads())
-    counts = sum_bins(values, masses, limits, density, torch_threads())
-    with np.errstate(over="warn", under="ignore"):
-        hist = torch.from_numpy(counts.astype(_numpy_dtype(count_dtype(input.dtype))))
-    return hist, torch.from_numpy(limits).to(
-        edge_dtype(input.dtype) if edges is None else edges.dtype
-    )
+    backend = _backend(input, weight)
+    backend.line_up(None, _of_same_size)
+    outputs = None if out is None else check_outputs(backend, out, bins if edges is None else edges)
+    rule = _TorchBins(bins, backend.on_host(edges, "bins"), range, edge_dtype(input.dtype))
+    dtype = _numpy_dtype(count_dtype(input.dtype))
+    # For a density without any weight, torch gives NaN without a warning.
+    quiet = np.errstate(divide="ignore", invalid="ignore") if density else contextlib.nullcontext()
+    with quiet:
+        hist, bin_edges = count_in_bins(backend, rule, None, density, outputs, dtype)
+    return hist, bin_edges if edges is None else bin_edges.to(edges.dtype)
 
 
 def histogram_out(
@@ -89,19 +95,17 @@ def histogram_out(
     hist: Tensor,
     bin_edges: Tensor,
 ) -> None:
-    values, masses = take_in_pair(input, weight)
-    output = HistogramOutput.checked(
-        (hist, bin_edges), values, masses, bins if edges is None else edges
-    )
-    limits = choose_edges(values, input.dtype, bins, edges, range, torch_threads())
-    output.check_edges(limits, [])
-    output.write(sum_bins(values, masses, limits, density, torch_threads()), limits)
+    histogram(input, bins, edges, range, weight, density, (hist, bin_edges))
 
 
 def bucketize(
     input: Tensor, boundaries: Tensor, out_int32: bool = False, right: bool = False
 ) -> Tensor:
-    out = torch.from_numpy(np.empty(input.shape, _numpy_dtype(bucket_dtype(out_int32))))
+    dtype = bucket_dtype(out_int32)
+    if input.is_cpu:
+        out = torch.from_numpy(np.empty(input.shape, _numpy_dtype(dtype)))
+    else:
+        out = torch.empty(input.shape, dtype=dtype, device=input.device)
     bucketize_out(input, boundaries, out_int32, right, out)
     return out
 
@@ -109,16 +113,11 @@ def bucketize(
 def bucketize_out(
     input: Tensor, boundaries: Tensor, out_int32: bool, right: bool, out: Tensor
 ) -> None:
-    check_bucket_dtype(out, out_int32)
-    values = take_in_numbers(input, "input")
-    bucketize_array(
-        values, boundaries, side="right" if right else "left", out=out, threads=torch_threads()
-    )
-
-
-def check_bucket_dtype(out: Tensor, out_int32: bool) -> None:
-    if out.dtype != bucket_dtype(out_int32):
-        raise OgiveValueError(f"out has dtype {out.dtype}, and needs {bucket_dtype(out_int32)}")
+    dtype = bucket_dtype(out_int32)
+    if out.dtype != dtype:
+        raise OgiveValueError(f"out has dtype {out.dtype}, and needs {dtype}")
+    side = "right" if right else "left"
+    bucketize_on(_backend(input), boundaries, side, _numpy_dtype(dtype), out)
 
 
 def quantile(
@@ -127,48 +126,41 @@ def quantile(
     dim: int | None = None,
     keepdim: bool = False,
     interpolation: str = "linear",
+    out: Tensor | None = None,
 ) -> Tensor:
-    values = take_in_numbers(input, "input")
-    result = quantiles_of(values, input.dtype, q, dim, keepdim, interpolation, torch_threads())
-    return torch.from_numpy(result.reshape(-1)).view(result.shape)
-
-
-def quantiles_of(
-    values: Source,
-    stored: torch.dtype,
-    q: Tensor | Array,
-    dim: int | None,
-    keepdim: bool,
-    interpolation: str,
-    threads: int | None,
-) -> Array:
+    backend = _backend(input)
+    output = None
+    if out is not None:
+        output = backend.output(out, "out", {"q": q})
+        output.check_separate({"input": backend.values})
     if interpolation not in _INTERPOLATIONS:
         known = ", ".join(_INTERPOLATIONS)
         raise OgiveValueError(f"interpolation must be one of {known}, not {interpolation!r}")
-    shares = check_shares(q)
-    if shares.ndim > 1:
-        raise OgiveValueError(f"q must be a number or 1d, not of shape {shares.shape}")
-    if not values.size:
+    fractions = check_fractions(backend.on_host(q, "q"))
+    if fractions.ndim > 1:
+        raise OgiveValueError(f"q must be a number or 1d, not of shape {fractions.shape}")
+    if not backend.size:
         raise OgiveValueError("input is empty, so it has no quantiles")
-    axes = reduced_axes(dim, len(values.shape))
-    as_torch = ranks_in_float32(stored, values.shape, axes, interpolation)
-    position_dtype = FLOAT32 if as_torch else FLOAT64
-    rounded = shares.astype(FLOAT64).reshape(-1)
-    if as_torch:
+    shape = backend.values.shape
+    axes = reduced_axes(dim, len(shape))
+    rounded = fractions.astype(FLOAT64).reshape(-1)
+    position_dtype = FLOAT64
+    if ranks_in_float32(input.dtype, shape, axes, interpolation):
+        position_dtype = FLOAT32
         with np.errstate(under="ignore"):
             rounded = rounded.astype(FLOAT32).astype(FLOAT64)
-    dtype = _numpy_dtype(quantile_dtype(stored, interpolation))
-    rule = Rule(interpolation, rounded, dtype, position_dtype)
-    result, _ = find_quantiles(values, None, axes, rule, False, threads)
-    return result.reshape(shares.shape + reduced_shape(values.shape, axes, keepdim))
+    dtype = _numpy_dtype(quantile_dtype(input.dtype, interpolation))
+    query = Query(Rule(interpolation, rounded, dtype, position_dtype), omit=False)
+    result_shape = fractions.shape + reduced_shape(shape, axes, keepdim)
+    found: Tensor = answer_query(backend, query, axes, result_shape, output)
+    # Tracing expects torch's own strides, which NumPy's differ from along axes of length 0 or 1.
+    return found if out is not None else found.reshape(-1).view(result_shape)
 
 
 def quantile_out(
     input: Tensor, q: Tensor, dim: int | None, keepdim: bool, interpolation: str, out: Tensor
 ) -> None:
-    inputs = {"input": take_in_numbers(input, "input"), "q": take_in_numbers(q, "q")}
-    output = Output.checked(out, "out", inputs)
-    output.write(output.fitted(quantile(input, q, dim, keepdim, interpolation).numpy()))
+    quantile(input, q, dim, keepdim, interpolation, out)
 
 
 def torch_threads() -> int:
@@ -181,54 +173,56 @@ def _numpy_dtype(dtype: torch.dtype) -> DType:
     return np.dtype(str(dtype).removeprefix("torch."))
 
 
-def take_in_pair(
-    input: Tensor | Source, weight: Tensor | Source | None
-) -> tuple[Source, Source | None]:
-    values = take_in_numbers(input, "input")
-    if weight is None:
-        return pair_up(values, None)
-    masses = take_in_numbers(weight, "weight")
-    check_weight_dtype(masses)
-    if masses.size != values.size:
-        raise OgiveValueError(f"weight has {masses.size:,} elements, and input has {values.size:,}")
-    # Different shapes pair in their logical order, which is the order that sources are read in.
-    return pair_up(values, masses) if masses.shape == values.shape else (values, masses)
+def _backend(input: Tensor, weight: Tensor | None = None) -> Backend[Any]:
+    backend = backend_for(input, "input", weight, torch_threads(), weights_name="weight")
+    if not is_supported(backend.values.dtype):
+        raise unsupported(backend.values, "input")
+    return backend
 
 
-def sum_bins(
-    values: Source, masses: Source | None, edges: Array, density: bool, threads: int | None
-) -> Array:
-    counts = sum_by_bin(values, masses, edges, threads)
-    with np.errstate(divide="ignore", invalid="ignore"):  # torch gives NaN without a warning
-        return as_density(counts, [edges]) if density else counts
+def _of_same_size(values: Source, weights: Source) -> Source:
+    if not is_supported(weights.dtype):
+        raise unsupported(weights, "weight")
+    check_weight_dtype(weights)
+    if weights.size != values.size:
+        raise OgiveValueError(
+            f"weight has {weights.size:,} elements, and input has {values.size:,}"
+        )
+    return weights
 
 
-def choose_edges(
-    values: Source,
-    dtype: torch.dtype,
-    bins: int,
-    given: Tensor | Array | None,
-    bounds: Sequence[float] | None,
-    threads: int | None,
-) -> Array:
-    if given is not None:
-        edges = edge_rules.check_edges(given)
-        if edges.size < 2:
-            raise OgiveValueError(f"bins must have at least two edges, not {edges.size}")
+class _TorchBins:
+    """The edges of `torch.histogram`, as a `BinRule`. Equal ones have this `dtype`."""
+
+    def __init__(
+        self, bins: int, given: object, bounds: Sequence[float] | None, dtype: torch.dtype
+    ) -> None:
+        self._dtype = dtype
+        self._given: Array | None = None
+        self.count: int | None = None
+        if given is None:
+            self.count = edge_rules.check_count(bins)
+            self._ends = None if bounds is None else edge_rules.check_range(bounds)
+            return
+        self._given = edge_rules.check_edges(given)
+        if self._given.size < 2:
+            raise OgiveValueError(f"bins must have at least two edges, not {self._given.size}")
+
+    def edges(self, backend: Backend[Any]) -> Array:
+        if self._given is not None:
+            return self._given
+        assert self.count is not None
+        dtype = self._dtype
+        low, high = self._ends or finite_range(backend, False, "input", advice="") or (0, 1)
+        start, stop = (low - 0.5, high + 0.5) if low == high else (float(low), float(high))
+        most = torch.finfo(dtype).max
+        if max(-start, stop) > most:
+            raise OgiveValueError(f"range ({low}, {high}) is more than the data's {dtype} holds")
+        # Halving is exact, and keeps the step finite.
+        scale = 2 if stop / 2 - start / 2 > most / 2 else 1
+        steps = self.count + 1
+        spaced = torch.linspace(start / scale, stop / scale, steps, dtype=dtype, device="cpu")
+        edges = edge_rules.covering(spaced.numpy() * scale, low, high)
+        if not (edges[:-1] < edges[1:]).all():
+            raise edge_rules.collapsed(start, stop, self.count, edges.dtype)
         return edges
-    count = edge_rules.check_count(bins)
-    if bounds is not None:
-        low, high = edge_rules.check_range(bounds)
-    else:
-        low, high = finite_range(values, False, threads, "input", advice="") or (0, 1)
-    start, stop = (low - 0.5, high + 0.5) if low == high else (float(low), float(high))
-    dtype = edge_dtype(dtype)
-    if max(-start, stop) > (most := torch.finfo(dtype).max):
-        raise OgiveValueError(f"range ({low}, {high}) is more than the data's {dtype} holds")
-    # Halving is exact, and keeps the step finite.
-    scale = 2 if stop / 2 - start / 2 > most / 2 else 1
-    spaced = torch.linspace(start / scale, stop / scale, count + 1, dtype=dtype, device="cpu")
-    edges = edge_rules.covering(spaced.numpy() * scale, low, high)
-    if not (edges[:-1] < edges[1:]).all():
-        raise edge_rules.collapsed(start, stop, count, edges.dtype)
-    return edges

@@ -95,8 +95,9 @@ def quantile(
     _require_tensor(input, "input")
     # A number is read on the host, and some devices have no float64.
     device = "cpu" if isinstance(q, int | float) and not input.is_meta else input.device
-    shares = q if isinstance(q, Tensor) else torch.as_tensor(q, dtype=torch.float64, device=device)
-    arguments = input, shares, dim, bool(keepdim), interpolation
+    if not isinstance(q, Tensor):
+        q = torch.as_tensor(q, dtype=torch.float64, device=device)
+    arguments = input, q, dim, bool(keepdim), interpolation
     if out is None:
         quantiles: Tensor = torch.ops.ogive.quantile(*arguments)
         return quantiles

@@ -10,9 +10,8 @@ import torch
 from torch import Tensor
 
 from ogive._support.errors import OgiveValueError
-from ogive.arrays.adapters import is_on_device
 from ogive.arrays.quantiles.quantile import reduced_shape
-from ogive.torch import autograd_kernels, eager, on_device, order_statistics
+from ogive.torch import autograd_kernels, eager, order_statistics
 
 # `torch.library.custom_op` would be shorter, but its first call spends seconds importing Dynamo.
 _LIBRARY = torch.library.Library("ogive", "DEF")  # type: ignore[no-untyped-call]
@@ -72,12 +71,10 @@ def _define(
     like: Callable[..., Any],
     autograd_kernel: Callable[..., Any] = torch.library.fallthrough_kernel,
 ) -> None:
-    device_kernel = getattr(on_device, name)
-
     @functools.wraps(kernel)
     def refusing_as_both(*arguments: Any) -> Any:
         try:
-            return (device_kernel if is_on_device(arguments[0]) else kernel)(*arguments)
+            return kernel(*arguments)
         except ValueError as error:
             if isinstance(error, IndexError):
                 raise

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import math
-import warnings
 from typing import Any, Literal
 
 import numpy as np
 
-from ogive._support.errors import OgiveTypeError, OgiveValueError
-from ogive._support.parallel import check_threads
+from ogive._support import upward
+from ogive._support.errors import OgiveTypeError, OgiveValueError, warn_caller
 from ogive.arrays import exotic, kernels
-from ogive.arrays.adapters import adapter_for, autograd_adapter
+from ogive.arrays.adapters import backend_for, is_differentiated
+from ogive.arrays.backend import Backend
 from ogive.arrays.dtypes import FLOAT64, INT64, Array, DType, is_supported, is_time, to_lanes
 from ogive.arrays.intake import (
     check_nan_policy,
     is_exotic,
-    is_tensor,
-    like_input,
     rounded_if_exotic,
     take_in,
     take_in_small,
@@ -25,7 +23,7 @@ from ogive.arrays.intake import (
 )
 from ogive.arrays.outputs import Output
 from ogive.arrays.quantiles.methods import METHODS, SELECTING, WEIGHTED, Rule
-from ogive.arrays.quantiles.slices import find_quantiles
+from ogive.arrays.quantiles.query import Answers, Query
 from ogive.arrays.sources import Source
 from ogive.arrays.tiles import check_axes, spread_over
 from ogive.arrays.weights import check_weight_dtype
@@ -51,7 +49,7 @@ def quantile(
 
     Args:
         a: An array, memory map, list, tensor on any device, or Arrow, pandas or polars data.
-        q: One or more shares from 0 to 1. Its axes come first in the result.
+        q: One or more fractions from 0 to 1. Its axes come first in the result.
         axis: The axis or axes to reduce; by default, all.
         out: An array or tensor of the result's shape, to overwrite and return.
         overwrite_input: Accepted as in NumPy, and ignored.
@@ -63,60 +61,90 @@ def quantile(
             they make their slice's quantiles NaN.
         threads: By default OGIVE_NUM_THREADS, or else every core that the process may use.
     """
-    if (adapter := autograd_adapter(a, q) or adapter_for(a, weights)) is not None:
-        return adapter.quantile(
-            a,
-            q,
-            axis,
-            out,
-            overwrite_input,
-            method,
-            keepdims,
-            weights=weights,
-            nan_policy=nan_policy,
-            threads=threads,
+    if is_differentiated(a, q):
+        return upward.differentiable_quantile(
+            a, q, axis, out, method, keepdims, weights, nan_policy, threads
         )
+    backend = backend_for(a, "a", weights, threads)
+    return quantile_on(backend, q, axis, out, method, keepdims, nan_policy)
+
+
+def quantile_on(
+    backend: Backend[Any],
+    q: object,
+    axis: int | tuple[int, ...] | None,
+    out: object,
+    method: str,
+    keepdims: bool,
+    nan_policy: str | None,
+) -> Any:
+    """`quantile`, of a backend's values and weights."""
     omit = check_nan_policy(nan_policy)
-    check_threads(threads)
-    values, shares = take_in(a, "a"), check_shares(q)
-    if not is_supported(values.dtype) and (values.dtype.kind == "c" or not is_exotic(values)):
+    q = backend.on_host(q, "q")
+    fractions = check_fractions(q)
+    values = backend.values
+    weights = backend.weights
+    has_kernels = is_supported(values.dtype)
+    if not has_kernels and (values.dtype.kind == "c" or not is_exotic(values)):
         raise unsupported(values, "a")
     ndim = len(values.shape)
     axes = tuple(range(ndim)) if axis is None else check_axes(axis, ndim)
     _check_method(method, weights is not None)
-    masses = None if weights is None else take_in_weights(weights, values, axis, axes)
-    shape = shares.shape
+    if weights is not None and not is_exotic(weights):
+        check_weight_dtype(weights)
+    backend.line_up(axes, lambda values, weights: take_in_weights(weights, values, axis, axes))
+    shape = fractions.shape
     if axis is not None or keepdims:
-        shape += reduced_shape(values.shape, axes, keepdims)
-    output = None if out is None else Output.checked(out, "out", {"a": values, "weights": masses})
+        shape += reduced_shape(backend.values.shape, axes, keepdims)
+    output = None
+    if out is not None:
+        output = backend.output(out, "out", {})
+        output.check_separate({"a": backend.values, "weights": backend.weights})
+    if not has_kernels:
+        found = exotic.quantiles(values, backend.weights, axes, take_in_small(q, "q"), method, omit)
+        return backend.deliver(found.reshape(shape), output)
+    dtype = _result_dtype(values.dtype, q, fractions.dtype, method)
+    rule = Rule(method, fractions.astype(FLOAT64, copy=False).ravel(), dtype)
+    return answer_query(backend, Query(rule, omit), axes, shape, output)
+
+
+def answer_query(
+    backend: Backend[Any],
+    query: Query,
+    axes: tuple[int, ...],
+    shape: tuple[int, ...],
+    output: Output | None,
+) -> Any:
+    """The quantiles of values that are lined up, in this shape, and in any `output`."""
     if output is not None:
         output.check_shape(shape)
-    if is_supported(values.dtype):
-        dtype = _result_dtype(values.dtype, q, shares.dtype, method)
-        if output is not None and values.resident is not None:
-            output.check_kind(dtype)
-        rule = Rule(method, shares.astype(FLOAT64, copy=False).ravel(), dtype)
-        result, emptied = find_quantiles(values, masses, axes, rule, omit, threads)
-        if emptied:
-            warnings.warn("All-NaN slice encountered", RuntimeWarning, stacklevel=2)
-    else:
-        result = exotic.quantiles(values, masses, axes, take_in_small(q, "q"), method, omit)
-    result = result.reshape(shape)
-    if output is not None:
-        return output.write(output.fitted(result))
-    return like_input(result, a) if is_tensor(a) else result[()]
+        output.check_kind(query.rule.dtype)
+    quantiles, emptied = find_quantiles(backend, axes, query)
+    if emptied:
+        warn_caller("All-NaN slice encountered")
+    return backend.deliver(quantiles.reshape(shape), output)
 
 
-def check_shares(q: Any) -> Array:
+def find_quantiles(backend: Backend[Any], axes: tuple[int, ...], query: Query) -> Answers:
+    """`Backend.answer_slices`, for values that may be empty."""
+    if backend.size != 0:
+        return backend.answer_slices(axes, query)
+    shape = backend.values.shape
+    rows = math.prod(reduced_shape(shape, axes, False))
+    quantiles, emptied = query.answer_empty(rows, math.prod(shape[axis] for axis in axes))
+    return np.ascontiguousarray(quantiles.T), emptied and quantiles.size > 0
+
+
+def check_fractions(q: Any) -> Array:
     """`q` in its own shape and dtype, once it is known to lie from 0 to 1."""
-    shares = take_in_small(rounded_if_exotic(take_in(q, "q")), "q")
-    if shares.dtype.kind not in "biuf":
-        raise OgiveTypeError(f"q must hold real numbers, not dtype {shares.dtype}")
-    low, high, nans = kernels.extremes(to_lanes(shares))
+    fractions = take_in_small(rounded_if_exotic(take_in(q, "q")), "q")
+    if fractions.dtype.kind not in "biuf":
+        raise OgiveTypeError(f"q must hold real numbers, not dtype {fractions.dtype}")
+    low, high, nans = kernels.extremes(to_lanes(fractions))
     if nans or low < 0 or high > 1:
         found = math.nan if nans else low if low < 0 else high
         raise OgiveValueError(f"q must be between 0 and 1, not {found}")
-    return shares
+    return fractions
 
 
 def reduced_shape(shape: tuple[int, ...], axes: tuple[int, ...], keepdims: bool) -> tuple[int, ...]:
@@ -134,15 +162,15 @@ def _check_method(method: Any, weighted: bool) -> None:
         )
 
 
-def take_in_weights(weights: Any, values: Source, axis: Any, axes: tuple[int, ...]) -> Source:
-    masses = rounded_if_exotic(take_in(weights, "weights"))
-    check_weight_dtype(masses)
-    if axis is None and masses.shape != values.shape:
+def take_in_weights(given: Any, values: Source, axis: Any, axes: tuple[int, ...]) -> Source:
+    weights = rounded_if_exotic(take_in(given, "weights"))
+    check_weight_dtype(weights)
+    if axis is None and weights.shape != values.shape:
         raise OgiveTypeError(
-            f"weights have the shape {masses.shape} and a has {values.shape}; "
+            f"weights have the shape {weights.shape} and a has {values.shape}; "
             "axis must be given when they differ"
         )
-    return spread_over(masses, values.shape, axes)
+    return spread_over(weights, values.shape, axes)
 
 
 def _result_dtype(dtype: DType, q: Any, q_dtype: DType, method: str) -> DType:
@@ -151,7 +179,7 @@ def _result_dtype(dtype: DType, q: Any, q_dtype: DType, method: str) -> DType:
         return dtype
     if type(q) in (int, float):
         return dtype if dtype.kind == "f" else FLOAT64
-    stays_whole = method in ("averaged_inverted_cdf", "interpolated_inverted_cdf", "weibull")
+    stays_integer = method in ("averaged_inverted_cdf", "interpolated_inverted_cdf", "weibull")
     if q_dtype.kind != "f":
-        q_dtype = INT64 if stays_whole else FLOAT64
+        q_dtype = INT64 if stays_integer else FLOAT64
     return np.promote_types(dtype, q_dtype)

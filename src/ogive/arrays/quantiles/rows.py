@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ogive.arrays import kernels
-from ogive.arrays.dtypes import FLOAT64, INT64, INT64_MAX, Array, integer_limits
+from ogive.arrays.dtypes import FLOAT64, INT64, INT64_MAX, Array, Number, integer_limits
+from ogive.arrays.quantiles.query import Selector
 from ogive.arrays.weights import check_not_negative, check_total_weight, total_of
 
 # With no more values than this for each rank, NumPy's sorting networks are quicker.
@@ -16,30 +17,34 @@ _FEWEST_RANKS_SORTED = 128
 
 
 class RowSelector:
-    """Each row of lanes, without its NaNs and whatever is not `present`.
-
-    `known` counts the values that are left and `total` weighs them. Each is a column, or one number
-    for all the rows.
-    """
+    """Each row of lanes, without its NaNs and whatever is not `present`."""
 
     def __init__(self, rows: Array, present: Array | None, weights: Array | None) -> None:
         floats = rows.dtype.kind == "f"
         if floats and kernels.extremes(rows)[2]:
             present = rows == rows if present is None else present & (rows == rows)
-        self.rows = len(rows)
-        self.known: Any = rows.shape[1]
+        self.rows: int = len(rows)
+        self.length: int = rows.shape[1]
+        self.known: int | Array = self.length
         if present is not None:
             # What is missing goes to the end, where no rank reaches it.
             rows = np.where(present, rows, np.inf if floats else integer_limits(rows.dtype)[1])
             weights = None if weights is None else np.where(present, weights, 0)
             self.known = np.count_nonzero(present, axis=1, keepdims=True)
-        self.total: Any = self.known
+        self.total: Number | Array = self.known
         if weights is not None:
             weights, self.total = _with_totals(weights)
         self._values, self._weights = rows, weights
 
+    @staticmethod
+    def of_tally(distinct: Array, counts: Array) -> RowSelector:
+        """One row, in which each value is repeated as often as it was counted."""
+        selector = RowSelector(distinct[None], None, counts[None])
+        selector.length = int(counts.sum())
+        selector.known = int(selector.total)
+        return selector
+
     def at(self, ranks: Array) -> Array:
-        """The values at each row's ranks, or at the same ranks in every row."""
         rows, wanted = self._values, ranks.shape[-1]
         if self._weights is None and type(self.known) is not int:
             ranks = np.minimum(ranks, self.known - 1)
@@ -54,7 +59,7 @@ class RowSelector:
         return found
 
 
-def _with_totals(weights: Array) -> tuple[Array, Any]:
+def _with_totals(weights: Array) -> tuple[Array, Number | Array]:
     """The weights as int64 or float64, and each row's sum: a number, if there is only one."""
     check_not_negative(weights)
     if len(weights) == 1:
@@ -69,3 +74,7 @@ def _with_totals(weights: Array) -> tuple[Array, Any]:
     if total_of(weights) > INT64_MAX:
         check_total_weight(max(map(total_of, weights)))
     return weights.view(INT64), weights.sum(1, INT64, keepdims=True)
+
+
+if TYPE_CHECKING:
+    _CONFORMS: type[Selector] = RowSelector

@@ -1,162 +1,150 @@
-"""The quantiles of each slice of a source, by whichever way suits its length."""
+"""The quantiles of each slice of a source on the CPU, by whichever way suits its length."""
 
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from ogive._support.errors import OgiveValueError
 from ogive._support.parallel import map_in_order
-from ogive.arrays.dtypes import Array, is_time
+from ogive.arrays.dtypes import Array, lane_dtype
 from ogive.arrays.intake import pair_up
-from ogive.arrays.quantiles.methods import Rule
-from ogive.arrays.quantiles.radix import RadixSelector
+from ogive.arrays.quantiles.passes import CellCounts, Cut, Gather, Gathered, SourcePasses, Survey
+from ogive.arrays.quantiles.query import Answers, Query, Selector
+from ogive.arrays.quantiles.radix import RadixSelector, SearchLimits
 from ogive.arrays.quantiles.rows import RowSelector
 from ogive.arrays.sources import BLOCK, ArraySource, Box, Source, memory_order
 from ogive.arrays.tally import tally_whole
 from ogive.arrays.tiles import cut_into_boxes
 from ogive.arrays.weights import read_weights
 
-# Up to this length, a slice is searched in memory, which may take two more copies of it.
-_MOST_IN_MEMORY = BLOCK // 4
-# Slices up to this length are copied together, so that each cache line is fetched once.
-_MOST_COPIED = 2 * BLOCK
+_CUT_BITS = 14
+_FEWEST_CUT_BITS = 4
 
 
-def put_in_order(
-    values: Source, weights: Source | None, threads: int | None
-) -> RowSelector | RadixSelector:
-    """A whole source, which is not empty, as one row whose ranks can be looked up."""
-    if values.resident is not None:
-        on_device: RowSelector = values.resident.ordered(weights)
-        return on_device
+class Sizes(NamedTuple):
+    """Where one way of finding ranks gives way to the next."""
+
+    # Up to this length, a slice is searched in memory, which may take two more copies of it.
+    most_in_memory: int = BLOCK // 4
+    # Slices up to this length are copied together, so that each cache line is fetched once.
+    most_copied: int = 2 * BLOCK
+    # These bound the memory of a radix search.
+    most_gathered: int = 2 * BLOCK
+    gathered_per_rank: int = 16
+
+
+DEFAULT_SIZES = Sizes()
+
+
+class _OneRow:
+    """The `Passes` of a single slice."""
+
+    def __init__(self, passes: SourcePasses) -> None:
+        self._passes = passes
+
+    def survey(self) -> list[Survey]:
+        return [self._passes.survey()]
+
+    def cut(self, requests: Mapping[int, Cut]) -> dict[int, CellCounts | None]:
+        return {0: self._passes.cut(requests[0])}
+
+    def gather(self, requests: Mapping[int, Gather]) -> dict[int, Gathered]:
+        return {0: self._passes.gather(requests[0])}
+
+
+def selector_of(
+    values: Source, weights: Source | None, threads: int | None, sizes: Sizes, omit: bool = True
+) -> Selector:
+    """A whole source, which is not empty, as one row."""
     if weights is None and (tally := tally_whole(values, threads)) is not None:
-        distinct, counts = tally
-        ordered = RowSelector(distinct[None], None, counts[None])
-        ordered.known = ordered.total
-        return ordered
-    if values.size > _MOST_IN_MEMORY:
-        return RadixSelector(values, weights, threads)
+        return RowSelector.of_tally(*tally)
+    if values.size > sizes.most_in_memory:
+        return _radix_selector(values, weights, threads, sizes, omit)
     block, present = values.lanes(0, values.size)
-    masses = None if weights is None else read_weights(weights, 0, values.size, values)[None]
-    return RowSelector(block[None], None if present is None else present[None], masses)
+    row_weights = None if weights is None else read_weights(weights, 0, values.size, values)[None]
+    return RowSelector(block[None], None if present is None else present[None], row_weights)
 
 
-def find_quantiles(
+def _radix_selector(
+    values: Source, weights: Source | None, threads: int | None, sizes: Sizes, omit: bool
+) -> RadixSelector:
+    first_bits = _CUT_BITS
+    if lane_dtype(values.dtype).itemsize == 8 and values.size > BLOCK:
+        # The exponent takes more of a wide key, and leaves fewer bits to tell values apart.
+        first_bits += 2
+    # At about a sixteenth of the values, a sort starts to cost more than another pass.
+    most_gathered = min(max(values.size, BLOCK) // 16, sizes.most_gathered)
+    limits = SearchLimits(
+        first_bits, _CUT_BITS, _FEWEST_CUT_BITS, most_gathered, sizes.gathered_per_rank
+    )
+    passes = _OneRow(SourcePasses(values, weights, threads))
+    weight_dtype = None if weights is None else weights.dtype
+    return RadixSelector(passes, values.dtype, weight_dtype, limits, omit)
+
+
+def answer(
     values: Source,
     weights: Source | None,
     axes: tuple[int, ...],
-    rule: Rule,
-    omit: bool,
+    query: Query,
     threads: int | None,
-) -> tuple[Array, bool]:
-    """The quantiles, along the first axis, and whether `omit` left any slice empty.
-
-    The other axes are those of the values, with length 1 where they were reduced.
-    """
-    length = math.prod([values.shape[axis] for axis in axes])
-    if length == values.size and length:
-        ordered = put_in_order(*pair_up(values, weights), threads)
-        answers, emptied = answer_rows(ordered, length, rule, omit)
-        return answers.reshape(rule.q.size, *[1] * len(values.shape)), emptied
+    sizes: Sizes,
+) -> Answers:
+    """`Backend.answer_slices`, of a source that is not empty."""
+    length = values.size
+    if len(axes) < len(values.shape):
+        length = math.prod([values.shape[axis] for axis in axes])
+    if length == values.size:
+        values, weights = pair_up(values, weights)
+        quantiles, emptied = query.answer(selector_of(values, weights, threads, sizes, query.omit))
+        return quantiles[0], emptied
     shape = [1 if axis in axes else extent for axis, extent in enumerate(values.shape)]
-    result = np.empty([rule.q.size, *shape], rule.dtype)
-    if not length and not omit:
-        raise IndexError("a has no values along the axes of the quantile")
-    if not values.size:
-        return _blanked(result, True, omit), bool(result.size)
-    if values.resident is not None:
-        return result, _fill_from_device(result, values, weights, axes, rule, omit)
+    result = np.empty([query.rule.q.size, *shape], query.rule.dtype)
     order = memory_order(values, weights)
-    values, target = values.transposed(order), np.moveaxis(result, 0, -1).transpose([*order, -1])
+    values = values.transposed(order)
     weights = None if weights is None else weights.transposed(order)
+    target = np.moveaxis(result, 0, -1).transpose([*order, -1])
     reduced = [position for position, axis in enumerate(order) if axis in axes]
-    whole_slices = length > _MOST_COPIED
+    is_read_in_place = length > sizes.most_copied
 
     def work(box: Box) -> bool:
-        part, masses = values.part(box), None if weights is None else weights.part(box)
-        if whole_slices:
-            groups = [put_in_order(part, masses, threads)]
+        part = values.part(box)
+        part_weights = None if weights is None else weights.part(box)
+        if is_read_in_place:
+            selectors = [selector_of(part, part_weights, threads, sizes, query.omit)]
         else:
-            groups = _order_rows(part, masses, reduced, length)
-        answers, emptied = zip(
-            *(answer_rows(each, length, rule, omit) for each in groups), strict=True
-        )
-        target[box] = np.concatenate(answers).reshape(target[box].shape)
+            selectors = _copied_rows(part, part_weights, reduced, length, sizes, query.omit)
+        quantiles, emptied = zip(*map(query.answer, selectors), strict=True)
+        target[box] = np.concatenate(quantiles).reshape(target[box].shape)
         return any(emptied)
 
     together = max(BLOCK // 8, min(16 * length, values.size // 16))
-    boxes = cut_into_boxes(values.shape, max(length, min(together, _MOST_COPIED)), first=reduced)
-    return result, any(map_in_order(boxes, work, 1 if whole_slices else threads))
+    most_values = max(length, min(together, sizes.most_copied))
+    boxes = cut_into_boxes(values.shape, most_values, first=reduced)
+    return result, any(map_in_order(boxes, work, 1 if is_read_in_place else threads))
 
 
-def _fill_from_device(
-    result: Array,
-    values: Source,
-    weights: Source | None,
-    axes: tuple[int, ...],
-    rule: Rule,
-    omit: bool,
-) -> bool:
-    length = math.prod([values.shape[axis] for axis in axes])
-    target, any_emptied = np.moveaxis(result, 0, -1), False
-    for box, ordered in values.resident.ordered_slices(weights, axes, 2 * rule.q.size):
-        answers, emptied = answer_rows(ordered, length, rule, omit)
-        target[box], any_emptied = answers.reshape(target[box].shape), any_emptied or emptied
-    return any_emptied
-
-
-def _order_rows(
-    part: Source, weights: Source | None, reduced: list[int], length: int
-) -> list[RowSelector | RadixSelector]:
-    """Each slice of a box as a row: all in one group, or if they are long, in one each."""
+def _copied_rows(
+    part: Source, weights: Source | None, reduced: list[int], length: int, sizes: Sizes, omit: bool
+) -> list[Selector]:
+    """Each slice of a box as a row: all in one selector, or if they are long, in one each."""
 
     def as_rows(flat: Array) -> Array:
         moved = np.moveaxis(flat.reshape(part.shape), reduced, range(-len(reduced), 0))
         return np.ascontiguousarray(moved).reshape(-1, length)
 
     block, present = part.lanes(0, part.size)
-    rows, known = as_rows(block), None if present is None else as_rows(present)
-    masses = None if weights is None else as_rows(read_weights(weights, 0, part.size, part))
-    if length <= _MOST_IN_MEMORY:
-        return [RowSelector(rows, known, masses)]
-    return [
-        RadixSelector(
-            ArraySource(row, None if known is None else ~known[index]),
-            None if masses is None else ArraySource(masses[index]),
-            1,
-        )
-        for index, row in enumerate(rows)
-    ]
-
-
-def answer_rows(
-    ordered: RowSelector | RadixSelector, length: int, rule: Rule, omit: bool
-) -> tuple[Array, bool]:
-    """Each row's quantiles, and whether `omit` left any row empty."""
-    blank = ordered.known < (1 if omit else length)
-    if blank is True:
-        return _blanked(np.empty((ordered.rows, rule.q.size), rule.dtype), True, omit), omit
-    total = ordered.total
-    if total is not ordered.known and np.count_nonzero((total == 0) > blank):
-        raise OgiveValueError(
-            "the weights of a slice's values are all zero, so it has no quantiles"
-        )
-    ranks, blend = rule.ranks(total)
-    answers = rule.answers(ordered.at(ranks), blend)
-    if blank is False or not blank.any():
-        return answers, False
-    return _blanked(answers, blank, omit), omit
-
-
-def _blanked(answers: Array, where: Any, omit: bool) -> Array:
-    if answers.dtype.kind in "biu":
-        if not answers.size:
-            return answers
-        cause = "a slice with only missing values" if omit else "missing values"
-        advice = "" if omit else '; pass nan_policy="omit" to leave them out'
-        raise OgiveValueError(f"a has {cause}, and {answers.dtype} has no NaN to return{advice}")
-    nothing = np.array("NaT" if is_time(answers.dtype) else np.nan, answers.dtype)
-    return np.where(where, nothing, answers)
+    rows = as_rows(block)
+    known = None if present is None else as_rows(present)
+    all_weights = None if weights is None else as_rows(read_weights(weights, 0, part.size, part))
+    if length <= sizes.most_in_memory:
+        return [RowSelector(rows, known, all_weights)]
+    selectors: list[Selector] = []
+    for index, row in enumerate(rows):
+        row_values = ArraySource(row, None if known is None else ~known[index])
+        row_weights = None if all_weights is None else ArraySource(all_weights[index])
+        selectors.append(_radix_selector(row_values, row_weights, 1, sizes, omit))
+    return selectors

@@ -14,7 +14,7 @@ from ogive._support.errors import OgiveOverflowError, OgiveTypeError, OgiveValue
 from ogive._support.wording import counted
 from ogive.arrays.dtypes import FLOAT64, Array
 from ogive.arrays.intake import rounded_if_exotic, take_in, take_in_small
-from ogive.arrays.quantiles.quantile import check_shares
+from ogive.arrays.quantiles.quantile import check_fractions
 from ogive.distributions.locks import lock_for
 from ogive.metrics.traces.pieces import PieceCurve
 
@@ -93,7 +93,7 @@ class MassDistribution:
 
         It is exactly `min` at 0 and `max` at 1.
         """
-        fractions = check_shares(q).astype(FLOAT64)
+        fractions = check_fractions(q).astype(FLOAT64)
         curve = self._current_curve()
         if curve is None:
             return np.full(fractions.shape, np.nan)[()]
