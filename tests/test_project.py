@@ -16,16 +16,23 @@ from ogive.cli.commands import app
 from tests.helpers.paths import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SOURCE = ROOT / "src/ogive"
+# From the bottom. Packages of one layer do not import each other.
 LAYERS = [
-    {"formats"},
-    {"_core"},
+    {"_support"},
+    {"formats", "_core"},
     {"arrays"},
     {"distributions"},
-    {"tables", "binning", "calibration", "metrics"},
+    {"binning", "calibration", "metrics"},
+    {"tables"},
     {"saving"},
-    {"torch", "onnx", "dask", "gpu"},
-    {"report", "cli"},
+    {"gpu", "dask"},
+    {"torch", "onnx", "sklearn"},
+    {"report"},
+    {"cli"},
+    {"__init__", "__main__"},
 ]
+HEIGHTS = {name: height for height, layer in enumerate(LAYERS) for name in layer}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -76,11 +83,23 @@ def test_importing_loads_only_numpy():
     assert not {"pyarrow", "pandas", "rich", "typer", "torch", "ogive.tables"} & set(loaded)
 
 
-def test_a_layer_imports_only_from_below():
-    height = {name: index for index, layer in enumerate(LAYERS) for name in layer}
-    for path in (ROOT / "src/ogive").glob("*/**/*.py"):
-        own = path.relative_to(ROOT / "src/ogive").parts[0]
-        for node in ast.parse(path.read_text()).body:
-            if isinstance(node, ast.ImportFrom) and node.module.partition(".")[0] == "ogive":
-                layer = node.module.split(".")[1] if "." in node.module else node.names[0].name
-                assert height[layer] <= height[own], path
+def packages_imported_by(path):
+    """Those of ogive's, wherever in the file the import stands."""
+    names = []
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, path
+            names += [f"{node.module}.{alias.name}" for alias in node.names]
+    steps = [f"{name}.".split(".") for name in names]
+    return {each[1] if each[1] in HEIGHTS else "__init__" for each in steps if each[0] == "ogive"}
+
+
+def test_only_one_file_imports_upwards():
+    upward = set()
+    for path in SOURCE.rglob("*.py"):
+        own = path.relative_to(SOURCE).parts[0].removesuffix(".py")
+        if any(HEIGHTS[other] >= HEIGHTS[own] for other in packages_imported_by(path) - {own}):
+            upward.add(path.relative_to(SOURCE).as_posix())
+    assert upward == {"_support/upward.py"}

@@ -2,41 +2,26 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 from typing import Any
 
+from ogive._support import upward
 from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.formats import container
 from ogive.formats.files import replace_file
 from ogive.formats.saved import Saved
 
-# Where each kind's class is. Some of these modules need an extra, so none is loaded before use.
-_MODULES = {
-    "Histogram": "ogive",
-    "DynamicHistogram": "ogive",
-    "LogHistogram": "ogive",
-    "QuantileSketch": "ogive",
-    "Description": "ogive",
-    "QuantileAccumulator": "ogive.binning",
-    "AccumulatorSet": "ogive.binning",
-    "Calibrator": "ogive.calibration",
-    "IntervalHistogram": "ogive.metrics",
-    "SizeHistogram": "ogive.metrics",
-    "VersionHistogram": "ogive.metrics",
-    "QuantileBinner": "ogive.sklearn",
-}
 
-
-def _class_of(kind: str) -> Any:
+def _class_of(kind: str) -> type[Saved]:
     if kind == "HostedAccumulators":
         raise OgiveValueError(
             "the saved data is a checkpoint of hosted accumulators, which need a cluster; "
             "give its bytes to ogive.dask.HostedAccumulators"
         )
-    if kind not in _MODULES:
+    found = upward.saved_class(kind)
+    if found is None:
         raise OgiveValueError(f"the saved data holds a {kind!r}, which this release does not know")
-    return getattr(importlib.import_module(_MODULES[kind]), kind)
+    return found
 
 
 def from_bytes(data: bytes | bytearray | memoryview) -> Any:

@@ -1,6 +1,7 @@
 """The sketch's bound near the ends, and `quantile_bounds`. test_sketch.py tries more data."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -129,6 +130,28 @@ def test_a_sketch_saved_without_tails_shows_its_weaker_bounds(version):
     assert new.quantile_bounds(0.9999) == (19_997, 19_997)
     lower, upper = old.quantile_bounds(0.9999)
     assert lower < 19_990 and upper == 19_999
+
+
+def test_a_description_saved_without_tails_prints_bounds_for_a_far_quantile(tmp_path):
+    def without(fields):
+        if isinstance(fields, dict):
+            return {key: without(value) for key, value in fields.items() if key != "tails"}
+        return [without(each) for each in fields] if isinstance(fields, list) else fields
+
+    def printed(data):
+        (tmp_path / "saved.ogive").write_bytes(data)
+        arguments = ["show", str(tmp_path / "saved.ogive"), "--quantiles", "0.5,0.9999"]
+        text = CliRunner().invoke(app, arguments).stdout.replace(",", "")
+        found = re.search(r"p50 (.*?)\s\s+p99.99 (.*?)\s\s+max", text)
+        return [[int(number) for number in shown.split(" to ")] for shown in found.groups()]
+
+    values = np.random.default_rng(0).permutation(1_000_000) + 1
+    data = ogive.describe({"x": values}).to_bytes()
+    assert [len(shown) for shown in printed(data)] == [1, 1]
+    kind, fields = container.unpack(data)
+    median, (low, high) = printed(container.pack(kind, without(fields)))
+    assert len(median) == 1
+    assert low <= 999_900 <= high
 
 
 def test_new_data_outweighs_an_old_sketch_and_the_result_stays_small():

@@ -165,7 +165,7 @@ def test_without_triton_a_device_goes_through_the_cpu():
     finished = python("-W", "always", "-c", code, interpret=False)
     assert finished.stdout == "[2, 2]\n" * 2
     assert finished.stderr.count("<string>:7: RuntimeWarning: cpu tensors go through the CPU") == 1
-    assert re.search(r"ModuleNotFoundError: .* 'ogive\[gpu\]'", finished.stderr)
+    assert re.search(r"MissingExtraError: .* 'ogive\[gpu\]'", finished.stderr)
 
 
 @pytest.mark.parametrize("compiler", ["false", "no-such-compiler"])

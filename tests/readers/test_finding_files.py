@@ -222,3 +222,37 @@ def test_what_is_not_part_of_such_a_table_is_read():
         assert ogive.describe(source).rows == 1
     piped = CliRunner().invoke(app, ["describe", "--json"], Path("t/0.parquet").read_bytes())
     assert json.loads(piped.stdout)["rows"] == 2
+
+
+@pytest.mark.parametrize("source", ["d", "d/*", "d/*/*", "d/**", "d/**/*.parquet", "d/feb/*"])
+def test_no_wildcard_matches_what_a_spark_job_left(source):
+    write("d/feb/part-0.parquet", 1, 2, 3)
+    write("d/feb/_temporary/0/part-1.parquet", 4)
+    write("d/_temporary/part-2.parquet", 5)
+    for marker in ("_SUCCESS", "_started_123", "_committed_123", "_common_metadata"):
+        touch(f"d/feb/{marker}")
+    assert found(source) == ["d/feb/part-0.parquet"]
+    assert found("d/_temp*/*") == ["d/_temporary/part-2.parquet"]
+
+
+def test_a_wildcard_matches_other_files_that_start_with_an_underscore():
+    write("d/_old/_0.parquet", 1)
+    assert found("d/*/*") == ["d/_old/_0.parquet"]
+
+
+@pytest.mark.parametrize(
+    ("source", "keys"),
+    [
+        ("run=7/y=*", ["y", "m"]),
+        ("./run=7/*/", ["y", "m"]),
+        ("run=7/y=*/m=1", ["y", "m"]),
+        ("run=7/y=2023/m=*", ["m"]),
+    ],
+)
+def test_partitions_that_a_glob_matches_are_columns(source, keys):
+    write("run=7/y=2023/m=1/0.parquet", 1, 2, 3)
+    write("run=7/y=2024/m=1/0.parquet", 4)
+    described = ogive.describe(source)
+    assert list(described) == ["x", *keys]
+    if "y" in keys:
+        assert described["y"].mean == 2023.25

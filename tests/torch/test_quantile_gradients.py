@@ -203,6 +203,18 @@ def test_the_result_may_be_changed_in_place():
     assert_close(found[:2], [found[2]] * 2)
 
 
+def test_the_input_may_be_clamped_in_place_to_its_quantile():
+    def clamped(x, quantile):
+        hidden = x * 2
+        return hidden.clamp_(max=quantile(hidden, 0.7))
+
+    found = [
+        value_and_gradients(functools.partial(clamped, quantile=f), noise(9, 2))
+        for f in (ogive.torch.quantile, ogive.quantile, torch.quantile)
+    ]
+    assert_close(found[:2], [found[2]] * 2)
+
+
 class TestNumPysSignature:
     """The oracle is NumPy's quantile of inputs that are moved a little, one at a time."""
 

@@ -10,7 +10,7 @@ import contextlib
 import operator
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -66,6 +66,17 @@ def run_in_order(
             take(work(piece))
     else:
         _Team(pieces, work, take, min(count, most or count, _MOST_THREADS)).run()
+
+
+@contextlib.contextmanager
+def closing_pieces(pieces: Generator[Piece, None, None]) -> Iterator[Iterator[Piece]]:
+    """`contextlib.closing`, for a generator that helpers draw from."""
+    try:
+        yield pieces
+    finally:
+        # After an interrupt, a helper that is stuck on a pipe may still be inside it.
+        with contextlib.suppress(ValueError):
+            pieces.close()
 
 
 def map_in_order(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -14,11 +15,36 @@ if TYPE_CHECKING:
     from ogive.calibration.table import FloatTable
     from ogive.distributions.base import BaseDistribution
     from ogive.distributions.batches import RemoteBatch
+    from ogive.formats.saved import Saved
     from ogive.gpu.intake import Call
     from ogive.metrics import RegionTable
     from ogive.tables.description import Description
+    from ogive.tables.scan import Scan
 
 Filled = TypeVar("Filled", bound="BaseDistribution[Any]")
+
+# Where each kind's class is. Some of these modules need an extra, so none is loaded before use.
+_SAVED_KINDS = {
+    "Histogram": "ogive",
+    "DynamicHistogram": "ogive",
+    "LogHistogram": "ogive",
+    "QuantileSketch": "ogive",
+    "Description": "ogive",
+    "QuantileAccumulator": "ogive.binning",
+    "AccumulatorSet": "ogive.binning",
+    "Calibrator": "ogive.calibration",
+    "IntervalHistogram": "ogive.metrics",
+    "SizeHistogram": "ogive.metrics",
+    "VersionHistogram": "ogive.metrics",
+    "QuantileBinner": "ogive.sklearn",
+}
+
+
+def saved_class(kind: str) -> type[Saved] | None:
+    if kind not in _SAVED_KINDS:
+        return None
+    found: type[Saved] = getattr(importlib.import_module(_SAVED_KINDS[kind]), kind)
+    return found
 
 
 def dask_backend(
@@ -33,6 +59,12 @@ def filled_from_dask(like: Filled, values: object, weights: object) -> Filled:
     from ogive.dask import summaries
 
     return summaries.filled_like(like, values, weights)
+
+
+def scan_dask_table(data: object, weights: object, scan: Scan, threads: int | None) -> None:
+    from ogive.dask import tables
+
+    tables.scan_collection(data, weights, scan, threads)
 
 
 def device_call(

@@ -51,8 +51,8 @@ class Calibrator(Saved):
     ) -> Self:
         """Add one batch of a tensor, of any shape and any float or integer type. Returns `self`.
 
-        With `channel_axis`, each channel is kept separately, and every batch must have as many. A call
-        that raises adds nothing. A CUDA tensor is counted on its device, with the same result.
+        With `channel_axis`, each channel is kept separately, and every batch must have as many. A
+        call that raises adds nothing. A CUDA tensor is counted on its device, with the same result.
         """
         if not isinstance(name, str):
             raise OgiveTypeError(f"name must be a string, not {type(name).__name__}")

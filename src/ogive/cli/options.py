@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-import ogive
+from ogive import saving
 from ogive._support.errors import OgiveValueError
 from ogive.cli.console import errors_as_one_line
 from ogive.tables import files
@@ -102,7 +102,7 @@ def load_saved(inputs: list[files.Input], kinds: tuple[str, ...]) -> Any:
     """The saved results, merged."""
     merged = None
     for each in inputs:
-        loaded = ogive.load(each.path)
+        loaded = saving.load(each.path)
         with files.naming(each.label):
             if (kind := loaded._KIND) not in kinds:
                 raise OgiveValueError(

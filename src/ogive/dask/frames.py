@@ -1,7 +1,7 @@
 """Keeps the columns of a Dask frame in order, and its rows beside their weights.
 
-Dask optimises each series separately: it may read a file, or shuffle a frame, once for each. The two
-copies then need not have the same partitions, nor the same order of rows.
+Dask optimises each series separately: it may read a file, or shuffle a frame, once for each. The
+two copies then need not have the same partitions, nor the same order of rows.
 """
 
 from __future__ import annotations

@@ -164,6 +164,17 @@ class QuantileSketch(BaseDistribution[Sketched]):
         upper = self._values_at(q, state, lambda flat: self._curve(state).upper_bound(flat))
         return lower, upper
 
+    def unsure_tail(self) -> float:
+        """The fraction at each end in which the error in rank may be far above its relative bound.
+
+        It is 0 unless some values came without a summary of their tails, as from format 2.
+        """
+        totals, body = self._state
+        if body is None or not totals.taken:
+            return 0.0
+        summaries = body.whole()
+        return summaries.inherited_gap() / summaries.uniform.weight / RELATIVE_GAP
+
     def cuts(self, max_bins: int) -> Array:
         """At most `max_bins - 1` increasing values, such that `bucketize(x, cuts)` is a bin code.
 

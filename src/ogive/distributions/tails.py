@@ -89,6 +89,10 @@ class Summaries(NamedTuple):
         """All that is known of the ranks."""
         return self.uniform if self.tails is None else self.uniform.intersected(self.tails.summary)
 
+    def inherited_gap(self) -> float:
+        """How much wider than its relative bound a gap near an end may be."""
+        return self._tails().inherited
+
     def _tails(self) -> Tails:
         if self.tails is None:
             return Tails(self.uniform, self.uniform.widest_gap())

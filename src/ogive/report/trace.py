@@ -12,6 +12,8 @@ from ogive.report.screen import Screen
 if TYPE_CHECKING:
     from ogive.metrics.traces.trace import Trace, Utilization
 
+_SUSPECT_SILENCE = 0.999
+
 
 def notes(trace: Trace, found: Utilization | None, windows: Sequence[int]) -> list[str]:
     """What was incomplete, or not as it was asked for."""
@@ -29,6 +31,16 @@ def notes(trace: Trace, found: Utilization | None, windows: Sequence[int]) -> li
             if found is not None:
                 note += f" In utilization, those reach to the recording's {end}."
             said.append(note)
+    if spans.far_off:
+        said.append(
+            f"The trace is not stretched to {counted(spans.far_off, 'event')} with no partner, "
+            "stamped far from every timed region."
+        )
+    if found is not None and trace.longest_silence() > _SUSPECT_SILENCE * trace.length:
+        said.append(
+            "Nearly all of the trace is one gap with no region in it. If some events are stamped "
+            "0 or by another clock, the utilization means nothing."
+        )
     if spans.unordered:
         said.append(
             f"{counted(spans.unordered, 'event')} came out of order, so beginnings and ends were "

@@ -94,10 +94,14 @@ class ColumnView:
             ends = (value_text(bars.first, digits), value_text(bars.last, digits))
         figures = self.figures
         ranked = [("min", value_text(figures["min"], digits))]
-        for key, value in figures["quantiles"].items():
-            ranked.append((_quantile_label(key), value_text(value, digits)))
-        ranked.append(("max", value_text(figures["max"], digits)))
         error = figures["rank_error"]
+        unsure_tail = sketch.unsure_tail() if error else 0.0
+        for key, value in figures["quantiles"].items():
+            text = value_text(value, digits)
+            if min(float(key), 1 - float(key)) < unsure_tail:
+                text = _range_text(figures["quantile_bounds"][key], digits)
+            ranked.append((_quantile_label(key), text))
+        ranked.append(("max", value_text(figures["max"], digits)))
         summary = [
             ("mean", value_text(figures["mean"], digits)),
             ("std", value_text(figures["std"])),
@@ -127,6 +131,11 @@ class ColumnView:
 @functools.lru_cache(maxsize=1024)
 def _quantile_label(key: str) -> str:
     return f"p{100 * float(key):.10g}"
+
+
+def _range_text(bounds: Sequence[object], digits: int) -> str:
+    low, high = (value_text(bound, digits) for bound in bounds)
+    return low if low == high else f"{low} to {high}"
 
 
 def _scalar_text(value: object) -> str:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ogive._support.errors import OgiveValueError, prefixed
-from ogive._support.parallel import check_threads, run_in_order
+from ogive._support.parallel import check_threads, closing_pieces, run_in_order
 from ogive._support.wording import listed
 from ogive.arrays.dtypes import Array
 from ogive.binning.bins import Bins, ColumnBins, check_max_bins, default_epsilon
@@ -186,7 +186,7 @@ class Coder:
                 take(result)
             progress(size)
 
-        with contextlib.ExitStack() as lasting, contextlib.closing(jobs()) as pending:
+        with contextlib.ExitStack() as lasting, closing_pieces(jobs()) as pending:
             run_in_order(pending, work_on, take_from, threads)
 
     def survey(

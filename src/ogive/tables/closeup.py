@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ogive._support.errors import OgiveValueError
-from ogive._support.parallel import run_in_order
+from ogive._support.parallel import closing_pieces, run_in_order
 from ogive._support.wording import listed
 from ogive.arrays.bucketize import bucketize
 from ogive.arrays.dtypes import FLOAT32, Array, DType
@@ -117,10 +117,10 @@ def from_files(
         name = _chosen(described, wanted)
         column = described[name]
 
-        def jobs() -> contextlib.closing[Generator[Job, None, None]]:
+        def jobs() -> contextlib.AbstractContextManager[Iterator[Job]]:
             again = Scan([name], Keys(weights), 0.001, options)
             tables = ((each.label, files.open_file(each, options, lasting)) for each in inputs)
-            return contextlib.closing(again.jobs(tables))
+            return closing_pieces(again.jobs(tables))
 
         def read(job: Job) -> Iterator[tuple[Array, Array | None]]:
             return _values_and_weights(job, scan, name, column._totals.dtype, weights)

@@ -7,8 +7,9 @@ import os
 from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import Any
 
+from ogive._support import upward
 from ogive._support.errors import OgiveTypeError, OgiveValueError
-from ogive._support.parallel import check_threads, run_in_order
+from ogive._support.parallel import check_threads, closing_pieces, run_in_order
 from ogive.arrays.adapters import is_dask
 from ogive.distributions.sketch import QuantileSketch
 from ogive.tables import files
@@ -98,9 +99,7 @@ def scan_tables(
     else:
         scan = new_scan(columns, weights if masses is None else None, by, epsilon, options, [])
         if is_dask(source):
-            from ogive.dask.tables import scan_collection
-
-            scan_collection(source, masses, scan, threads)
+            upward.scan_dask_table(source, masses, scan, threads)
         else:
             jobs = scan.jobs([(None, contextlib.nullcontext(open_object(source, masses)))])
             _run(scan, jobs, threads, lambda size: progress(size, None))
@@ -136,12 +135,8 @@ def _run(
         scan.take(part)
         done(part.progress)
 
-    try:
-        run_in_order(jobs, scan.work, take, threads)
-    finally:
-        # A helper that is stuck on a pipe may still be inside it.
-        with contextlib.suppress(ValueError):
-            jobs.close()
+    with closing_pieces(jobs) as pending:
+        run_in_order(pending, scan.work, take, threads)
 
 
 def _patterns(source: Any) -> Any:

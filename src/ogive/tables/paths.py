@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import pathlib
 import re
 import stat
 import urllib.parse
@@ -13,7 +14,7 @@ from typing import NamedTuple, TypeAlias
 from ogive._support.errors import OgiveValueError
 from ogive.tables.logged_tables import LogSearch
 from ogive.tables.snapshots import Stamp
-from ogive.tables.walking import Entry, Walker, check_regular, is_bookkeeping, is_glob
+from ogive.tables.walking import BOOKKEEPING, Entry, Walker, check_regular, is_bookkeeping, is_glob
 
 STANDARD_INPUT = "-"
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -108,9 +109,11 @@ class _Search:
             return found  # what its folders hold has been matched too
         for folder in [entry for entry in matches if entry.is_folder]:
             if is_bookkeeping(folder.name) and not is_bookkeeping(last_step):
-                self._walker.skipped[folder.path] = "has the name of a folder of bookkeeping"
+                self._walker.skipped[folder.path] = BOOKKEEPING
             else:
-                found += self._in_folder(folder, pattern)
+                own_keys = _matched_keys(folder, pattern)
+                inside = self._in_folder(folder, pattern)
+                found += [_Found(entry, own_keys | keys) for entry, keys in inside]
         return found
 
     def _in_folder(self, folder: Entry, pattern: str) -> list[_Found]:
@@ -160,6 +163,15 @@ def _keys_in(path: str) -> dict[str, str]:
     steps = [step.partition("=") for step in os.path.dirname(path).split(os.sep)]
     unquote = urllib.parse.unquote
     return {unquote(key): unquote(value) for key, separator, value in steps if separator}
+
+
+def _matched_keys(folder: Entry, pattern: str) -> dict[str, str]:
+    """If a glob matched a partition, its keys from the glob's first wildcard on."""
+    if "=" not in folder.name:
+        return {}
+    steps = pathlib.PurePath(pattern).parts
+    first_wildcard = next(at for at, step in enumerate(steps) if is_glob(step))
+    return _keys_in(os.path.join(*pathlib.PurePath(folder.path).parts[first_wildcard:], ""))
 
 
 def _text_keys(found: list[_Found]) -> set[str]:

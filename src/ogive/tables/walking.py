@@ -10,11 +10,18 @@ import fnmatch
 import heapq
 import os
 import pathlib
+import re
 import stat
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ogive._support.errors import OgiveValueError
+
+BOOKKEEPING = "has the name of a folder of bookkeeping"
+# What Spark and Hadoop leave beside a table. `_temporary` holds rows that were never committed.
+_JOB_LEFTOVER = re.compile(
+    r"_(SUCCESS|temporary|(spark_|common_)?metadata|(started|committed)_[a-z]*[0-9]+)"
+)
 
 
 class Entry(NamedTuple):
@@ -91,7 +98,11 @@ class Walker:
 
     def files_under(self, folder: Entry) -> Iterator[Entry]:
         """Everything under a folder but its folders and its bookkeeping."""
-        for entry in self._below(folder, lambda name: not is_bookkeeping(name)):
+
+        def children(parent: Entry) -> list[Entry]:
+            return parent.children(lambda name: not is_bookkeeping(name))
+
+        for entry in self._below(folder, children):
             if not entry.is_folder and not entry.name.startswith((".", "_")):
                 yield entry
 
@@ -109,14 +120,23 @@ class Walker:
 
     def _step(self, folder: Entry, step: str) -> list[Entry]:
         if step == "**":
-            return [folder, *self._below(folder, lambda name: not name.startswith("."))]
+            return [folder, *self._below(folder, lambda parent: self._fitting(parent, "*"))]
         if is_glob(step):
-            children = folder.children(lambda name: _fits(name, step))
+            children = self._fitting(folder, step)
             return self._without_loops(children, [folder])
         try:
             return [folder.child(step)]
         except FileNotFoundError:
             return []
+
+    def _fitting(self, folder: Entry, step: str) -> list[Entry]:
+        kept = []
+        for entry in folder.children(lambda name: _fits(name, step)):
+            if step.startswith("_") or not _JOB_LEFTOVER.fullmatch(entry.name):
+                kept.append(entry)
+            elif entry.is_folder:
+                self.skipped[entry.path] = BOOKKEEPING
+        return kept
 
     def _folders_among(self, entries: list[Entry]) -> list[Entry]:
         for entry in entries:
@@ -124,7 +144,7 @@ class Walker:
                 self.skipped[entry.path] = "is a broken link"
         return [entry for entry in entries if entry.is_folder]
 
-    def _below(self, top: Entry, is_wanted: Callable[[str], bool]) -> Iterator[Entry]:
+    def _below(self, top: Entry, children: Callable[[Entry], list[Entry]]) -> Iterator[Entry]:
         """All that lies below a folder. Each real folder is entered once, by its plainest path."""
         entered: dict[str, str] = {}
         waiting = [top]
@@ -136,7 +156,7 @@ class Walker:
             entered[folder.real_path] = folder.path
             if folder is not top:
                 yield folder
-            for entry in self._without_loops(folder.children(is_wanted), [folder, top]):
+            for entry in self._without_loops(children(folder), [folder, top]):
                 if entry.is_folder:
                     heapq.heappush(waiting, entry)
                 else:

@@ -58,6 +58,9 @@ def with_derivatives(
     # `torch.func` cannot transform a `Function` that is applied from inside an operator.
     if has_tangent(input) or has_tangent(q) or torch._C._are_functorch_transforms_active():
         return _blended(quantiles, *_rows_and_neighbours(input, q, slices, locate))
+    # The backward pass reads both, and callers may change them first, as in `x.clamp_(max=found)`.
+    input = input.clone()
+    q = q.clone()
     deferred: Tensor = _Deferred.apply(quantiles, input, q, slices, locate)  # type: ignore[no-untyped-call]
     return deferred
 

@@ -50,3 +50,26 @@ def test_a_region_that_lacks_an_end_reaches_only_as_far_as_other_regions():
 
 def test_instants_alone_span_no_time():
     assert traced([{"ph": "i", "ts": 0}, {"ph": "i", "ts": START}])["duration_ns"] == 0
+
+
+@pytest.mark.parametrize("time", [0, 2 * START])
+@pytest.mark.parametrize(
+    "fields", [{"ph": "B"}, {"ph": "E"}, {"ph": "b", "id": 1}, {"ph": "X", "dur": -1}]
+)
+def test_a_far_event_with_no_partner_does_not_stretch_the_period(fields, time):
+    result = traced([*WORK, {"name": "lost", "ts": time} | fields], "--busy", "step")
+    assert result["duration_ns"] == 1_000_000
+    assert result["utilization"]["overall"] == pytest.approx(0.95)
+    assert any("not stretched to 1 event" in note for note in result["notes"])
+
+
+def test_a_near_event_with_no_partner_extends_the_period():
+    result = traced([*WORK, {"ph": "B", "name": "main", "ts": START - 1000}], "--busy", "step")
+    assert result["utilization"]["overall"] == pytest.approx(0.475)
+
+
+def test_whole_regions_on_two_clocks_are_reported():
+    assert traced(WORK, "--busy", "step")["notes"] == []
+    early = {"ph": "X", "name": "start", "ts": 0, "dur": 1}
+    (note,) = traced([*WORK, early], "--busy", "step")["notes"]
+    assert "another clock" in note

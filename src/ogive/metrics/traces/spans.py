@@ -17,6 +17,8 @@ from ogive.formats.chrome_trace import nanoseconds
 
 # Any two times differ by less than an int64 holds.
 _LATEST = INT64_MAX // 2
+# An event with no partner is on another clock if it lies this many lengths from the timed spans.
+_FARTHEST_UNPAIRED = 10
 _BEGINS = ("B", "b", "S")
 _ENDS = ("E", "e", "F")
 _UNFINISHED = -1000  # Perfetto writes a `dur` of -1 for a span with no end
@@ -55,6 +57,7 @@ class Spans(NamedTuple):
     only_ended: int
     unordered: int
     malformed: int
+    far_off: int
 
     @property
     def complete(self) -> int:
@@ -147,12 +150,9 @@ class _Gatherer:
         pairer.end_track()
         timed = len(self._spans) // 3
         self._spans.extend(self._cut_short)
-        period = self._period()
+        period, far_off = self._period()
         if period is not None:
-            for label, time in np.reshape(self._began, (-1, 2)).tolist():
-                self._spans.extend((label, time, period[1]))
-            for label, time in np.reshape(self._ended, (-1, 2)).tolist():
-                self._spans.extend((label, period[0], time))
+            self._add_unpaired(*period)
         spans = np.frombuffer(self._spans, INT64).reshape(-1, 3)
         no_end, no_start = _cut_by_torch(labels, spans[:timed])
         cut = np.flatnonzero(no_end | no_start)
@@ -163,22 +163,34 @@ class _Gatherer:
         label, starts, ends = spans.T
         began = len(self._began) // 2 + len(self._cut_short) // 3 + int(no_end.sum())
         ended = len(self._ended) // 2 + int((no_start & ~no_end).sum())
-        counts = began, ended, unordered, self._malformed
+        counts = began, ended, unordered, self._malformed, far_off
         return Spans(labels, label, starts, ends, period, self._events, *counts)
 
-    def _period(self) -> tuple[int, int] | None:
-        """From the first time to the last, among spans that have a duration or lack an end.
+    def _period(self) -> tuple[tuple[int, int] | None, int]:
+        """From the first time to the last, and how many unpaired events were too far off to count.
 
         What has no duration is left out, since it is often stamped 0 or by another clock.
         """
         _, starts, ends = np.frombuffer(self._spans, INT64).reshape(-1, 3).T
         has_duration = starts < ends
+        first = int(starts.min(where=has_duration, initial=_LATEST))
+        last = int(ends.max(where=has_duration, initial=-_LATEST))
         unpaired = np.frombuffer(self._began + self._ended, INT64)[1::2]
-        first = starts.min(where=has_duration, initial=unpaired.min(initial=_LATEST))
-        last = ends.max(where=has_duration, initial=unpaired.max(initial=-_LATEST))
+        near = unpaired
+        if first < last:
+            reach = _FARTHEST_UNPAIRED * (last - first)
+            near = unpaired[(unpaired >= first - reach) & (unpaired <= last + reach)]
+        first = int(near.min(initial=first))
+        last = int(near.max(initial=last))
         if first > last:
-            return None
-        return int(first), int(last)
+            return None, 0
+        return (first, last), unpaired.size - near.size
+
+    def _add_unpaired(self, first: int, last: int) -> None:
+        for label, time in np.reshape(self._began, (-1, 2)).tolist():
+            self._spans.extend((label, min(max(time, first), last), last))
+        for label, time in np.reshape(self._ended, (-1, 2)).tolist():
+            self._spans.extend((label, first, min(max(time, first), last)))
 
 
 def _cut_by_torch(labels: list[Label], spans: Array) -> tuple[Array, Array]:

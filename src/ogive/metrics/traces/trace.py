@@ -99,6 +99,16 @@ class Trace:
         ]
         return Utilization(matches, utilization(*steps, self.length).min, found)
 
+    def longest_silence(self) -> int:
+        """The longest time between two complete regions in which no other is open."""
+        spans = self.spans
+        starts = spans.starts[: spans.complete]
+        ends = spans.ends[: spans.complete]
+        has_duration = starts < ends
+        # No region is open between the i-th end and the next start, if that start is later.
+        gaps = np.sort(starts[has_duration])[1:] - np.sort(ends[has_duration])[:-1]
+        return int(gaps.max(initial=0))
+
     def faults(self) -> dict[str, Any]:
         """What was incomplete. Every value is false or zero for a sound trace."""
         reader = self.reader

@@ -7,6 +7,7 @@ import csv
 import functools
 import io
 import re
+import threading
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -225,7 +226,8 @@ class Block:
             auto_dict_max_cardinality=2**30,
         )
         source = pa.BufferReader(pa.py_buffer(self._data))
-        table = arrow_csv.read_csv(source, reading, parsing, converting)
+        with _with_pythons_signal_handlers():
+            table = arrow_csv.read_csv(source, reading, parsing, converting)
         self._size = table.num_rows
         return dict(zip(names, table.columns, strict=True))
 
@@ -283,3 +285,16 @@ def _may_be_thousands(values: Array) -> bool:
     if not ((sizes < 1000) & ((sizes >= 1) | (sizes == 0))).all():
         return False
     return bool((np.abs(sizes * 1000 - np.rint(sizes * 1000)) < 1e-6).all())
+
+
+@contextlib.contextmanager
+def _with_pythons_signal_handlers() -> Iterator[None]:
+    """On the main thread Arrow puts in its own, which lose a Ctrl-C that comes as it finishes."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    pa.enable_signal_handlers(False)
+    try:
+        yield
+    finally:
+        pa.enable_signal_handlers(True)
