@@ -35,7 +35,7 @@ def shuffled():
 
 def test_rows_keep_their_weights_through_an_unknown_step(shuffled):
     """Optimised separately, each column would have a shuffle of its own."""
-    assert not frames.may_optimise_apart(shuffled.x, shuffled.w)
+    assert not frames.may_optimise_separately(shuffled.x, shuffled.w)
     for weights in (
         shuffled.w,
         shuffled.map_partitions(lambda rows: rows.w),

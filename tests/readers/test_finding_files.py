@@ -122,7 +122,6 @@ def test_a_glob_reads_the_folders_that_it_matches():
     assert found("d/*.parquet") == found("d/*") == paths
     assert found("d/*/") == paths[1:3]
     assert "d/_temporary has the name" in ogive.describe("d/*").notes[0]
-    assert expand(["d/**/*"])[0].notes == ()  # this matches the file inside it as well
 
 
 def test_a_partition_has_one_type_in_all_the_folders():

@@ -184,10 +184,11 @@ class SourcePasses:
     def _cut_with_extremes(self, request: Cut, shifts: Array) -> CellCounts:
         """The cells' ends are values, so one that is repeated settles at once."""
         thresholds = exact.brackets(request.low, request.high)
+        lows = np.require(request.low, requirements="A")  # it may come from another process
 
         def work(span: tuple[int, int]) -> list[Array]:
             lanes, weights = self._read_inside(thresholds, span)
-            cells, size, low, high = kernels.split_cells(lanes, request.low, shifts, request.bits)
+            cells, size, low, high = kernels.split_cells(lanes, lows, shifts, request.bits)
             if weights is None:
                 return [low, high, size]
             weight = kernels.count_radix(cells, 0, size.size, 0, weights)

@@ -14,6 +14,7 @@ import numpy as np
 
 from ogive.arrays import kernels
 from ogive.arrays.dtypes import FLOAT64, INT64, Array, DType, lane_dtype
+from ogive.arrays.keys import to_keys
 from ogive.arrays.quantiles.passes import CellCounts, Cut, Gather, Gathered, Survey, check_unchanged
 from ogive.arrays.quantiles.query import Selector
 from ogive.arrays.weights import check_total_weight
@@ -165,7 +166,8 @@ class _Search:
     def narrow(self) -> bool:
         """Settle each rank whose cell is one value, keep the others' cells, and say if any."""
         low = self.cells.low[self._owners]
-        is_open = low < self.cells.high[self._owners]
+        # As floats, the ends of a cell near zero are equal while the process flushes denormals.
+        is_open = to_keys(low) < to_keys(self.cells.high[self._owners])
         self._found[self._pending] = low
         self._pending = self._pending[is_open]
         chosen, self._owners = np.unique(self._owners[is_open], return_inverse=True)
@@ -190,7 +192,11 @@ class _Search:
 
     def finish(self, gathered: Gathered) -> None:
         """Settle every rank, from a copy of the cells that hold them."""
-        values, weights = gathered
+        # Arrays from another process may arrive at any address.
+        values = np.require(gathered.values, requirements="A")
+        weights = gathered.weights
+        if weights is not None:
+            weights = np.require(weights, requirements="A")
         cells = self.cells
         owners = self._owners
         within = np.maximum(self._ranks[self._pending] - cells.below[owners], 0)
