@@ -400,3 +400,11 @@ def test_any_dialect_gives_back_its_numbers(
     found = read((title + out.getvalue().replace("\r\n", end)).encode(encoding), threads=1)
     assert list(found) == ["x", "word", "n"] and found.rows == found["x"].count == len(rows)
     assert (found["x"].min, found["x"].max) == (min(rows)[0] / 100, max(rows)[0] / 100)
+
+
+@pytest.mark.parametrize("above", ["```json\n", "// exported\n", "# a\n# b\n", "/* a\nb */ "])
+@pytest.mark.parametrize("text", ['[\n {\n  "x": 1\n }\n]\n', '{"x": 1}\n{"x": 2}\n'])
+def test_json_after_a_comment_is_not_read_as_csv(above, text, tmp_path):
+    (tmp_path / "table.json").write_text(above + text)
+    with pytest.raises(ValueError, match="line 1 is a comment or a code fence"):
+        ogive.describe(tmp_path / "table.json")

@@ -222,7 +222,7 @@ def _open_text(
         head = stream.read(_HEAD_BYTES)
         stream = _Rewound(head, stream)
     encoding.check_is_text(head if len(head) < _HEAD_BYTES else head + b"x")
-    if records.is_json(head) and options.delimiter is None:
+    if options.delimiter is None and records.is_json(head):
         return records.open_json(stream, options, stack, position)
     return tables.open_csv(stream, position, options)
 

@@ -24,6 +24,9 @@ from ogive.tables.text.tables import number_text, open_rows
 _START = re.compile(
     rb'\s*(\{\s*("[^"]*"\s*:|\})|\[\s*([\[{]|\]\s*\Z|("[^"]*"|[-\d.eE+]+|true|false|null|NaN|-?Infinity)\s*(,|\]\s*(\Z|\n\s*\[))))'
 )
+_COMMENT_THEN_RECORD = re.compile(
+    rb'(?:\s*+(?:(?:```|//|#)[^\n]*+\n|/\*(?>.*?\*/)))++\s*+(?:\[\s*+)?\{\s*+"[^"]*+"\s*+:', re.S
+)
 _LINES_OF_ARRAYS = re.compile(r"\[[^\[\n]*\]\s*\n\s*\[")
 _AT_A_TIME, _ROWS_AT_A_TIME = 1 << 20, 4096
 _FIRST_LINE = 1 << 20
@@ -31,7 +34,11 @@ _TOO_DEEP = f"the JSON is nested more than {MAX_NESTING} deep, which is the limi
 
 
 def is_json(start: bytes) -> bool:
-    return bool(_START.match(start.removeprefix(codecs.BOM_UTF8)))
+    """JSON after a comment is refused, since as delimited text it would give nonsense."""
+    start = start.removeprefix(codecs.BOM_UTF8)
+    if _COMMENT_THEN_RECORD.match(start):
+        raise OgiveValueError("line 1 is a comment or a code fence, which JSON does not allow")
+    return bool(_START.match(start))
 
 
 def _records(values: JsonStream, notes: list[str]) -> Iterator[tuple[int, Any]]:
