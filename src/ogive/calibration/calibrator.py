@@ -10,6 +10,7 @@ import numpy as np
 from ogive._support import upward
 from ogive._support.errors import OgiveOverflowError, OgiveTypeError, OgiveValueError
 from ogive._support.parallel import check_threads
+from ogive._support.wording import counted
 from ogive.arrays.adapters import is_on_device
 from ogive.arrays.dtypes import INT64, INT64_MAX, Array
 from ogive.arrays.tiles import check_axes
@@ -183,9 +184,7 @@ class Calibrator(Saved):
         return counts[kept].astype(INT64), np.append(edges[:-1][kept], edges[-1])
 
     def __repr__(self) -> str:
-        count = len(self._tensors)
-        noun = "tensor" if count == 1 else "tensors"
-        return f"<Calibrator of {count:,} {noun}>"
+        return f"<Calibrator of {counted(len(self._tensors), 'tensor')}>"
 
     def to_fields(self) -> Fields:
         tensors = [{"name": name} | each.fields() for name, each in self._snapshots()]

@@ -114,7 +114,7 @@ def load_saved(inputs: list[files.Input], kinds: tuple[str, ...]) -> Any:
 
 def load_description(inputs: list[files.Input], weights: str | None) -> Description:
     description: Description = load_saved(inputs, ("Description",))
-    if weights not in (None, description._contents.weights):
+    if weights not in (None, description.weights):
         raise OgiveValueError(
             f"{inputs[0].label}: this result was not saved with the weights {weights!r}"
         )

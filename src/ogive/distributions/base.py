@@ -15,6 +15,7 @@ import numpy as np
 from ogive._support import upward
 from ogive._support.errors import OgiveTypeError
 from ogive._support.parallel import check_threads, run_in_order
+from ogive._support.wording import counted
 from ogive.arrays import exact
 from ogive.arrays.adapters import is_dask, is_on_device
 from ogive.arrays.dtypes import FLOAT64, Array, DType, from_lanes, is_missing, is_supported, is_time
@@ -114,11 +115,6 @@ class BaseDistribution(Saved, Generic[Body]):
     def totals(self) -> Totals:
         """The dtype, counts and finite extremes, all from one moment."""
         return self._state.totals
-
-    def add_batch(self, batch: Batch) -> Self:
-        """`update`, for values that have been read and checked already."""
-        self._absorb(self._state_of(batch))
-        return self
 
     def update(self, values: Any, weights: Any = None, *, threads: int | None = None) -> Self:
         """Add a scalar or an array of any shape, and return this object.
@@ -283,8 +279,7 @@ class BaseDistribution(Saved, Generic[Body]):
 
     def _repr(self, settings: str, *details: str) -> str:
         totals = self._state.totals
-        noun = "value" if totals.taken == 1 else "values"
-        parts = [f"{totals.taken:,} {noun}"]
+        parts = [counted(totals.taken, "value")]
         if totals.taken:
             parts[0] += f" from {totals.extreme(False)!s} to {totals.extreme(True)!s}"
         if totals.weighted:

@@ -291,7 +291,7 @@ class QuantileSketch(BaseDistribution[Sketched]):
         return from_lanes(steps.values, state.totals.dtype), np.diff(ranks)
 
     def with_batch(self, batch: Batch) -> Self:
-        """A copy that also holds this batch. Unlike `add_batch`, it takes no lock."""
+        """A copy that also holds this batch. Unlike `update`, it takes no lock."""
         return self._with_state(self._joined(self._state, self._state_of(batch)))
 
     def _with_state(self, state: State[Sketched]) -> Self:

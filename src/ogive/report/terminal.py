@@ -52,9 +52,6 @@ def _card(column: ColumnView, screen: Screen) -> list[str]:
             lines += screen.flow(_chart_items(numbers.bars, numbers.ends, screen))
         lines += screen.flow(screen.labelled(numbers.ranked))
         lines += screen.flow(screen.labelled(numbers.summary))
-    if others := column.other_figures():
-        figures = [(printable(name), printable(text)) for name, text in others]
-        lines += screen.flow(screen.labelled(figures))
     return lines
 
 

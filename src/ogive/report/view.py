@@ -12,8 +12,6 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
 from ogive._support.wording import counted, percent
 from ogive.arrays.dtypes import is_time
 from ogive.report.bars import Bars, bars_like, chart_bars
@@ -31,15 +29,6 @@ Labelled = tuple[str, str]  # a figure's label, and its value as text
 
 _MOST_FREQUENT = 10
 _MOST_COMPARED = 4096
-_SCALARS = (str, int, float, np.generic, type(None))
-# The figures that have a place of their own, or that only JSON shows.
-_KNOWN_FIGURES = frozenset(
-    {
-        *("name", "type", "count", "missing", "strays", "infinities", "total_weight"),
-        *("min", "max", "mean", "std", "quantiles", "quantile_bounds", "rank_error"),
-        *("histogram", "frequent"),
-    }
-)
 
 
 class NumbersView(NamedTuple):
@@ -117,16 +106,6 @@ class ColumnView:
         counts = {each["value"]: each["count"] for each in found["values"]}
         return FrequentView(counts, found["error"], self._column.total_weight)
 
-    def other_figures(self) -> list[Labelled]:
-        """The scalar figures of any statistic that this module does not know."""
-        if _KNOWN_FIGURES.issuperset(self.figures):
-            return []
-        return [
-            (name, _scalar_text(value))
-            for name, value in self.figures.items()
-            if name not in _KNOWN_FIGURES and isinstance(value, _SCALARS)
-        ]
-
 
 @functools.lru_cache(maxsize=1024)
 def _quantile_label(key: str) -> str:
@@ -136,12 +115,6 @@ def _quantile_label(key: str) -> str:
 def _range_text(bounds: Sequence[object], digits: int) -> str:
     low, high = (value_text(bound, digits) for bound in bounds)
     return low if low == high else f"{low} to {high}"
-
-
-def _scalar_text(value: object) -> str:
-    if value is None:
-        return "-"
-    return value if isinstance(value, str) else value_text(value)
 
 
 class GroupView(NamedTuple):

@@ -13,15 +13,13 @@ from ogive._support.parallel import closing_pieces, run_in_order
 from ogive._support.wording import listed
 from ogive.arrays.bucketize import bucketize
 from ogive.arrays.dtypes import FLOAT32, Array, DType
-from ogive.arrays.plain import plain_value
 from ogive.distributions.fixed import Histogram
 from ogive.tables import decimal_bins, files
 from ogive.tables.closeup_edges import Binning, choose_edges
-from ogive.tables.column import TEXT, Column
+from ogive.tables.column import Column
 from ogive.tables.decimals import in_dtype_of
 from ogive.tables.describe import Progress, scan_tables
 from ogive.tables.description import Description
-from ogive.tables.frequent import whole
 from ogive.tables.options import ReadOptions
 from ogive.tables.pieces import Keys
 from ogive.tables.scan import Job, Scan, checked
@@ -46,23 +44,6 @@ class Closeup(NamedTuple):
             return list(self.edges)
         integers = self.column.type != "float"
         return [decimal_bins.plain_edge(edge, integers=integers) for edge in self.edges]
-
-    def to_dict(self, most: int) -> dict[str, Any]:
-        plain = self.column.figures([], most)
-        kept: dict[str, Any] = {
-            key: plain[key]
-            for key in ("name", "type", "count", "missing", "strays", "frequent")
-            if key in plain
-        }
-        if self.column.type != TEXT:
-            kept["edges"] = [plain_value(edge) for edge in self.plain_edges()]
-            kept["counts"] = [
-                whole(float(x)) if isinstance(x, float) else x for x in self.counts.tolist()
-            ]
-            kept |= {
-                name: whole(float(getattr(self, name))) for name in ("below", "above", "error")
-            }
-        return kept | {"notes": self.notes}
 
 
 class _Counter:
@@ -182,7 +163,7 @@ def from_description(described: Description, wanted: str | None, binning: Binnin
     column, edges = described[name], choose_edges(described[name], binning)
     if not edges.size or column.sketch is None:
         return Closeup(column, edges, edges, 0, 0, [])
-    total = _Counter(edges).count([column._numbers.entries()])  # type: ignore[union-attr]
+    total = _Counter(edges).count([column.sketch.entries()])
     error = 2 * column.rank_error * column.sketch.total_weight
     notes = [f"The counts come from a saved sketch, and may each be off by {error:.3g}."] * (
         error > 0

@@ -96,8 +96,8 @@ def _outer_edges(column: Column, binning: Binning, dtype: DType) -> tuple[Decima
     if binning.log and (high <= 0 or (binning.range and low <= 0)):
         raise OgiveValueError("--log needs values above zero, and a range that is")
     if binning.log and low <= 0:
-        assert column._numbers is not None
-        known, _ = column._numbers.entries()
+        assert column.sketch is not None
+        known, _ = column.sketch.entries()
         low = dtype.type(known[known > 0][0])
     return as_decimal(low), as_decimal(high)
 

@@ -16,10 +16,8 @@ from ogive.arrays.dtypes import (
     FLOAT64,
     INT64,
     NOT_A_TIME,
-    Array,
     DType,
     as_array,
-    from_lanes,
     is_time,
 )
 from ogive.arrays.edges import check_count
@@ -65,10 +63,6 @@ class Numbers:
     def totals(self) -> Totals:
         return self.sketch._state.totals
 
-    def entries(self) -> tuple[Array, Array]:
-        """The sketch's values, and the weight that each stands for."""
-        return _entries(self.sketch)
-
     def merged(self, other: Numbers) -> Numbers:
         sides = (self, other)
         try:
@@ -110,17 +104,9 @@ def _durations(times: DType) -> DType:
     return np.dtype(times.str.replace("M8", "m8"))
 
 
-def _entries(sketch: QuantileSketch) -> tuple[Array, Array]:
-    state = sketch._state
-    assert state.totals.dtype is not None
-    steps = sketch._steps(state)
-    ranks = steps.ranks if state.totals.sum_dtype == FLOAT64 else np.rint(steps.ranks).astype(INT64)
-    return from_lanes(steps.values, state.totals.dtype), np.diff(ranks)
-
-
 def _histogram_from(sketch: QuantileSketch) -> DynamicHistogram:
     """A histogram within the sketch's rank error, for when two cannot be merged exactly."""
-    return DynamicHistogram(HISTOGRAM_BINS).update(*_entries(sketch))
+    return DynamicHistogram(HISTOGRAM_BINS).update(*sketch.entries())
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
