@@ -227,7 +227,8 @@ class Observed:
         if not total:
             is_blank = (low, high) == (np.inf, -np.inf) and not self.sums[channel].any()
             return require(is_blank, "extremes of nothing")
-        lows, highs = (np.sort(np.append(x, [0] * bool(zeros))) for x in entries.bounds())
+        zero = [0] if zeros else []
+        lows, highs = (np.sort(np.append(x, zero)) for x in entries.bounds())
         least, most = reading.to_float32(np.array([low, high])).tolist()
         require(
             -np.inf < low <= high < np.inf

@@ -143,7 +143,9 @@ def _finish(
     as_json: bool,
     commit: Callable[[], None],
 ) -> None:
-    title = os.path.basename(inputs[0].label) + f" and {len(inputs) - 1:,} more" * (len(inputs) > 1)
+    title = os.path.basename(inputs[0].label)
+    if len(inputs) > 1:
+        title += f" and {len(inputs) - 1:,} more"
     if isinstance(result, Description):
         shown: DescriptionView | list[Diagnosis] = DescriptionView(result, shares, result.notes)
     else:

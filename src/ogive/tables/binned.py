@@ -67,9 +67,9 @@ def fit_files(
         notes = "".join(f". {note}" for note in described._contents.all_notes()[:1])
         raise OgiveValueError(f"there is no numeric column among {listed(list(described))}{notes}")
     if not any(column.medians.size for column in chosen):
-        raise OgiveValueError(
-            "there are no values to bin" + " that have weight" * (weights is not None)
-        )
+        if weights is None:
+            raise OgiveValueError("there are no values to bin")
+        raise OgiveValueError("there are no values to bin that have weight")
     # A column that is empty here has no type yet, and may well be text in the next file.
     return Bins(max_bins, [c for c in chosen if c.medians.size or names is not None]), described
 

@@ -165,9 +165,9 @@ def from_description(described: Description, wanted: str | None, binning: Binnin
         return Closeup(column, edges, edges, 0, 0, [])
     total = _Counter(edges).count([column.sketch.entries()])
     error = 2 * column.rank_error * column.sketch.total_weight
-    notes = [f"The counts come from a saved sketch, and may each be off by {error:.3g}."] * (
-        error > 0
-    )
+    notes = []
+    if error > 0:
+        notes.append(f"The counts come from a saved sketch, and may each be off by {error:.3g}.")
     return Closeup(
         column, edges, total.to_numpy()[0], total.underflow, total.overflow, notes, error
     )

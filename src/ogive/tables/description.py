@@ -148,7 +148,7 @@ class Description(Saved):
         groups = {field(each, "value", str, type(None)): table(each) for each in saved}
         others = whole.columns.keys() - {by}
         require(
-            len(groups) == len(saved) * (by is not None)
+            len(groups) == (0 if by is None else len(saved))
             and all(group.columns.keys() == others for group in groups.values()),
             "the groups are wrong",
         )
@@ -211,7 +211,8 @@ def in_order(groups: Mapping[str | None, Contents]) -> dict[str | None, Contents
     labels = sorted(label for label in groups if label is not None)
     with contextlib.suppress(ValueError):
         labels = sorted(labels, key=float)
-    return {label: groups[label] for label in [*labels, *[None] * (None in groups)]}
+    last = [None] if None in groups else []
+    return {label: groups[label] for label in [*labels, *last]}
 
 
 def check_same_names(before: list[str], now: list[str]) -> None:

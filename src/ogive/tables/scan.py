@@ -53,7 +53,9 @@ class Findings:
         for name, evidence in (chunk.evidence or {}).items():
             self.evidence.setdefault(name, Evidence()).add(evidence, file)
         if chunk.bad_rows and not self._bad_rows:
-            self._first_bad = f"line {chunk.bad_rows[0]}" + f" of {file}" * bool(file)
+            self._first_bad = f"line {chunk.bad_rows[0]}"
+            if file:
+                self._first_bad += f" of {file}"
         self._bad_rows += len(chunk.bad_rows)
 
     def merge(self, later: Findings) -> None:
@@ -65,9 +67,11 @@ class Findings:
         self._bad_rows += later._bad_rows
 
     def notes(self, verdicts: dict[str, Verdict]) -> list[str]:
-        bad = f"Short or long rows were skipped: {self._bad_rows:,}, from {self._first_bad}."
-        of_columns = [note for verdict in verdicts.values() for note in verdict.notes]
-        return [*self._notes, *[bad] * bool(self._bad_rows), *of_columns]
+        notes = list(self._notes)
+        if self._bad_rows:
+            skipped = f"{self._bad_rows:,}, from {self._first_bad}"
+            notes.append(f"Short or long rows were skipped: {skipped}.")
+        return notes + [note for verdict in verdicts.values() for note in verdict.notes]
 
 
 class Part(NamedTuple):

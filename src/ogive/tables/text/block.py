@@ -250,13 +250,14 @@ class Block:
             if len(fields) < stop:
                 return None
             if not layout.has_lone_column:
-                self.notes += [_BARE_SEPARATORS] * (_BARE_SEPARATORS not in self.notes)
+                if _BARE_SEPARATORS not in self.notes:
+                    self.notes.append(_BARE_SEPARATORS)
                 return None
         if len(fields) >= stop and Row(0, fields[: layout.first] + fields[stop:]).is_blank:
             return Row(row.line, fields[layout.first : stop])
         if not (row.is_comment and (len(fields) == 1 or fields[0].lstrip()[1:2] == " ")):
             if not self._dialect.options.skip_bad_rows:
-                found = f"{len(fields)} field{'s' * (len(fields) != 1)}"
+                found = "1 field" if len(fields) == 1 else f"{len(fields)} fields"
                 fault = f"has {found}, but the first has {stop}"
                 if stop <= len(fields) <= layout.named_width:
                     fault = "has a value in a field that has no name, and was empty at first"

@@ -63,8 +63,9 @@ class _Parts:
 
         for name in groups.keys() & _FIELDS:
             self.of[name][places] = _integers(groups[name])
-        for number, month in enumerate(_MONTHS.split() * ("name" in groups), 1):
-            self.of["month"][places[has("name", f"(?i)^{month[:3]}")]] = number
+        if "name" in groups:
+            for number, month in enumerate(_MONTHS.split(), 1):
+                self.of["month"][places[has("name", f"(?i)^{month[:3]}")]] = number
         digits = strings.numbers_of(strings.call("binary_length", groups["fraction"]))
         self.of["nanoseconds"][places] = _integers(groups["fraction"]) * 10 ** (9 - digits)
         self.of["half"][places] = has("half") * 1 + has("half", "[pP]")
@@ -87,12 +88,12 @@ class _Parts:
         valid = self.found & (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months)
         valid &= (of["hour"] <= np.where(of["half"], 12, 23)) & (of["minute"] < 60)
         valid &= (of["second"] < 60) & (np.abs(of["hours"]) < 24) & (np.abs(of["minutes"]) < 60)
-        remarks = [_CENTURY] * bool(self.short[valid].any())
+        remarks = [_CENTURY] if self.short[valid].any() else []
         if self.zoned[valid].any():
-            is_mixed = (self.timed & ~self.zoned)[valid].any()
-            remarks.append(
-                IN_UTC + "; its times without one are taken to be in UTC" * bool(is_mixed)
-            )
+            remark = IN_UTC
+            if (self.timed & ~self.zoned)[valid].any():
+                remark += "; its times without one are taken to be in UTC"
+            remarks.append(remark)
         if not self.timed[valid].any():
             return Reading(days, valid, tuple(remarks))
         hour = np.where(of["half"], of["hour"] % 12 + 12 * (of["half"] == 2), of["hour"])
@@ -104,7 +105,8 @@ class _Parts:
         if (fine % 1000).any() and 1678 <= year[valid].min() <= year[valid].max() <= 2261:
             times = times + fine.astype("m8[ns]")
         elif fine.any():
-            remarks += ["is read to the microsecond"] * bool((fine % 1000).any())
+            if (fine % 1000).any():
+                remarks.append("is read to the microsecond")
             times = times + (fine // 1000).astype("m8[us]")
         return Reading(times, valid, tuple(remarks))
 
@@ -130,7 +132,7 @@ def read_formatted(texts: Any, pattern: str, otherwise: Reading) -> Reading:
     if not valid.any():
         return otherwise
     unit = "us" if "%f" in pattern else "s" if re.search("%[HIMScXz]", pattern) else "D"
-    remarks = (IN_UTC,) * ("%z" in pattern)
+    remarks = (IN_UTC,) if "%z" in pattern else ()
     if not (otherwise.valid & ~valid).any():
         return Reading(times.astype(f"M8[{unit}]"), valid, remarks)
     times = np.where(valid, times, otherwise.values.astype("M8[us]"))

@@ -148,7 +148,7 @@ def _guess_note(name: str, reading: str, doubt: Spot, by_habit: bool) -> str:
         mark = "comma" if "," in doubt.text else "point"
         how = f"a decimal {mark}" if mark == reading else f"a {mark} between thousands"
         option = "--decimal " + ("','" if reading == "point" else "'.'")
-    why = ", as in other columns" * by_habit
+    why = ", as in other columns" if by_habit else ""
     return (
         f"In column {name!r}, {doubt} is ambiguous, and was read with {how}{why}. "
         f"If that is wrong, pass {option}."

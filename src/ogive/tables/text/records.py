@@ -78,7 +78,8 @@ def _unwrapped(lone: Any, notes: list[str]) -> list[Any]:
     ]
     if len(tables) == 1:
         (key,) = (name for name, part in lone.items() if part is tables[0])
-        notes += [f"Only the JSON array under {key[:60]!r} was read."] * (len(parts) > 1)
+        if len(parts) > 1:
+            notes.append(f"Only the JSON array under {key[:60]!r} was read.")
         return tables[0]
     if parts and all(isinstance(lone.get(key), list) for key in ("columns", "data")):
         names = unique_names(lone["columns"])

@@ -78,7 +78,8 @@ def open_csv(stream: Any, position: Callable[[], int], options: ReadOptions) -> 
     if delimiter is None:
         delimiter, is_unsure = find_delimiter(text, is_whole, options.decimal)
         how = "as one column" if delimiter == NO_DELIMITER else f"as split by {delimiter!r}"
-        notes += [f"The file was read {how}; --delimiter can name another, or none."] * is_unsure
+        if is_unsure:
+            notes.append(f"The file was read {how}; --delimiter can name another, or none.")
     rows = [Row(row.line + above, row.fields) for row in first_rows(text, delimiter, is_whole)]
     layout = find_layout(rows, options.header, delimiter in (SPACES, WIDE_SPACES))
     layout.notes[:0] = notes
@@ -89,7 +90,11 @@ def open_csv(stream: Any, position: Callable[[], int], options: ReadOptions) -> 
         line = last.line + 1 + sum(len(re.findall(r"\r\n?|\n", field)) for field in last.fields)
     is_padded = bool(re.search(f'(?:^|[{re.escape(delimiter)}\r\n]) +"', text))
     dialect = Dialect(delimiter, layout, options, is_padded)
-    opens_quotes = (delimiter + " " * is_padded + "\t" * delimiter.startswith(" ")).encode()
+    opens_quotes = delimiter.encode()
+    if is_padded:
+        opens_quotes += b" "
+    if delimiter.startswith(" "):
+        opens_quotes += b"\t"
 
     def each_block(line: int) -> Iterator[tuple[Block, int]]:
         every, done = (
@@ -121,7 +126,7 @@ def open_rows(layout: Layout, rows: Iterable[Row], options: ReadOptions, size: i
             some = list(itertools.islice(left, step))
             block = Block(Dialect(",", layout, options), b"", 1, some)
             block.notes += _total_note(some[-1]) if some else []
-            yield block, progress * (len(some) < step)
+            yield block, progress if len(some) < step else 0
             if len(some) < step:
                 return
 

@@ -78,7 +78,7 @@ def _choose_sheet(book: Any, wanted: str | int | None) -> tuple[str, list[str]]:
         if not shown:
             raise OgiveValueError("the workbook has no sheet of cells")
         note = f"The sheet {shown[0]!r} was read; --sheet can name {listed(shown[1:])}."
-        return shown[0], [note] * (len(shown) > 1)
+        return shown[0], [note] if len(shown) > 1 else []
     if wanted in names:
         return str(wanted), []
     if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
