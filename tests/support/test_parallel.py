@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from ogive._support.parallel import run_in_order, thread_count
+from ogive._support.parallel import closing_pieces, run_in_order, thread_count
 
 
 @pytest.mark.parametrize("threads", [1, 2, 7, 10**20])
@@ -100,3 +100,21 @@ print(sketch.update(values, threads=2).count)
 def test_a_forked_child_works_even_if_a_lock_was_held():
     run = subprocess.run([sys.executable, "-c", FORK], capture_output=True, text=True, check=True)
     assert run.stdout == "6000000\n"
+
+
+def test_an_interrupt_is_not_replaced_by_the_failure_to_close_a_busy_generator():
+    entered = threading.Event()
+    released = threading.Event()
+
+    def pieces():
+        entered.set()
+        released.wait()
+        yield 1
+
+    with pytest.raises(KeyboardInterrupt), closing_pieces(pieces()) as pending:
+        helper = threading.Thread(target=next, args=(pending,), daemon=True)
+        helper.start()
+        entered.wait()
+        raise KeyboardInterrupt
+    released.set()
+    helper.join()

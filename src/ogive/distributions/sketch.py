@@ -108,6 +108,9 @@ class SketchCurve:
     def cdf(self, lanes: Array) -> Array:
         return self._finest.cdf(lanes)
 
+    def unsure_tail(self) -> float:
+        return self._summaries.inherited_gap() / self._summaries.uniform.weight / RELATIVE_GAP
+
 
 class QuantileSketch(BaseDistribution[Sketched]):
     """Weighted quantiles with a deterministic bound on the error in rank.
@@ -169,11 +172,8 @@ class QuantileSketch(BaseDistribution[Sketched]):
 
         It is 0 unless some values came without a summary of their tails, as from format 2.
         """
-        totals, body = self._state
-        if body is None or not totals.taken:
-            return 0.0
-        summaries = body.whole()
-        return summaries.inherited_gap() / summaries.uniform.weight / RELATIVE_GAP
+        state = self._state
+        return self._curve(state).unsure_tail() if state.totals.taken else 0.0
 
     def cuts(self, max_bins: int) -> Array:
         """At most `max_bins - 1` increasing values, such that `bucketize(x, cuts)` is a bin code.

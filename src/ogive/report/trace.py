@@ -36,7 +36,7 @@ def notes(trace: Trace, found: Utilization | None, windows: Sequence[int]) -> li
             f"The trace is not stretched to {counted(spans.far_off, 'event')} with no partner, "
             "stamped far from every timed region."
         )
-    if found is not None and trace.longest_silence() > _SUSPECT_SILENCE * trace.length:
+    if found is not None and trace.silence_at_middle() > _SUSPECT_SILENCE * trace.length:
         said.append(
             "Nearly all of the trace is one gap with no region in it. If some events are stamped "
             "0 or by another clock, the utilization means nothing."

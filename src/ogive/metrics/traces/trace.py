@@ -99,15 +99,23 @@ class Trace:
         ]
         return Utilization(matches, utilization(*steps, self.length).min, found)
 
-    def longest_silence(self) -> int:
-        """The longest time between two complete regions in which no other is open."""
+    def silence_at_middle(self) -> int:
+        """The time between two complete regions around the middle, or 0 if one is open there.
+
+        Any silence of more than half of the trace is this one.
+        """
         spans = self.spans
+        if spans.period is None:
+            return 0
+        middle = sum(spans.period) // 2
         starts = spans.starts[: spans.complete]
         ends = spans.ends[: spans.complete]
         has_duration = starts < ends
-        # No region is open between the i-th end and the next start, if that start is later.
-        gaps = np.sort(starts[has_duration])[1:] - np.sort(ends[has_duration])[:-1]
-        return int(gaps.max(initial=0))
+        before = ends[has_duration & (starts <= middle)]
+        after = starts[has_duration & (starts > middle)]
+        if not before.size or not after.size or before.max() > middle:
+            return 0
+        return int(after.min() - before.max())
 
     def faults(self) -> dict[str, Any]:
         """What was incomplete. Every value is false or zero for a sound trace."""
