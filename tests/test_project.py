@@ -23,6 +23,7 @@ LAYERS = [
     {"formats", "_core"},
     {"arrays"},
     {"distributions"},
+    {"readers"},
     {"binning", "calibration", "metrics"},
     {"tables"},
     {"saving"},

@@ -10,8 +10,11 @@ import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
 
+from ogive.binning.bins import Bins
+from ogive.readers.options import ReadOptions, Sizes
+from ogive.readers.paths import expand
 from ogive.sklearn import QuantileBinner
-from ogive.tables.text import blocks
+from ogive.tables.coding import code_files
 from tests.helpers.command import run
 from tests.helpers.paths import FLIGHTS
 
@@ -55,13 +58,16 @@ def test_the_command_and_the_transformer_agree():
     assert coded[["carrier", "distance"]].equals(frame[["carrier", "distance"]])
 
 
-def test_other_csv_columns_are_numbers_only_if_no_cell_loses_by_it(monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 640)
+def test_other_csv_columns_are_numbers_only_if_no_cell_loses_by_it():
     rows = ["1,7,7,7,7,7,NA,NA,7"] * 9000 + [
         "NA,-8,0.5,007,12345678901234567890,NA,Peru,,0.1234567890123456789"
     ]
     text = "\n".join(["x,whole,mixed,zip,id,holed,country,blank,precise", *rows])
     coded = fit_and_apply(options=["--columns", "x"], stdin=text)
+    options = ReadOptions(sizes=Sizes(block_bytes=640))
+    bins = Bins.from_json(read("bins.json"))
+    code_files(bins, expand([write("t.csv", text)]), options, "blocks", None, lambda *_: None)
+    assert pq.read_table("blocks").equals(coded)
     assert coded.slice(8999).to_pydict() == {
         "x": [0, 255],
         "whole": [7, -8],

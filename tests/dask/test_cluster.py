@@ -31,8 +31,9 @@ from ogive.dask import HostedAccumulators, files, summarize
 from ogive.dask.cluster import Cluster, local_cluster
 from ogive.dask.hosted_state import HostedState
 from ogive.dask.workers import check_cluster
-from ogive.tables.files import expand
-from ogive.tables.options import ReadOptions
+from ogive.readers.paths import expand
+from ogive.tables.request import Request
+from ogive.tables.settling import SettledTable
 from tests.helpers.paths import ROOT
 from tests.helpers.same_description import check_same_description
 
@@ -279,8 +280,8 @@ def test_parquet_is_shared_out_by_row_group(client, tmp_path):
     pq.write_table(pa.table({"x": values}), path, row_group_size=550_000)
     pq.write_table(pa.table({"x": values[:0]}), path.with_name("empty.parquet"))
     steps, inputs = [], expand([tmp_path])
-    arguments = inputs, None, None, None, 0.001, None, ReadOptions(), lambda *s: steps.append(s)
-    described, _ = files.scan_tables(Cluster(client), *arguments)
+    state = files.state_of_files(Cluster(client), inputs, Request(), lambda *s: steps.append(s))
+    described = ogive.Description(SettledTable(state))
     assert sum(size > 0 for size, _ in steps) == 4
     assert sum(size for size, _ in steps) == steps[0][1]
     check_same_description(described.to_dict(), ogive.describe(tmp_path).to_dict())

@@ -15,18 +15,22 @@ from typer.testing import CliRunner
 
 import ogive
 from ogive.cli.commands import app
-from ogive.tables import closeup, files
-from ogive.tables.describe import scan_tables
-from ogive.tables.options import ReadOptions
-from ogive.tables.text import blocks
+from ogive.readers.options import Sizes
+from ogive.readers.paths import expand
+from ogive.tables import hist
+from ogive.tables.describe import state_of_files
+from ogive.tables.description import Description
+from ogive.tables.hist_edges import Binning
+from ogive.tables.settling import SettledTable
+from tests.helpers.requests import request_with
 
 ROWS = 300_000
+REQUEST = request_with(Sizes(block_bytes=1 << 18, small_file_bytes=0), threads=1)
 
 
 @pytest.fixture(autouse=True)
-def small_blocks_in_a_folder_of_its_own(tmp_path, monkeypatch):
+def in_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 1 << 18)
 
 
 def encoded(kind, values, name="x"):
@@ -73,7 +77,7 @@ def once(change):
 
 
 def describe_during(change, source="t"):
-    return scan_tables(source, None, None, None, 0.001, 1, ReadOptions(), once(change))[0]
+    return Description(SettledTable(state_of_files(expand([source]), REQUEST, once(change))))
 
 
 def piped(data):
@@ -146,19 +150,11 @@ def test_a_line_that_is_still_being_written_is_an_error():
         describe_during(lambda: append(b"54"))
 
 
-def test_both_passes_read_the_same_rows(monkeypatch):
+def test_both_passes_read_the_same_rows():
     def hist_with_a_change_between_passes(change):
         stored(b"x\n1\n2\n3\n")
-
-        def first_pass(*arguments):
-            result = scan_tables(*arguments)
-            change()
-            return result
-
-        monkeypatch.setattr(closeup, "scan_tables", first_pass)
-        binning = closeup.Binning(None, None, False)
-        inputs = files.expand(["t"])
-        return closeup.from_files(inputs, "x", None, binning, ReadOptions(), 1, lambda *_: None)
+        # The first pass has one task, and only that pass reports progress.
+        return hist.from_files(expand(["t"]), REQUEST, Binning(None, None, False), once(change))
 
     assert hist_with_a_change_between_passes(lambda: append(b"2\n")).counts.tolist() == [1, 1, 1]
     for later in (b"x\n1\n", b"x\n3\n3\n3\n", b"x\n3\n3\n3\n3\n", b""):
@@ -182,8 +178,7 @@ def test_a_worker_reads_the_file_that_the_client_saw():
 
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(remote, "_split", changing)
-            arguments = files.expand(["t"]), None, None, None, 0.001, None, ReadOptions()
-            return remote.scan_tables(Cluster(client), *arguments, lambda *_: None)[0]
+            return remote.state_of_files(Cluster(client), expand(["t"]), REQUEST, lambda *_: None)
 
     settings = {"processes": False, "protocol": "tcp://", "n_workers": 1, "threads_per_worker": 1}
     with distributed.Client(

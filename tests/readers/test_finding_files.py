@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import ogive
 from ogive.cli.commands import app
-from ogive.tables.files import expand
+from ogive.readers.paths import expand
 
 UUID = "5da58e32-9102-49a4-b26f-1644782c7e36"
 LOGS = {

@@ -20,7 +20,8 @@ from typer.testing import CliRunner
 
 import ogive
 from ogive.cli.commands import app
-from ogive.tables.text import blocks, records, tables, workbooks
+from ogive.readers.options import Sizes
+from tests.helpers.requests import TINY, describe_with
 from tests.helpers.untidy import (
     CLEAN,
     FORMS,
@@ -36,17 +37,12 @@ from tests.helpers.untidy import (
 
 
 @pytest.fixture(params=["whole", "in small blocks"])
-def read(request, tmp_path, monkeypatch):
-    if request.param != "whole":
-        for module, name in ((blocks, "BLOCK_BYTES"), (records, "_AT_A_TIME")):
-            monkeypatch.setattr(module, name, 7)
-        monkeypatch.setattr(tables, "_SNIFF_BYTES", 16)
-        monkeypatch.setattr(tables, "_CELLS_IN_A_BLOCK", 4)
-        monkeypatch.setattr(records, "_ROWS_AT_A_TIME", 2)
+def read(request, tmp_path):
+    sizes = Sizes() if request.param == "whole" else TINY
 
     def describe(content, **options):
         (tmp_path / "t").write_bytes(content.encode() if isinstance(content, str) else content)
-        return ogive.describe(tmp_path / "t", **options)
+        return describe_with(sizes, tmp_path / "t", **options)
 
     return describe
 
@@ -71,7 +67,7 @@ def test_every_form_gives_the_same_result(read, form):
     content, note = NOTED.get(form) or (FORMS[form], None)
     found = read(content)
     assert figures(found) == figures(read(CLEAN))
-    assert any(note in each for each in found.notes) if note else not found.notes
+    assert any(note in each for each in found.to_dict()["notes"]) if note else not found.notes
 
 
 @pytest.mark.parametrize("form", ["euros", "utf-16", "JSON array", "xlsx", "dates %d/%m/%Y"])
@@ -268,7 +264,7 @@ def test_weights_are_never_guessed_to_be_thousands(read):
 
 
 def test_options_that_a_format_has_no_use_for_are_pointed_out(read):
-    assert "do not apply" in read(FORMS["Parquet decimals and dictionaries"], missing=-3).notes[0]
+    assert "do not apply" in read(FORMS["Parquet decimals and dictionaries"], decimal=",").notes[0]
 
 
 def test_numbers_that_a_file_typed_ignore_the_decimal_option(read):
@@ -356,11 +352,13 @@ def test_a_bad_file_gets_one_clear_line(tmp_path, content, message):
         ogive.describe(tmp_path / "t")
 
 
-def test_a_workbook_that_unpacks_too_far(read, monkeypatch):
-    size = sum(each.file_size for each in zipfile.ZipFile(io.BytesIO(FORMS["xlsx"])).infolist())
-    monkeypatch.setattr(workbooks, "MAX_UNPACKED_BYTES", size - 1)
-    with pytest.raises(ValueError, match="the workbook unpacks to"):
-        read(FORMS["xlsx"])
+def test_a_workbook_that_unpacks_too_far(read):
+    content = io.BytesIO(FORMS["xlsx"])
+    with zipfile.ZipFile(content, "a") as archive:
+        archive.writestr("xl/more.xml", "")
+        archive.getinfo("xl/more.xml").file_size = 2_000_000_000
+    with pytest.raises(ValueError, match=r"the workbook unpacks to 2\.0 GB"):
+        read(content.getvalue())
 
 
 @pytest.mark.parametrize(

@@ -16,18 +16,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ogive
-from ogive.tables import parquet_tables
-from ogive.tables.text import blocks, tables
+from ogive.readers.options import Sizes
 from tests.helpers.described import assert_describes
 from tests.helpers.oracles import DTYPES, values_of
 from tests.helpers.paths import FLIGHTS
+from tests.helpers.requests import describe_with
 
-
-@pytest.fixture
-def small_blocks(monkeypatch):
-    """Makes a short CSV file span many blocks."""
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 256)
-    monkeypatch.setattr(tables, "_SNIFF_BYTES", 64)
+# A short CSV file spans many of these.
+SMALL_BLOCKS = Sizes(sniff_bytes=64, block_bytes=256)
 
 
 @pytest.fixture
@@ -62,15 +58,16 @@ WRITERS = {
 
 
 @pytest.mark.parametrize("kind", WRITERS)
-def test_flights_in_each_format(tmp_path, kind, monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 50_000)
-    monkeypatch.setattr(parquet_tables, "_SPAN_ROWS", 1000)
+def test_flights_in_each_format(tmp_path, kind):
+    sizes = Sizes(block_bytes=50_000, span_rows=1000)
     WRITERS[kind](flights_table(), tmp_path / "no-suffix")
-    description = ogive.describe(tmp_path / "no-suffix")
+    description = describe_with(sizes, tmp_path / "no-suffix")
     assert_describes(description, pd.read_csv(FLIGHTS))
     kinds = [description[name].type for name in ("dep_delay", "tailnum", "time_hour")]
     assert kinds == ["integer", "text", "datetime"]
-    assert description.to_bytes() == ogive.describe(tmp_path / "no-suffix", threads=1).to_bytes()
+    assert (
+        description.to_bytes() == describe_with(sizes, tmp_path / "no-suffix", threads=1).to_bytes()
+    )
 
 
 @pytest.mark.parametrize(
@@ -222,12 +219,10 @@ def test_several_files_are_one_table(written, tmp_path):
         ("2020-01-01 10:00:00.5", "9999-12-31 00:00:00", "datetime", 601),
     ],
 )
-def test_a_late_change_of_type_reads_as_an_early_one(
-    written, small_blocks, early, late, kind, count
-):
+def test_a_late_change_of_type_reads_as_an_early_one(written, early, late, kind, count):
     rows = f"{early},0\n" * 600
     found = [
-        ogive.describe(written(f"x,y\n{body}")).to_dict()["columns"][0]
+        describe_with(SMALL_BLOCKS, written(f"x,y\n{body}")).to_dict()["columns"][0]
         for body in (f"{rows}{late},0\n", f"{late},0\n{rows}")
     ]
     assert (found[0]["type"], found[0]["count"]) == (kind, count)
@@ -340,14 +335,14 @@ def test_mixed_time_units_say_when_the_histogram_is_approximate():
     ending=st.sampled_from(["\r\n", "\n", "\r"]),
     inches=st.booleans(),
 )
-def test_blocks_never_split_a_quoted_field(written, small_blocks, rows, ending, inches):
+def test_blocks_never_split_a_quoted_field(written, rows, ending, inches):
     text = io.StringIO()
     writer = csv.writer(text, lineterminator=ending, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(["two\nlines", "n"])
     for row in rows * 5:
         writer.writerow(row)
         text.write(f"5'10\",0{ending}" * inches)
-    description = ogive.describe(written(text.getvalue()), threads=1)
+    description = describe_with(SMALL_BLOCKS, written(text.getvalue()), threads=1)
     assert list(description) == ["two\nlines", "n"]
     assert description.rows == description["n"].count == len(rows) * 5 * (1 + inches)
     assert description["n"].max == max(number for _, number in rows)

@@ -8,18 +8,17 @@ import pyarrow as pa
 import pytest
 
 import ogive
-from ogive.tables import groups
-from ogive.tables.text import blocks
+from ogive.readers.options import Sizes
 from tests.helpers.described import assert_describes
 from tests.helpers.paths import FLIGHTS
+from tests.helpers.requests import describe_with
 
 FRAME = pd.read_csv(FLIGHTS).drop(columns="time_hour")
+SIZES = Sizes(block_bytes=70_000, batch_rows=1500, grouping_bytes=40_000)
 
 
 @pytest.fixture(params=["csv", "parquet", "arrow", "frame", "npz"])
-def source(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 70_000)
-    monkeypatch.setattr(groups, "_WAITING_CELLS", 10_000)
+def source(request, tmp_path):
     frame, path = FRAME[["carrier", "origin", "dep_delay", "hour"]], tmp_path / "t.npz"
     if request.param == "npz":
         np.savez(path, **{name: np.array(frame[name].tolist()) for name in frame})
@@ -31,7 +30,7 @@ def source(request, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("by", ["carrier", "hour"])
 def test_each_group_is_its_rows(source, by):
-    found, frame = ogive.describe(source[0], by=by), source[1]
+    found, frame = describe_with(SIZES, source[0], by=by), source[1]
     assert list(found.groups) == [str(value) for value in sorted(frame[by].unique())]
     assert_describes(found, frame)
     for value, rows in frame.groupby(by):
@@ -40,12 +39,12 @@ def test_each_group_is_its_rows(source, by):
         assert dict(group["origin"].frequent()) == rows.origin.value_counts().to_dict()
         if len(rows) > 5:
             assert_describes(group, rows.drop(columns=by))
-    assert found.to_bytes() == ogive.describe(source[0], by=by, threads=1).to_bytes()
+    assert found.to_bytes() == describe_with(SIZES, source[0], by=by, threads=1).to_bytes()
 
 
 def test_weights_reach_groups_and_text(source):
     found, rows = (
-        ogive.describe(source[0], by="carrier", weights="hour"),
+        describe_with(SIZES, source[0], by="carrier", weights="hour"),
         FRAME[FRAME.carrier == "UA"],
     )
     known = rows.dropna(subset="dep_delay")

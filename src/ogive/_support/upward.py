@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from ogive.gpu.intake import Call
     from ogive.metrics import RegionTable
     from ogive.tables.description import Description
-    from ogive.tables.scan import Scan
+    from ogive.tables.request import Request
+    from ogive.tables.state import TableState
 
 Filled = TypeVar("Filled", bound="BaseDistribution[Any]")
 
@@ -61,10 +62,10 @@ def filled_from_dask(like: Filled, values: object, weights: object) -> Filled:
     return summaries.filled_like(like, values, weights)
 
 
-def scan_dask_table(data: object, weights: object, scan: Scan, threads: int | None) -> None:
+def state_of_dask_table(data: object, weights: object, request: Request) -> TableState:
     from ogive.dask import tables
 
-    tables.scan_collection(data, weights, scan, threads)
+    return tables.state_of_collection(data, weights, request)
 
 
 def device_call(

@@ -8,14 +8,24 @@ import typer
 from ogive._support.errors import OgiveValueError
 from ogive._support.wording import counted, printable
 from ogive.cli import kinds
-from ogive.cli.cluster import Scheduler, Workers, readers_for
-from ogive.cli.console import errors_as_one_line, print_lines, print_notes, print_rich, progress_bar
+from ogive.cli.cluster import Scheduler, Workers, engine_for
+from ogive.cli.console import (
+    errors_as_one_line,
+    print_lines,
+    print_notes,
+    print_rich,
+    progress_bar,
+    worded,
+)
 from ogive.cli.options import Paths, Threads, Weights, input_files, reads_tables, split_names
 from ogive.cli.outputs import Force, Output, guarded
 from ogive.cli.parsing import Command
 from ogive.formats.files import replace_file
-from ogive.tables import files
-from ogive.tables.options import ReadOptions
+from ogive.readers import files
+from ogive.readers.options import ReadOptions
+from ogive.tables.description import Description
+from ogive.tables.request import Request
+from ogive.tables.settling import SettledTable
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -62,24 +72,26 @@ def fit(
     options: ReadOptions,
 ) -> None:
     """Find each column's bins, from every row."""
+    from ogive.binning.bins import check_max_bins, default_epsilon
     from ogive.report.bins import render
-    from ogive.tables.binned import fit_files
+    from ogive.tables.fitting import fit_bins
 
     with errors_as_one_line():
-        inputs, names = input_files(paths), split_names(columns)
+        inputs = input_files(paths)
+        epsilon = default_epsilon(check_max_bins(max_bins))
+        request = Request(split_names(columns), weights, None, epsilon, threads, options)
         outputs = [Output("--output", output, kinds.BINS)]
         with guarded(outputs, [each.path for each in inputs], force) as commit:
             with (
-                readers_for(inputs, workers, scheduler, threads) as read,
+                engine_for(inputs, workers, scheduler, threads) as engine,
                 progress_bar() as progress,
             ):
-                bins, described = fit_files(
-                    inputs, options, names, weights, max_bins, threads, progress, read.scan_tables
-                )
+                table = SettledTable(engine.state_of_files(inputs, request, progress))
+            bins = fit_bins(table, max_bins)
             replace_file(output, bins.to_json().encode())
             commit()
-            print_rich(render(bins, described))
-        print_notes(described.notes)
+            print_rich(render(bins, Description(table)))
+        print_notes(worded(table.notes))
 
 
 @app.command(cls=Command)
@@ -113,14 +125,14 @@ def apply(
         outputs = [Output("--output", output, kinds.CODED_TABLE)]
         with guarded(outputs, [bins_path, *(each.path for each in inputs)], force) as commit:
             with (
-                readers_for(inputs, workers, scheduler, threads) as read,
+                engine_for(inputs, workers, scheduler, threads) as engine,
                 progress_bar() as progress,
             ):
-                rows, notes = read.code_files(bins, inputs, options, output, threads, progress)
+                rows, notes = engine.code_files(bins, inputs, options, output, threads, progress)
             commit()
             summary = (
                 f"{counted(rows, 'row')}, with {counted(len(bins.columns), 'column')} coded as "
                 f"{bins.dtype} and {bins.max_bins} for missing, in {printable(output)}"
             )
             print_lines(lambda _: [summary])
-        print_notes(notes)
+        print_notes(worded(notes))

@@ -2,14 +2,21 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
-from typing import Annotated, Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
 from ogive._support.errors import OgiveValueError
 from ogive._support.parallel import check_threads
-from ogive.tables import files
+from ogive.readers.paths import Input
+from ogive.tables.describe import state_of_files
+from ogive.tables.request import Request
+from ogive.tables.scan import Progress
+from ogive.tables.state import TableState
+
+if TYPE_CHECKING:
+    from ogive.tables.coding import Coded
 
 Workers = Annotated[
     int | None,
@@ -21,20 +28,19 @@ Scheduler = Annotated[
 ]
 
 
-class Readers(NamedTuple):
-    scan_tables: Callable[..., Any]
-    code_files: Callable[..., Any]
+class Engine(NamedTuple):
+    """The functions that read files, in this process or on a cluster."""
+
+    state_of_files: Callable[[Sequence[Input], Request, Progress], TableState]
+    code_files: Callable[..., "Coded"]
 
 
 @contextlib.contextmanager
-def readers_for(
-    inputs: list[files.Input], workers: int | None, scheduler: str | None, threads: int | None
-) -> Iterator[Readers]:
-    """The functions that read files, in this process or on a cluster."""
+def engine_for(
+    inputs: list[Input], workers: int | None, scheduler: str | None, threads: int | None
+) -> Iterator[Engine]:
     if workers is None and scheduler is None:
-        from ogive.tables.describe import scan_tables
-
-        yield Readers(scan_tables, _code_files)
+        yield Engine(state_of_files, _code_files)
         return
     check_threads(threads)
     if workers is not None and scheduler is not None:
@@ -56,12 +62,13 @@ def readers_for(
         if workers is None
         else cluster.local_cluster(workers, threads)
     ) as running:
-        yield Readers(
-            *(functools.partial(f, running) for f in (remote.scan_tables, remote.code_files))
+        yield Engine(
+            functools.partial(remote.state_of_files, running),
+            functools.partial(remote.code_files, running),
         )
 
 
-def _code_files(*arguments: Any) -> Any:
-    from ogive.tables.binned import code_files  # which loads Parquet's writer
+def _code_files(*arguments: Any) -> "Coded":
+    from ogive.tables.coding import code_files  # which loads Parquet's writer
 
     return code_files(*arguments)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from ogive._support.errors import OgiveValueError
+from ogive._support.notes import Audience
 from ogive._support.wording import counted, listed, printable
 from ogive.cli import kinds
 from ogive.cli.console import errors_as_one_line, print_json, print_lines, progress_bar
@@ -23,9 +24,13 @@ from ogive.cli.options import (
 )
 from ogive.cli.outputs import Force, guarded, optional
 from ogive.formats.files import replace_file
-from ogive.tables import files
-from ogive.tables.describe import scan_tables
-from ogive.tables.options import ReadOptions
+from ogive.readers import files
+from ogive.readers.options import ReadOptions
+from ogive.readers.paths import STANDARD_INPUT
+from ogive.tables.describe import state_of_files
+from ogive.tables.description import Description
+from ogive.tables.request import Request
+from ogive.tables.settling import SettledTable
 
 _SIDE = "A table, a folder, a glob or a saved result."
 
@@ -60,10 +65,11 @@ def compare(
     with errors_as_one_line():
         if fail_above is not None and not 0 <= fail_above < 1:
             raise OgiveValueError(f"--fail-above must be at least 0 and below 1, not {fail_above}")
-        if first == second == files.STANDARD_INPUT:
+        if first == second == STANDARD_INPUT:
             raise OgiveValueError("standard input can be read only once")
         both = [input_files([path]) for path in (first, second)]
         names = split_names(columns)
+        request = Request(names, weights, None, epsilon, threads, options)
         read = [each.path for inputs in both for each in inputs]
         with guarded(optional("--html", html, kinds.PAGE), read, force, as_json) as commit:
             sides = []
@@ -72,12 +78,12 @@ def compare(
                     side = load_description(inputs, weights)
                 else:
                     with progress_bar() as progress:
-                        side, _ = scan_tables(
-                            inputs, names, weights, None, epsilon, threads, options, progress
-                        )
+                        side = Description(SettledTable(state_of_files(inputs, request, progress)))
                 sides.append(side)
             compared = comparison.compare(sides, (first, second), names)
-            view = ComparisonView(compared, [side.notes for side in sides])
+            view = ComparisonView(
+                compared, [side.notes_for(Audience.COMMAND_LINE) for side in sides]
+            )
             if html is not None:
                 from ogive.report.html import comparison_page
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from ogive._support.errors import OgiveError
+from ogive._support.notes import Audience, Note
 from ogive._support.wording import printable
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
     from ogive.report.screen import Screen
     from ogive.report.view import DescriptionView
-    from ogive.tables.describe import Progress
+    from ogive.tables.scan import Progress
 
 _QUIET_SECONDS = 0.5
 _LONGEST_MESSAGE = 600
@@ -149,6 +150,10 @@ def _encodable(text: str, encoding: str) -> str:
     if text.isascii():
         return text
     return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def worded(notes: Iterable[Note]) -> list[str]:
+    return [note.worded(Audience.COMMAND_LINE) for note in notes]
 
 
 def print_notes(notes: Iterable[str]) -> None:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ogive._support.errors import OgiveValueError
+from ogive._support.notes import Audience
 from ogive.cli import calibrate, kinds, merging
-from ogive.cli.cluster import Scheduler, Workers, readers_for
+from ogive.cli.cluster import Scheduler, Workers, engine_for
 from ogive.cli.console import errors_as_one_line, print_description, print_notes, progress_bar
 from ogive.cli.options import (
     AsJson,
@@ -27,10 +28,12 @@ from ogive.cli.outputs import Force, Output, check_outputs, guarded, optional
 from ogive.cli.parsing import typed_arguments
 from ogive.formats.destinations import same_file
 from ogive.formats.files import replace_files
+from ogive.readers.options import ReadOptions
+from ogive.readers.paths import Input, expand
 from ogive.report.view import DescriptionView
-from ogive.tables import files
 from ogive.tables.description import DEFAULT_QUANTILES, Description
-from ogive.tables.options import ReadOptions
+from ogive.tables.request import Request
+from ogive.tables.settling import SettledTable
 
 if TYPE_CHECKING:
     from ogive.calibration.diagnosis import Diagnosis
@@ -72,18 +75,19 @@ def describe(
 ) -> None:
     """Show how every column of a table is distributed."""
     with errors_as_one_line():
-        shares = _parse_quantiles(quantiles)
-        inputs, names = input_files(paths), split_names(columns)
+        fractions = _parse_quantiles(quantiles)
+        inputs = input_files(paths)
+        request = Request(split_names(columns), weights, by, epsilon, threads, options)
         outputs = optional("--save", save, kinds.DESCRIPTION) + optional("--html", html, kinds.PAGE)
         with guarded(outputs, [each.path for each in inputs], force, as_json) as commit:
             with (
-                readers_for(inputs, workers, scheduler, threads) as read,
+                engine_for(inputs, workers, scheduler, threads) as engine,
                 progress_bar() as progress,
             ):
-                description, _ = read.scan_tables(
-                    inputs, names, weights, by, epsilon, threads, options, progress
+                description = Description(
+                    SettledTable(engine.state_of_files(inputs, request, progress))
                 )
-            _finish(description, inputs, shares, save, html, as_json, commit)
+            _finish(description, inputs, fractions, save, html, as_json, commit)
 
 
 def merge(
@@ -97,7 +101,8 @@ def merge(
 ) -> None:
     """Combine saved results, as if their rows were one table."""
     with errors_as_one_line():
-        shares, inputs = _parse_quantiles(quantiles), files.expand(paths)
+        fractions = _parse_quantiles(quantiles)
+        inputs = expand(paths)
         read = [each.path for each in inputs]
 
         def outputs(kind: kinds.Kind) -> list[Output]:
@@ -116,7 +121,7 @@ def merge(
         with guarded(outputs(kind), read, force, as_json) as commit:
             if save is not None and not is_running_total and not force:
                 merging.check_not_meant_as_input(save, result, paths, typed_arguments(context))
-            _finish(result, inputs, shares, save, html, as_json, commit)
+            _finish(result, inputs, fractions, save, html, as_json, commit)
         print_notes(notes)
 
 
@@ -129,15 +134,16 @@ def show(
 ) -> None:
     """Print a saved result."""
     with errors_as_one_line():
-        shares, inputs = _parse_quantiles(quantiles), [files.Input(path, path)]
+        fractions = _parse_quantiles(quantiles)
+        inputs = [Input(path, path)]
         with guarded(optional("--html", html, kinds.PAGE), [path], force, as_json) as commit:
-            _finish(load_saved(inputs, _SHOWN), inputs, shares, None, html, as_json, commit)
+            _finish(load_saved(inputs, _SHOWN), inputs, fractions, None, html, as_json, commit)
 
 
 def _finish(
     result: Any,
-    inputs: list[files.Input],
-    shares: list[float],
+    inputs: list[Input],
+    fractions: list[float],
     save: str | None,
     html: str | None,
     as_json: bool,
@@ -147,7 +153,8 @@ def _finish(
     if len(inputs) > 1:
         title += f" and {len(inputs) - 1:,} more"
     if isinstance(result, Description):
-        shown: DescriptionView | list[Diagnosis] = DescriptionView(result, shares, result.notes)
+        notes = result.notes_for(Audience.COMMAND_LINE)
+        shown: DescriptionView | list[Diagnosis] = DescriptionView(result, fractions, notes)
     else:
         shown = result.diagnose()
     contents = {}
@@ -171,11 +178,11 @@ def _finish(
 def _parse_quantiles(given: list[str] | None) -> list[float]:
     text = ",".join(given) if given else _DEFAULT_QUANTILES
     try:
-        shares = [float(part) for part in text.split(",")]
+        fractions = [float(part) for part in text.split(",")]
     except ValueError:
-        shares = [-1.0]
-    if not all(0 <= share <= 1 for share in shares):
+        fractions = [-1.0]
+    if not all(0 <= q <= 1 for q in fractions):
         raise OgiveValueError(
             f"--quantiles takes numbers from 0 to 1, such as 0.5,0.99, not {text!r}"
         )
-    return shares
+    return fractions

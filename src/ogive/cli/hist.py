@@ -4,10 +4,11 @@ from typing import Annotated
 
 import typer
 
-from ogive.cli.console import errors_as_one_line, print_json, print_lines, progress_bar
+from ogive.cli.console import errors_as_one_line, print_json, print_lines, progress_bar, worded
 from ogive.cli.options import AsJson, Threads, Weights, input_files, load_description, reads_tables
-from ogive.tables import files
-from ogive.tables.options import ReadOptions
+from ogive.readers import files
+from ogive.readers.options import ReadOptions
+from ogive.tables.request import Request
 
 
 @reads_tables
@@ -34,19 +35,19 @@ def hist(
     """Draw one column's histogram, with exact counts."""
     from ogive.report import plain, terminal
     from ogive.report.view import HistView
-    from ogive.tables import closeup
-    from ogive.tables.closeup_edges import DEFAULT_BINS, Binning
+    from ogive.tables.hist import from_description, from_files
+    from ogive.tables.hist_edges import DEFAULT_BINS, Binning
 
     with errors_as_one_line():
-        inputs, binning = input_files([path]), Binning(bins, span, log)
+        inputs = input_files([path])
+        binning = Binning(bins, span, log)
+        request = Request(column, weights, threads=threads, options=options)
         if files.is_saved(inputs[0]):
-            found = closeup.from_description(load_description(inputs, weights), column, binning)
+            found = from_description(load_description(inputs, weights), column, binning)
         else:
             with progress_bar() as progress:
-                found = closeup.from_files(
-                    inputs, column, weights, binning, options, threads, progress
-                )
-        view = HistView(found, bins or DEFAULT_BINS, found.notes)
+                found = from_files(inputs, request, binning, progress)
+        view = HistView(found, bins or DEFAULT_BINS, worded(found.notes))
         if as_json:
             print_json(plain.hist_document(view))
         else:

@@ -11,9 +11,11 @@ import typer
 from ogive import saving
 from ogive._support.errors import OgiveValueError
 from ogive.cli.console import errors_as_one_line
-from ogive.tables import files
+from ogive.readers import files
+from ogive.readers.missing import MissingValues
+from ogive.readers.options import ReadOptions
+from ogive.readers.paths import STANDARD_INPUT, Input, expand
 from ogive.tables.description import Description
-from ogive.tables.options import ReadOptions
 
 Paths = Annotated[
     list[str] | None,
@@ -50,7 +52,7 @@ _HEADER_WORDS = {"none": False, "no": False, "false": False, "yes": True, "true"
 
 
 def _read_parameters() -> list[inspect.Parameter]:
-    missing = typer.Option(metavar="TEXT,TEXT...", help="More texts that stand for no value.")
+    missing = typer.Option(metavar="TEXT,TEXT...", help="More words or numbers that mean no value.")
     skipping = typer.Option("--skip-bad-rows", help="Count and skip short or long rows, not stop.")
     kinds: dict[str, Any] = {
         name: Annotated[str | None, typer.Option(metavar=metavar, help=words)]
@@ -82,8 +84,9 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
             chosen["header"] = (
                 int(header) if header.isdecimal() else _HEADER_WORDS.get(header.lower(), header)
             )
+        chosen["missing"] = MissingValues.of(split_names(chosen["missing"]))
         with errors_as_one_line():
-            options = ReadOptions.checked(**chosen | {"missing": split_names(chosen["missing"])})
+            options = ReadOptions(**chosen)
         command(**given, options=options)
 
     parameters = [each for each in signature.parameters.values() if each.name != "options"] + added
@@ -92,13 +95,13 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
     return with_options
 
 
-def input_files(patterns: list[str] | None) -> list[files.Input]:
+def input_files(patterns: list[str] | None) -> list[Input]:
     if not patterns and (sys.stdin is None or sys.stdin.isatty()):
         raise OgiveValueError("name a file to read, or pipe a table in")
-    return files.expand(patterns or [files.STANDARD_INPUT])
+    return expand(patterns or [STANDARD_INPUT])
 
 
-def load_saved(inputs: list[files.Input], kinds: tuple[str, ...]) -> Any:
+def load_saved(inputs: list[Input], kinds: tuple[str, ...]) -> Any:
     """The saved results, merged."""
     merged = None
     for each in inputs:
@@ -112,7 +115,7 @@ def load_saved(inputs: list[files.Input], kinds: tuple[str, ...]) -> Any:
     return merged
 
 
-def load_description(inputs: list[files.Input], weights: str | None) -> Description:
+def load_description(inputs: list[Input], weights: str | None) -> Description:
     description: Description = load_saved(inputs, ("Description",))
     if weights not in (None, description.weights):
         raise OgiveValueError(

@@ -14,7 +14,7 @@ from ogive._support.errors import OgiveValueError
 from ogive.cli.kinds import Kind
 from ogive.formats.destinations import check_destination, check_not_read, collide, is_stream
 from ogive.formats.files import Replacement
-from ogive.tables.files import STANDARD_INPUT
+from ogive.readers.paths import STANDARD_INPUT
 
 Force = Annotated[
     bool, typer.Option("--force", help="Replace a file that is not an earlier output of its kind.")

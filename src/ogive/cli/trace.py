@@ -9,7 +9,9 @@ import typer
 from ogive._support.errors import OgiveValueError
 from ogive.cli.console import errors_as_one_line, print_json, print_lines, progress_bar
 from ogive.cli.options import AsJson, split_names
-from ogive.tables import files
+from ogive.readers import files
+from ogive.readers.paths import STANDARD_INPUT, Input
+from ogive.readers.streams import opened
 
 _NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9, "min": 60 * 10**9, "h": 3600 * 10**9}
 _LENGTH = re.compile(rf"\s*(\d+\.?\d*|\.\d+)\s*({'|'.join(_NANOSECONDS)})\s*")
@@ -49,10 +51,10 @@ def trace(
             raise OgiveValueError("--window needs --busy or --pause, to say which events count")
         if top < 0:
             raise OgiveValueError(f"--top must be 0 or more, not {top}")
-        given = files.Input(path, "standard input" if path == files.STANDARD_INPUT else path)
+        given = Input(path, "standard input" if path == STANDARD_INPUT else path)
         with files.naming(given.label):
-            size = files.total_bytes([given])
-            with files._opened(path) as stream, progress_bar() as progress:
+            size = files.file_size(given)
+            with opened(path) as stream, progress_bar() as progress:
                 read = Trace(stream, lambda more: progress(more, size))
             found = read.utilization(*patterns, windows) if any(patterns) else None
         notes = report.notes(read, found, windows)

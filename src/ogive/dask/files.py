@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
 import itertools
 import os
@@ -13,30 +14,32 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from ogive._support.errors import OgiveValueError
+from ogive._support.notes import Note
 from ogive.binning.bins import Bins
 from ogive.dask.cluster import Cluster, distributed
-from ogive.tables import files
-from ogive.tables.binned import Coded, Coder, Heading, Surveyed, heading_of, writing
-from ogive.tables.describe import Progress, new_scan, scan_files
-from ogive.tables.description import Description
-from ogive.tables.options import ReadOptions
-from ogive.tables.parquet_tables import split_parquet
-from ogive.tables.scan import Scan, Scanned
-from ogive.tables.snapshots import Stamp
+from ogive.readers import files, parquet
+from ogive.readers.options import ReadOptions, Sizes
+from ogive.readers.paths import Input
+from ogive.readers.snapshots import Stamp
+from ogive.tables.coding import Coded, Coder, Survey, merged_surveys, writing
+from ogive.tables.describe import Describing
+from ogive.tables.request import Request
+from ogive.tables.scan import Progress, Scan
+from ogive.tables.state import TableState, merged_states
 
 
 class Share(NamedTuple):
     """A file, or a run of a Parquet file's row groups."""
 
-    input: files.Input  # with the stamp that the client sees
+    input: Input  # with the stamp that the client sees
     size: int
 
 
-def whole_files(inputs: list[files.Input]) -> list[Share]:
+def whole_files(inputs: Sequence[Input]) -> list[Share]:
     """The inputs by paths that mean the same in another process."""
     shares = []
     for each in inputs:
-        if files.total_bytes([each]) is None:
+        if files.file_size(each) is None:
             raise OgiveValueError(
                 f"{each.label}: workers cannot read a pipe; name a file, or leave out --workers "
                 "and --scheduler"
@@ -49,36 +52,31 @@ def whole_files(inputs: list[files.Input]) -> list[Share]:
     return shares
 
 
-def scan_tables(
-    cluster: Cluster,
-    inputs: list[files.Input],
-    columns: Sequence[str] | None,
-    weights: str | None,
-    by: str | None,
-    epsilon: float,
-    threads: int | None,
-    options: ReadOptions,
-    progress: Progress,
-) -> tuple[Description, Scan]:
-    """As the function of one process. The workers' own threads stand for `threads`."""
-    scan, whole = new_scan(columns, weights, by, epsilon, options, inputs), whole_files(inputs)
+def state_of_files(
+    cluster: Cluster, inputs: Sequence[Input], request: Request, progress: Progress
+) -> TableState:
+    """As the function of one process, on the workers' own threads."""
+    request = dataclasses.replace(request, threads=1)
+    whole = whole_files(inputs)
+    names: Sequence[str] = ()
     if len(whole) > 1:
         # Then the worker that meets other columns is the one that says so.
-        scan.expect(_each(cluster, functools.partial(_names, scan.blank()), whole[:1])[0])
-    shares = _split(cluster, whole)
+        (names,) = _each(cluster, functools.partial(_names, request), whole[:1])
+    shares = _split(cluster, whole, request.options.sizes)
     total = sum(share.size for share in shares)
     cluster.on_wait = functools.partial(progress, 0, total)
-    work = functools.partial(_on_worker, functools.partial(_scan, scan.blank()))
-    scan.add(
-        cluster.reduce(work, scan.blank().merged, shares, lambda i: progress(shares[i].size, total))
+    work = functools.partial(_on_worker, functools.partial(_describe, request, names))
+    merge = functools.partial(merged_states, request)
+    state: TableState = cluster.reduce(
+        work, merge, shares, lambda i: progress(shares[i].size, total)
     )
-    return Description(scan.contents(weights)), scan
+    return state
 
 
 def code_files(
     cluster: Cluster,
     bins: Bins,
-    inputs: list[files.Input],
+    inputs: Sequence[Input],
     options: ReadOptions,
     output: str,
     threads: int | None,
@@ -86,15 +84,17 @@ def code_files(
 ) -> Coded:
     """As the function of one process. Workers leave coded rows beside `output`, to be joined."""
     whole = whole_files(inputs)
-    headings = _each(cluster, functools.partial(_heading, options), whole)
-    coder, shares = Coder(bins, options, headings), _split(cluster, whole)
-    texts = [share for share, heading in zip(whole, headings, strict=True) if heading.is_text]
-    total = sum(share.size for share in texts + shares)
+    coder = Coder(bins, options, _each(cluster, functools.partial(_heading, options), whole))
+    shares = _split(cluster, whole, options.sizes)
+    untyped = [whole[place] for place in coder.untyped_places]
+    total = sum(share.size for share in untyped + shares)
     cluster.on_wait = functools.partial(progress, 0, total)
-    if texts:
+    if untyped:
         work = functools.partial(_on_worker, functools.partial(_survey, coder))
         coder.settle(
-            cluster.reduce(work, coder.merged, texts, lambda i: progress(texts[i].size, total))
+            cluster.reduce(
+                work, merged_surveys, untyped, lambda i: progress(untyped[i].size, total)
+            )
         )
     with writing(output) as writer, _scratch_beside(output) as scratch:
         work = functools.partial(_on_worker, functools.partial(_code, coder, scratch))
@@ -132,7 +132,7 @@ def _on_worker(work: Callable[[Share], Any], share: Share) -> Any:
         raise OSError(error.errno, cause, error.filename or share.input.label) from error
 
 
-def _check_same_file(given: files.Input) -> None:
+def _check_same_file(given: Input) -> None:
     """Whether the file may grow depends on its format, so that is left to its reader."""
     assert given.stamp is not None
     with open(given.path, "rb") as file:
@@ -146,37 +146,39 @@ def _check_same_file(given: files.Input) -> None:
             ) from None
 
 
-def _split(cluster: Cluster, whole: list[Share]) -> list[Share]:
-    return _chained(_each(cluster, _shares_of, whole))
+def _split(cluster: Cluster, whole: list[Share], sizes: Sizes) -> list[Share]:
+    return _chained(_each(cluster, functools.partial(_shares_of, sizes), whole))
 
 
-def _shares_of(share: Share) -> list[Share]:
+def _shares_of(sizes: Sizes, share: Share) -> list[Share]:
     with files.naming(share.input.label):
-        runs = split_parquet(share.input.path) if files.is_parquet(share.input) else []
-    rows = sum(rows for _, rows in runs)
+        spans = parquet.split_file(share.input.path, sizes)
+    rows = sum(span.rows for span in spans)
     return [
-        Share(share.input._replace(row_groups=groups), share.size * count // rows)
-        for groups, count in runs
+        Share(share.input._replace(row_groups=span.groups), share.size * span.rows // rows)
+        for span in spans
     ] or [share]
 
 
-def _names(scan: Scan, share: Share) -> list[str]:
-    return _heading(scan.options, share).held
+def _heading(options: ReadOptions, share: Share) -> files.Heading:
+    return files.heading_of(share.input, options)
 
 
-def _heading(options: ReadOptions, share: Share) -> Heading:
-    with contextlib.ExitStack() as lasting:
-        return heading_of(share.input, options, lasting)
+def _names(request: Request, share: Share) -> Sequence[str]:
+    heading = _heading(request.options, share)
+    with files.naming(heading.label):
+        return request.selection(heading.schema).names
 
 
-def _scan(blank: Scan, share: Share) -> Scanned:
-    scan = blank.blank()
-    scan_files(scan, [share.input], 1, lambda *_: None)
-    return scan.scanned()
+def _describe(request: Request, names: Sequence[str], share: Share) -> TableState:
+    """There are `names` if the table has several files."""
+    describing = Describing(request, names)
+    Scan(describing, request.options, 1, has_several_files=bool(names)).run_files([share.input])
+    return describing.finished()
 
 
-def _survey(coder: Coder, share: Share) -> Surveyed:
-    return coder.survey([share.input], 1, lambda _: None)
+def _survey(coder: Coder, share: Share) -> Survey:
+    return coder.survey([share.input], 1)
 
 
 @contextlib.contextmanager
@@ -188,7 +190,7 @@ def _scratch_beside(output: str) -> Iterator[str]:
         yield scratch
 
 
-def _code(coder: Coder, scratch: str, share: Share) -> tuple[str, dict[str, None]]:
+def _code(coder: Coder, scratch: str, share: Share) -> tuple[str, dict[Note, None]]:
     """Each run of a task has a file of its own, and only one that finishes is read."""
     path = os.path.join(scratch, os.urandom(8).hex())
     with open(path, "xb") as file:
@@ -197,7 +199,7 @@ def _code(coder: Coder, scratch: str, share: Share) -> tuple[str, dict[str, None
             with pa.ipc.new_stream(file, table.schema) as stream:
                 stream.write_table(table)
 
-        return path, coder.code([share.input], write, 1, lambda _: None)
+        return path, coder.code([share.input], write, 1)
 
 
 def _read_back(path: str) -> Iterator[Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
+import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from ogive._support.errors import OgiveValueError, prefixed
-from ogive._support.parallel import run_in_order
 from ogive.arrays.dtypes import Array
 from ogive.binning.bins import Bins
 from ogive.binning.columns import DenseColumns
@@ -20,44 +19,46 @@ from ogive.dask.codes import map_values
 from ogive.dask.graphs import reduce_all
 from ogive.dask.summaries import add_columns, columns_in, fill_columns
 from ogive.distributions.sketch import QuantileSketch
-from ogive.tables.memory_tables import open_object
-from ogive.tables.scan import Scan, Scanned
+from ogive.readers.protocols import Selection
+from ogive.tables.describe import state_of_object
+from ogive.tables.request import Request
+from ogive.tables.state import TableState, merged_states
 
 
-def scan_collection(data: Any, weights: Any, scan: Scan, threads: int | None) -> None:
-    """Add a collection's rows to `scan`. `weights` are those that are not one of its columns."""
-    data, weights = blocks.unwrapped(data, "source"), blocks.unwrapped(weights, "weights")
+def state_of_collection(data: Any, weights: Any, request: Request) -> TableState:
+    """`weights` are those that are not one of its columns."""
+    data = blocks.unwrapped(data, "source")
+    weights = blocks.unwrapped(weights, "weights")
     if not blocks.is_lazy(data):
-        scan.add(_scan_rows(scan.blank(), threads, data, blocks.gathered(weights)))
-        return
+        return state_of_object(data, blocks.gathered(weights), request)
     if data.ndim == 2 and not frames.is_framed(data) and not data.dtype.names:
         data = blocks.whole_rows(data)
     elif data.ndim > 1 and not frames.is_framed(data):
         data = blocks.measured(data).ravel()
         weights = None if weights is None else blocks.measured(_as_array(weights)).ravel()
     # This refuses what a call in memory would, before any work.
-    _scan_rows(scan.blank(), 1, blocks.sample_of(data))
-    if frames.is_framed(data) and data.ndim == 2:
-        data = _only(data, scan.needed())
-    work = functools.partial(_scan_rows, scan.blank(), threads or 1)
-    scan.add(reduce_all(blocks.as_table(data, weights), work, scan.blank().merged))
+    state_of_object(blocks.sample_of(data), None, request)
+    if frames.is_framed(data) and data.ndim == 2 and request.columns is not None:
+        data = _only(data, Selection(request.columns, request.weights, request.by).needed)
+    request = dataclasses.replace(request, threads=request.threads or 1)
+    work = functools.partial(_state_of_rows, request)
+    merge = functools.partial(merged_states, request)
+    state: TableState = reduce_all(blocks.as_table(data, weights), work, merge)
+    return state
 
 
 def _as_array(weights: Any) -> Any:
     return blocks.as_numbers(weights, None, "weights")[0]
 
 
-def _only(frame: Any, names: list[str] | None) -> Any:
+def _only(frame: Any, names: list[str]) -> Any:
     """Dask then reads no other column."""
-    is_plain = frame.columns.is_unique and set(names or ()) <= set(frame.columns)
-    return frame[names] if names is not None and is_plain else frame
+    is_plain = frame.columns.is_unique and set(names) <= set(frame.columns)
+    return frame[names] if is_plain else frame
 
 
-def _scan_rows(blank: Scan, threads: int | None, rows: Any, weights: Any = None) -> Scanned:
-    scan = blank.blank()
-    jobs = scan.jobs([(None, contextlib.nullcontext(open_object(rows, weights)))])
-    run_in_order(jobs, scan.work, scan.take, threads)
-    return scan.scanned()
+def _state_of_rows(request: Request, rows: object, weights: object = None) -> TableState:
+    return state_of_object(rows, weights, request)
 
 
 def lazy_columns(data: Any) -> LazyColumns | None:

@@ -177,6 +177,23 @@ class BaseDistribution(Saved, Generic[Body]):
         twin.__dict__.update(self.__dict__)
         return twin
 
+    def of_batch(self, batch: Batch) -> Self:
+        """A copy that holds this batch and nothing else."""
+        return self._with_state(self._state_of(batch))
+
+    def converted(self, dtype: DType) -> Self:
+        """A copy that holds these values in a dtype to which a merge would convert them."""
+        totals, body = self._state
+        target = totals.converted(dtype)
+        if body is not None:
+            body = self._combine([(totals, body)], target)
+        return self._with_state(State(target, body))
+
+    def _with_state(self, state: State[Body]) -> Self:
+        twin = self.__copy__()
+        twin._state = state
+        return twin
+
     def quantile(self, q: Any) -> Any:
         """The least value whose `cdf` reaches `q`, within the class's bound; NaN while empty.
 

@@ -47,6 +47,21 @@ class Batch(NamedTuple):
         values = convert_lanes(self.values, self.totals.dtype, dtype)
         return Batch(values, self.weights, self.totals.converted(dtype))
 
+    def copy(self) -> Batch:
+        weights = None if self.weights is None else self.weights.copy()
+        return Batch(self.values.copy(), weights, self.totals)
+
+    def merged(self, later: Batch) -> Batch:
+        """The values of both, which have one dtype."""
+        values = np.concatenate([self.values, later.values])
+        weights = None
+        if self.weights is not None or later.weights is not None:
+            weights = np.concatenate([self._weights_or_ones(), later._weights_or_ones()])
+        return Batch(values, weights, self.totals.merged(later.totals))
+
+    def _weights_or_ones(self) -> Array:
+        return np.ones(self.values.size, INT64) if self.weights is None else self.weights
+
 
 class RemoteBatch(Protocol):
     """The finite values of a batch on a device, of which the host sees only totals and sums."""

@@ -69,6 +69,14 @@ class Sketched(NamedTuple):
         waiting = tuple(Waiting(convert_lanes(v, dtype, target), w) for v, w in self.waiting)
         return Sketched(summaries, waiting, self.waiting_size)
 
+    def nbytes(self) -> int:
+        arrays = [array for piece in self.waiting for array in piece if array is not None]
+        if self.summaries is not None:
+            arrays += self.summaries.uniform
+            if self.summaries.tails is not None:
+                arrays += self.summaries.tails.summary
+        return sum(array.nbytes for array in arrays)
+
     def whole(self) -> Summaries:
         """The summaries with the waiting values in them."""
         if self.waiting:
@@ -294,10 +302,20 @@ class QuantileSketch(BaseDistribution[Sketched]):
         """A copy that also holds this batch. Unlike `update`, it takes no lock."""
         return self._with_state(self._joined(self._state, self._state_of(batch)))
 
-    def _with_state(self, state: State[Sketched]) -> Self:
-        twin = self.__copy__()
-        twin._state = state
-        return twin
+    @property
+    def nbytes(self) -> int:
+        """The size of the arrays that it holds."""
+        body = self._state.body
+        return 0 if body is None else body.nbytes()
+
+    def coarsened(self, epsilon: float, *, keeps_tails: bool) -> QuantileSketch:
+        """As small a sketch of these values as an `epsilon` no less than its own allows."""
+        coarse = QuantileSketch(epsilon)
+        totals, body = self._state
+        if body is not None:
+            summaries = coarse._thinned(body.whole(), totals.taken)
+            body = Sketched(summaries if keeps_tails else Summaries(summaries.uniform))
+        return coarse._with_state(State(totals, body))
 
     def rounded_to_float(self) -> Self:
         """A copy that holds these integers as float64, as if rounded on the way in."""

@@ -63,6 +63,10 @@ class Totals(NamedTuple):
         return self.low <= self.high
 
     @property
+    def infinities(self) -> int:
+        return self.minus.number + self.plus.number
+
+    @property
     def sum_dtype(self) -> DType:
         return FLOAT64 if isinstance(self.weight, float) else INT64
 

@@ -67,6 +67,13 @@ def field(fields: Any, name: str, *types: type) -> Any:
     return fields[name]
 
 
+def count_field(fields: Any, name: str) -> int:
+    """A saved integer that is not negative, and that int64 holds."""
+    count: int = field(fields, name, int)
+    require(0 <= count < 2**63, f"{name} is out of range")
+    return count
+
+
 def array_field(
     fields: Any, name: str, dtypes: tuple[np.dtype[Any], ...], size: int | None = None
 ) -> NDArray[Any]:

@@ -36,7 +36,7 @@ class TooDeep(Damaged):
     """The next value is nested more deeply than Python can decode."""
 
 
-def utf8_chunks(stream: IO[bytes], chunk_size: int = CHUNK_SIZE) -> Iterator[str]:
+def utf8_chunks(stream: IO[bytes] | io.RawIOBase, chunk_size: int = CHUNK_SIZE) -> Iterator[str]:
     """The text of a stream that must be UTF-8."""
     decoder = codecs.getincrementaldecoder("utf-8")()
     try:

@@ -14,9 +14,9 @@ from ogive._support.errors import OgiveTypeError, OgiveValueError, prefixed
 from ogive.arrays.dtypes import Array
 from ogive.arrays.intake import is_tensor
 from ogive.onnx.runtime import failing_as
-from ogive.tables.joined import check_one_zip_file
-from ogive.tables.snapshots import Stamp
-from ogive.tables.walking import check_regular
+from ogive.readers.joined import check_one_zip_file
+from ogive.readers.snapshots import Stamp
+from ogive.readers.walking import check_regular
 
 # Of the batches, the second is held out and then every fifth, up to a number that bounds memory.
 _FIRST_HELD = 1

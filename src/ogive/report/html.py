@@ -100,10 +100,11 @@ def _column_cards(view: DescriptionView) -> Iterator[Card]:
 def _column_card(column: ColumnView) -> Card:
     about = f"{column.type}, {column.counts_text()}"
     numbers = column.numbers()
+    others = column.other_figures()
     if numbers is None:
-        return Card(column.name, about, frequent=_frequent_table([column.frequent()]))
+        return Card(column.name, about, others, frequent=_frequent_table([column.frequent()]))
     drawings = None if numbers.bars is None else svg.drawings(charts.of_bars([numbers.bars]))
-    return Card(column.name, about, numbers.ranked + numbers.summary, drawings)
+    return Card(column.name, about, numbers.ranked + numbers.summary + others, drawings)
 
 
 def _frequent_table(sides: Sequence[FrequentView]) -> FrequentTable:

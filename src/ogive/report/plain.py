@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ogive._support.notes import Audience
 from ogive.arrays.plain import plain_value
 from ogive.report.view import ComparisonView, DescriptionView, HistView, ShiftView
 
@@ -27,7 +28,9 @@ _HIST_FIGURES = ("name", "type", "count", "missing", "strays", "frequent")
 
 
 def description_dict(description: Description, quantiles: Sequence[float]) -> dict[str, Any]:
-    return _filled(description_document(DescriptionView(description, quantiles, description.notes)))
+    """As the command prints it, notes included."""
+    notes = description.notes_for(Audience.COMMAND_LINE)
+    return _filled(description_document(DescriptionView(description, quantiles, notes)))
 
 
 def description_document(view: DescriptionView) -> Document:

@@ -52,7 +52,7 @@ def _card(column: ColumnView, screen: Screen) -> list[str]:
             lines += screen.flow(_chart_items(numbers.bars, numbers.ends, screen))
         lines += screen.flow(screen.labelled(numbers.ranked))
         lines += screen.flow(screen.labelled(numbers.summary))
-    return lines
+    return lines + screen.flow(screen.labelled(column.other_figures()))
 
 
 def _column_heading(column: ColumnView, screen: Screen) -> list[str]:

@@ -12,6 +12,8 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from ogive._support.wording import counted, percent
 from ogive.arrays.dtypes import is_time
 from ogive.report.bars import Bars, bars_like, chart_bars
@@ -20,15 +22,19 @@ from ogive.report.words import digits_to_tell_apart, percent_at_least, value_tex
 
 if TYPE_CHECKING:
     from ogive.distributions.sketch import QuantileSketch
-    from ogive.tables.closeup import Closeup as ColumnHistogram
     from ogive.tables.column import Column
     from ogive.tables.comparison import Comparison, Shift
     from ogive.tables.description import Description
+    from ogive.tables.hist import ColumnHistogram
 
 Labelled = tuple[str, str]  # a figure's label, and its value as text
 
 _MOST_FREQUENT = 10
 _MOST_COMPARED = 4096
+_PLACED_FIGURES = frozenset(
+    {"count", "missing", "strays", "infinities", "total_weight"}
+    | {"min", "max", "mean", "std", "rank_error"}
+)
 
 
 class NumbersView(NamedTuple):
@@ -97,6 +103,14 @@ class ColumnView:
             ("quantiles", f"{plus_minus}{percent_at_least(error)} in rank" if error else "exact"),
         ]
         return NumbersView(bars, ends, ranked, summary)
+
+    def other_figures(self) -> list[Labelled]:
+        """The single numbers of any statistic that has no place of its own above."""
+        return [
+            (name.replace("_", " "), value_text(value))
+            for name, value in self.figures.items()
+            if name not in _PLACED_FIGURES and isinstance(value, int | float | np.generic)
+        ]
 
     def frequent(self) -> FrequentView:
         """Empty for a column that is not text."""

@@ -1,1 +1,7 @@
-"""Reading tables and describing their columns."""
+"""Describing, comparing and coding the tables that `ogive.readers` opens."""
+
+import sys
+
+from ogive.tables import pickled
+
+sys.modules.update({f"{__name__}.{module}": pickled for module in pickled.FORMER_MODULES})

@@ -10,7 +10,8 @@ import numpy as np
 from ogive._support.errors import OgiveValueError
 from ogive.arrays.dtypes import Array
 from ogive.distributions.sketch import QuantileSketch
-from ogive.tables.column import TEXT, Column
+from ogive.readers.parts import TEXT
+from ogive.tables.column import Column
 from ogive.tables.description import Description
 
 _PSI_BINS = 10

@@ -1,171 +1,176 @@
-"""Describes each group of rows. Cells wait until there are many: each group has a fixed cost."""
+"""The state of each group of rows, within a budget of memory.
+
+Summarising a group's rows has a fixed cost, so rows wait until there are many, and are then sorted
+by group and summarised on every core.
+"""
 
 from __future__ import annotations
 
-import collections
-import re
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from ogive._support.errors import OgiveValueError
+from ogive._support.parallel import run_in_order
 from ogive.arrays.dtypes import Array
-from ogive.arrays.plain import plain_value
-from ogive.arrays.sources import ArraySource
-from ogive.tables.column import Column
-from ogive.tables.description import check_groups
-from ogive.tables.pieces import Cells, Text
-from ogive.tables.summaries import add_part, add_parts, in_fixed_units, summarise
+from ogive.readers.batches import RowBatch
+from ogive.readers.infer.votes import NO_VOTES, Votes
+from ogive.tables.column_state import ColumnState, merge_column
+from ogive.tables.grouped_cells import SortedColumn, WaitingColumn
+from ogive.tables.keys import Key, check_groups, check_keys, keys_of
+from ogive.tables.request import Request
 
-_WAITING_CELLS = 1 << 23
-# Each row's place among some labels, of which None is that of rows without one.
-Labelled = tuple[Array, list[str | None]]
-Finished = tuple[str | None, int, dict[str, dict[str, Column]]]
-
-
-def labelled(cells: Cells, name: str) -> Labelled:
-    if isinstance(cells, Text):
-        if cells.codes is None:
-            raise OgiveValueError(
-                f"column {name!r} holds neither text nor numbers, and cannot make groups"
-            )
-        values, present = cells.codes, cells.present
-    else:
-        values, present = cells.read(0, cells.size)
-        present = values == values if present is None else present & (values == values)
-    distinct, places = np.unique(
-        values if present is None else values[present], return_inverse=True
-    )
-    check_groups(distinct.size, 1)
-    codes = np.full(values.size, distinct.size, np.int32)
-    codes[slice(None) if present is None else present] = places
-    if isinstance(cells, Text):
-        from ogive.tables import strings
-
-        return codes, [*map(_text_label, strings.take(cells.texts, distinct).to_pylist()), None]
-    return codes, [*map(_label, distinct), None]
+# However many groups there are, each part of each of their columns may take this many bytes.
+LEAST_ROOM = 8000
+# Groups that have this many rows each are worth summarising on the thread that read them.
+_ENOUGH_ROWS = 4096
+_GROUPS_IN_A_TASK = 64
 
 
-def _text_label(text: str) -> str:
-    """One spelling for whole numbers and booleans, which exports of one table write differently."""
-    if text.lower() in ("true", "false"):
-        return text.lower()
-    return re.sub(r"^(-?\d+)\.0$", r"\1", text)
-
-
-def _label(value: Any) -> str:
-    if isinstance(value, np.datetime64):
-        return str(np.datetime_as_string(value, unit="auto")).removesuffix("T00:00")
-    if isinstance(value, np.bool_):
-        return "true" if value else "false"
-    return (
-        str(value + 0).removesuffix(".0")
-        if isinstance(value, np.floating)
-        else str(plain_value(value))
-    )
-
-
-class _Waiting(NamedTuple):
-    values: Any  # a NumPy array, or for text an Arrow array or None
-    present: Array
-    weights: Array | None
-    groups: Array
+class _Work(NamedTuple):
+    name: str
+    column: SortedColumn
+    places: list[int]
 
 
 class Groups:
-    """Used on one thread at a time, in the order of the file."""
+    """`rows` and `columns` have an entry for each of the `keys`.
 
-    def __init__(self, epsilon: float) -> None:
-        self._epsilon, self._size = epsilon, 0
-        self._numbers: dict[str | None, int] = {}
-        self._waiting: dict[tuple[str, str, Any], list[_Waiting]] = collections.defaultdict(list)
-        self.rows: collections.Counter[int] = collections.Counter()
-        self._parts: dict[int, dict[str, dict[str, Column]]] = collections.defaultdict(dict)
+    Attributes:
+        votes: Those of the column that makes the groups. The table's own settle the other columns.
+        room: The bytes that each part of a column may take, once the budget has been reached.
+    """
 
-    def add(
-        self,
-        rows: Labelled,
-        counts_rows: bool,
-        parts: dict[tuple[str, str], Cells],
-        weights: Array | None,
-        columns: int,
-    ) -> None:
-        codes, labels = rows
-        counts = np.bincount(codes, minlength=len(labels))
-        numbers = np.zeros(len(labels), np.int16)
-        for place in np.flatnonzero(counts).tolist():
-            number = self._numbers.setdefault(labels[place], len(self._numbers))
-            check_groups(len(self._numbers), columns)
-            numbers[place] = number
-            self.rows[number] += int(counts[place]) * counts_rows
-        groups = numbers[codes]
-        for (name, key), cells in parts.items():
-            kind, values, present = _copied(cells)
-            self._waiting[name, key, kind].append(_Waiting(values, present, weights, groups))
-            self._size += groups.size + getattr(values, "nbytes", 0) // 64
-        if self._size >= _WAITING_CELLS:
-            self._flush()
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self.keys: list[Key | None] = []
+        self.rows: list[int] = []
+        self.columns: list[dict[str, ColumnState]] = []
+        self.votes: Votes = NO_VOTES
+        self.room: int | None = None
+        self._places: dict[Key | None, int] = {}
+        self._fewest_labels: set[str | None] = set()
+        self._waiting: dict[str, list[WaitingColumn]] = {}
+        self._waiting_bytes = 0
+        self._waiting_rows = 0
 
-    def _flush(self) -> None:
-        for (name, key, kind), waiting in self._waiting.items():
-            groups = np.concatenate([each.groups for each in waiting])
-            order = np.argsort(groups, kind="stable")
-            present = np.concatenate([each.present for each in waiting])[order]
-            masses = [each.weights for each in waiting if each.weights is not None]
-            weights = np.concatenate(masses)[order] if masses else None
-            values, texts = _joined(waiting, kind)
-            values, counts = None if values is None else values[order], np.bincount(groups)
-            stops = np.cumsum(counts)
-            for number in np.flatnonzero(counts).tolist():
-                run = slice(stops[number] - counts[number], stops[number])
-                some = None if values is None else values[run]
-                cells: Cells = Text(int(counts[number]), present[run], None, some, texts)
-                if isinstance(kind, np.dtype) and some is not None:
-                    cells = ArraySource(some, ~present[run])
-                column = summarise(
-                    name, cells, None if weights is None else weights[run], self._epsilon
-                )
-                add_part(self._parts[number].setdefault(name, {}), key, column)
-        self._waiting.clear()
-        self._size = 0
+    def _place_of(self, key: Key | None) -> int:
+        """Adds a group if the key is new."""
+        place = self._places.setdefault(key, len(self.keys))
+        if place == len(self.keys):
+            self.keys.append(key)
+            self.rows.append(0)
+            self.columns.append({})
+            self._fewest_labels.add(None if key is None else key.likely_label)
+            check_keys(len(self.keys))
+        return place
 
-    def add_finished(self, group: Finished, columns: int) -> None:
-        """Add what another's `finished` gave, which is left as it was."""
-        label, rows, found = group
-        number = self._numbers.setdefault(label, len(self._numbers))
-        check_groups(len(self._numbers), columns)
-        self.rows[number] += rows
-        add_parts(self._parts[number], found)
+    def check_limits(self, columns: int) -> None:
+        check_groups(len(self._fewest_labels), columns)
 
-    def finished(self) -> Iterator[Finished]:
-        """Each group's label, rows, and the parts of its columns."""
-        self._flush()
-        return ((label, self.rows[n], self._parts[n]) for label, n in self._numbers.items())
+    def add(self, batch: RowBatch, weights: Array | None) -> None:
+        by = self._request.by
+        assert batch.keys is not None and by is not None
+        codes, keys = keys_of(batch.keys, by)
+        counts = np.bincount(codes, minlength=len(keys))
+        places = np.zeros(len(keys), np.uint16)
+        for code in np.flatnonzero(counts).tolist():
+            places[code] = place = self._place_of(keys[code])
+            if batch.rows:
+                self.rows[place] += int(counts[code])
+        self.check_limits(len(batch.columns))
+        if batch.rows and batch.keys.votes is not None:
+            self.votes = self.votes.merged(batch.keys.votes)
+        groups = places[codes]
+        for name, column in batch.columns.items():
+            if name != by:
+                self._hold(name, WaitingColumn.of(column, weights, groups))
+        self._waiting_rows += codes.size
+        if self._is_full() or self._waiting_rows >= _ENOUGH_ROWS * len(self.keys):
+            self.flush(threads=1)
 
+    def add_group(self, key: Key | None, rows: int, columns: Mapping[str, ColumnState]) -> int:
+        """Add rows that have been summarised, and return their group's place."""
+        place = self._place_of(key)
+        self.rows[place] += rows
+        for name, column in columns.items():
+            merge_column(self.columns[place], name, column, self._request.epsilon)
+        return place
 
-def _copied(cells: Cells) -> tuple[Any, Any, Array]:
-    """What kind of values these are, the values, and which are present."""
-    kind: Any
-    if isinstance(cells, Text):
-        from ogive.tables import strings
+    def merge(self, later: Groups, columns: int) -> None:
+        """Add later rows, which are left as they were, of a table that has this many columns."""
+        places = np.array(
+            list(map(self.add_group, later.keys, later.rows, later.columns)), np.uint16
+        )
+        self.check_limits(columns)
+        self.votes = self.votes.merged(later.votes)
+        if later.room is not None:
+            self.room = min(later.room, self.room or later.room)
+        for name, waiting in later._waiting.items():
+            for each in waiting:
+                self._hold(name, each._replace(groups=places[each.groups]))
+        if self._is_full():
+            self.flush(self._request.threads)
+        elif any(later.columns):
+            self._keep_within_budget()
 
-        kind, present = "opaque" if cells.codes is None else "words", cells.present
-        values = None if cells.codes is None else strings.take(cells.texts, cells.codes)
-    else:
-        values, present = in_fixed_units(cells).read(0, cells.size)
-        values = np.array(values)
-        kind = values.dtype
-    return kind, values, np.ones(cells.size, bool) if present is None else present
+    def _hold(self, name: str, column: WaitingColumn) -> None:
+        self._waiting.setdefault(name, []).append(column)
+        self._waiting_bytes += column.nbytes
 
+    def _is_full(self) -> bool:
+        return self._waiting_bytes >= self._request.options.sizes.grouping_bytes
 
-def _joined(waiting: list[_Waiting], kind: Any) -> tuple[Array | None, Any]:
-    if isinstance(kind, np.dtype):
-        return np.concatenate([each.values for each in waiting]), None
-    if kind == "opaque":
-        return None, None
-    import pyarrow as pa
+    def flush(self, threads: int | None) -> None:
+        """Summarise the rows that wait."""
+        if self._waiting:
+            run_in_order(self._work(), self._summarise, lambda _: None, threads)
+            self._keep_within_budget()
+        self._waiting_bytes = 0
+        self._waiting_rows = 0
 
-    from ogive.tables import strings
+    def _work(self) -> Iterator[_Work]:
+        for name in list(self._waiting):
+            column = SortedColumn(self._waiting.pop(name), len(self.keys))
+            places = column.filled_groups()
+            for start in range(0, len(places), _GROUPS_IN_A_TASK):
+                yield _Work(name, column, places[start : start + _GROUPS_IN_A_TASK])
 
-    return strings.coded(pa.concat_arrays([each.values for each in waiting]))
+    def _summarise(self, work: _Work) -> None:
+        """No other thread has this column of these groups."""
+        epsilon = self._request.epsilon
+        for place in work.places:
+            columns = self.columns[place]
+            merge_column(columns, work.name, work.column.state_of(place, epsilon), epsilon)
+            if self.room is not None:
+                columns[work.name] = columns[work.name].shrunk(self.room, epsilon)
+
+    def _keep_within_budget(self) -> None:
+        budget = self._request.options.sizes.group_budget_bytes
+        states = [column for columns in self.columns for column in columns.values()]
+        sizes = [part.nbytes for column in states for part in column.parts.values()]
+        del states  # so that each is freed as soon as it has been shrunk
+        if sum(sizes) <= budget:
+            return
+        room = max(budget // len(sizes), LEAST_ROOM)
+        if max(sizes) <= room:
+            return
+        self.room = room
+        for columns in self.columns:
+            for name, column in columns.items():
+                columns[name] = column.shrunk(room, self._request.epsilon)
+
+    def committed(self, wins: Mapping[str, Mapping[str, str]]) -> Groups:
+        """A copy with nothing left in doubt that the wins of the table's columns have settled."""
+        assert not self._waiting
+        epsilon = self._request.epsilon
+        twin = Groups(self._request)
+        twin.votes = self.votes.committed()
+        twin.room = self.room
+        key_wins = self.votes.wins()
+        for key, rows, columns in zip(self.keys, self.rows, self.columns, strict=True):
+            committed = {
+                name: each.committed(wins[name], epsilon) for name, each in columns.items()
+            }
+            twin.add_group(None if key is None else key.committed(key_wins), rows, committed)
+        return twin

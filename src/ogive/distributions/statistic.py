@@ -1,0 +1,89 @@
+"""What a summary must do to be kept for every column of a table."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from ogive.arrays.dtypes import Array, DType
+from ogive.distributions.batches import Batch
+from ogive.distributions.totals import Totals
+from ogive.formats.container import Fields
+
+
+class TextBatch(NamedTuple):
+    """Distinct texts with positive weights. Each is a slice of `letters`, which are UTF-8."""
+
+    letters: bytes | memoryview
+    starts: Array
+    stops: Array
+    weights: Array
+
+    @staticmethod
+    def of(texts: Sequence[str], weights: Array) -> TextBatch:
+        encoded = [text.encode() for text in texts]
+        offsets = np.cumsum([0, *map(len, encoded)])
+        return TextBatch(b"".join(encoded), offsets[:-1], offsets[1:], weights)
+
+    def texts(self, chosen: Array | slice) -> list[str]:
+        letters = self.letters
+        slices = zip(self.starts[chosen].tolist(), self.stops[chosen].tolist(), strict=True)
+        return [str(letters[start:stop], "utf-8", "replace") for start, stop in slices]
+
+
+class Query(NamedTuple):
+    """Which quantiles to give, and how many of the commonest values."""
+
+    quantiles: Sequence[float]
+    most: int
+
+
+class Statistic(ABC):
+    """A mergeable summary of a column, which is never changed once made.
+
+    `totals` are those of the values that it has summarised; for text, they are empty.
+    """
+
+    NAME: ClassVar[str]  # its key in a saved file
+
+    @classmethod
+    def of_numbers(cls, batch: Batch, epsilon: float) -> Self | None:
+        """None if it does not apply to numbers and times. The batch may be empty."""
+        return None
+
+    @classmethod
+    def of_text(cls, batch: TextBatch) -> Self | None:
+        """None if it does not apply to text."""
+        return None
+
+    @abstractmethod
+    def merged(self, other: Self) -> Self:
+        """The statistic of the values of both, which have one dtype."""
+
+    @abstractmethod
+    def figures(self, totals: Totals, query: Query) -> dict[str, object]:
+        """Its figures, under their keys in the JSON."""
+
+    @abstractmethod
+    def to_fields(self) -> Fields: ...
+
+    @classmethod
+    @abstractmethod
+    def from_fields(cls, fields: Fields, totals: Totals) -> Self:
+        """Undo `to_fields`, checking every invariant that the methods rely on."""
+
+    def converted(self, totals: Totals, dtype: DType) -> Self:
+        """The statistic of the same values in a wider dtype, or a finer unit of time."""
+        return self
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory it takes."""
+        return 0
+
+    def shrunk(self, room: int) -> Self:
+        """A statistic of about `room` bytes at most, which states its larger error."""
+        return self

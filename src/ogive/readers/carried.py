@@ -1,0 +1,100 @@
+"""Types for columns that are only carried to another file: the narrowest that lose nothing."""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ogive.arrays.dtypes import EXACT_IN_FLOAT64, INT64_MAX
+from ogive.readers import strings
+from ogive.readers.infer.spellings import MISSING
+from ogive.readers.values import Value, typed_array, value_text
+
+_INTEGER = r"^(0|-?[1-9]\d*)$"
+# 007, +1 and 12E3 are likely codes, and float64 keeps 15 whole digits or 17 in all.
+_FLOAT = r"^-?((0|[1-9]\d{0,14})(\.\d+([eE][-+]?\d\d?)?|(e|[eE][-+])\d\d?)?|inf)$"
+_TOO_PRECISE = r"^-?[0.]*[1-9](\.?\d){17,}"
+# The values of Python that each type holds.
+_HELD: dict[pa.DataType, set[type]] = {
+    pa.int64(): {int},
+    pa.float64(): {int, float},
+    pa.bool_(): {bool},
+    pa.date32(): {datetime.date},
+    pa.timestamp("us"): {datetime.date, datetime.datetime},
+    pa.time64("us"): {datetime.time},
+    pa.duration("us"): {datetime.time, datetime.timedelta},
+}
+# In order of preference. A column that has no value in any row is one of empty text.
+TYPES = (pa.null(), *_HELD, pa.string())
+
+
+class CarriedText(NamedTuple):
+    """Cells of a text file, as they were written."""
+
+    cells: pa.ChunkedArray
+
+    def fitting_types(self) -> frozenset[pa.DataType]:
+        spellings = pc.unique(self._without_missing()).drop_null()
+        if not len(spellings):
+            return frozenset(TYPES)
+        fitting = {pa.string()}
+        if strings.matches(spellings, _INTEGER).all():
+            with contextlib.suppress(pa.ArrowInvalid):
+                fitting.add(spellings.cast(pa.int64()).type)
+        is_float = strings.matches(spellings, _FLOAT) & ~strings.matches(spellings, _TOO_PRECISE)
+        if is_float.all():
+            fitting.add(pa.float64())
+        return frozenset(fitting)
+
+    def as_type(self, kind: pa.DataType) -> pa.ChunkedArray:
+        if kind in (pa.null(), pa.string()):
+            return pc.if_else(pc.equal(self.cells, ""), None, self.cells)
+        if kind in (pa.int64(), pa.float64()):
+            return self._without_missing().cast(kind)
+        return pa.nulls(len(self.cells), kind)
+
+    def _without_missing(self) -> pa.ChunkedArray:
+        return pc.if_else(pc.is_in(self.cells, pa.array(sorted(MISSING))), None, self.cells)
+
+
+class CarriedValues(NamedTuple):
+    """Values of a JSON file or a workbook. A string stays one."""
+
+    values: Sequence[Value]
+
+    def fitting_types(self) -> frozenset[pa.DataType]:
+        given = [value for value in self._without_missing() if value is not None]
+        if not given:
+            return frozenset(TYPES)
+        types = set(map(type, given))
+        fitting = {pa.string(), *(kind for kind, held in _HELD.items() if types <= held)}
+        largest = max((abs(value) for value in given if type(value) is int), default=0)
+        if largest > INT64_MAX:
+            fitting.discard(pa.int64())
+        if largest > EXACT_IN_FLOAT64:
+            fitting.discard(pa.float64())
+        return frozenset(fitting)
+
+    def as_type(self, kind: pa.DataType) -> pa.ChunkedArray:
+        if kind in (pa.null(), pa.string()):
+            texts = [value_text(value).encode(errors="replace") or None for value in self.values]
+            return pa.array(texts, pa.string())
+        values = self._without_missing()
+        if not (pa.types.is_timestamp(kind) or pa.types.is_duration(kind)):
+            return pa.array(values, kind)
+        # Arrow takes no date for a timestamp, and no time of day for a duration.
+        objects = np.array(values, object)
+        present = np.array([value is not None for value in values], bool)
+        is_duration = pa.types.is_duration(kind)
+        times = np.zeros(objects.size, "m8[us]" if is_duration else "M8[us]")
+        times[present] = typed_array("duration" if is_duration else "datetime", objects[present])
+        return pa.array(times, kind, mask=~present)
+
+    def _without_missing(self) -> list[Value]:
+        return [None if value in MISSING else value for value in self.values]

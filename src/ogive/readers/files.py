@@ -1,0 +1,137 @@
+"""Opens each file or pipe as the format that its first bytes show."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import sys
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+from zipfile import BadZipFile
+
+from ogive._support.errors import MissingExtraError, OgiveError, OgiveValueError
+from ogive._support.notes import Note
+from ogive.formats import container
+from ogive.readers.options import ReadOptions
+from ogive.readers.paths import STANDARD_INPUT, Input
+from ogive.readers.protocols import Reader, Schema
+from ogive.readers.snapshots import Stamp
+from ogive.readers.streams import OpenFile, opened, spool
+
+_OFFICE_MAGIC = b"\xd0\xcf\x11\xe0"
+_REFUSALS = {
+    container.MAGIC: "this is a saved result; read it with `ogive show` or `ogive.load`",
+    _OFFICE_MAGIC: "this is an old .xls file, or a workbook with a password; save it as .xlsx",
+}
+# What libraries raise for a damaged file.
+_FILE_FAULTS = (OgiveError, OSError, EOFError, UnicodeError, BadZipFile, zlib.error)
+
+
+@contextlib.contextmanager
+def naming(label: str | None, system_errors: bool = True) -> Iterator[None]:
+    """Make an error in reading a file name that file. Whatever is in it, that is a ValueError.
+
+    Without `system_errors`, those are some other file's, and are left alone.
+    """
+    try:
+        yield
+    except Exception as error:
+        if label is None or not _is_fault_of_file(error):
+            raise
+        if isinstance(error, OSError) and not system_errors:
+            raise
+        if isinstance(error, OSError) and error.errno == errno.EINVAL:
+            raise OgiveValueError(
+                f"{label}: the file is damaged: it points outside itself"
+            ) from error
+        if isinstance(error, OSError) and error.errno is not None:
+            raise OSError(error.errno, error.strerror, error.filename or label) from error
+        raise OgiveValueError(f"{label}: {str(error) or 'the file is truncated'}") from error
+
+
+def _is_fault_of_file(error: Exception) -> bool:
+    if "pyarrow" in sys.modules and isinstance(error, sys.modules["pyarrow"].ArrowException):
+        return True
+    return isinstance(error, _FILE_FAULTS) and not isinstance(error, MissingExtraError)
+
+
+class OpenTable(NamedTuple):
+    file: OpenFile
+    reader: Reader
+    notes: tuple[Note, ...]
+
+
+@contextlib.contextmanager
+def open_input(
+    given: Input, options: ReadOptions, lasting: contextlib.ExitStack
+) -> Iterator[OpenTable]:
+    """The table in a file or pipe. What its tasks need once it is closed goes on `lasting`."""
+    from ogive.readers import parquet
+    from ogive.readers.formats import FORMATS  # which load pyarrow
+
+    with contextlib.ExitStack() as stack:
+        file = OpenFile(given, options, stack, lasting)
+        for magic, refusal in _REFUSALS.items():
+            if file.head.startswith(magic):
+                raise OgiveValueError(refusal)
+        found = next(each for each in FORMATS if each.recognises(file))
+        reader = found.open_table(file)
+        notes = [*given.notes, *reader.notes]
+        if options.are_for_text and not reader.schema.infers_types:
+            unused = f"The options for reading text do not apply to {given.label}"
+            notes.append(Note("unused_options", unused))
+        if given.partition and found is not parquet:
+            notes.append(Note("unused_folders", "Folders are columns only for Parquet files"))
+        yield OpenTable(file, reader, tuple(notes))
+
+
+class Heading(NamedTuple):
+    """What is known of a file once it is open."""
+
+    label: str
+    schema: Schema
+    notes: tuple[Note, ...]
+
+
+def heading_of(given: Input, options: ReadOptions) -> Heading:
+    with (
+        naming(given.label),
+        contextlib.ExitStack() as lasting,
+        open_input(given, options, lasting) as table,
+    ):
+        return Heading(given.label, table.reader.schema, table.notes)
+
+
+def file_size(given: Input) -> int | None:
+    """None for a pipe."""
+    if given.path == STANDARD_INPUT or not os.path.isfile(given.path):
+        return None
+    return os.path.getsize(given.path)
+
+
+def total_bytes(inputs: Iterable[Input]) -> int | None:
+    """The size of all the files; None if any is a pipe."""
+    total = 0
+    for size in map(file_size, inputs):
+        if size is None:
+            return None
+        total += size
+    return total
+
+
+def is_saved(given: Input) -> bool:
+    """Whether this is a file that `ogive.save` wrote."""
+    if file_size(given) is None:
+        return False
+    with open(given.path, "rb") as file:
+        return file.read(len(container.MAGIC)) == container.MAGIC
+
+
+def rereadable(given: Input, lasting: contextlib.ExitStack) -> Input:
+    """The file itself, as it is at this moment, or a temporary copy of a pipe."""
+    if file_size(given) is not None:
+        return given._replace(stamp=Stamp.at(given.path))
+    with naming(given.label), opened(given.path) as file:
+        return given._replace(path=spool(file, lasting))

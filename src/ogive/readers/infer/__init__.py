@@ -1,0 +1,1 @@
+"""What text spells: numbers, dates and booleans, and the votes that settle a column's type."""

@@ -1,0 +1,136 @@
+"""The interfaces between a format and the code that summarises its tables."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from ogive._support.notes import Note
+from ogive.readers.batches import ColumnBatch, RowBatch
+from ogive.readers.options import Sizes
+from ogive.readers.streams import OpenFile
+
+# The name of the only column of something that is no table.
+LONE_NAME = "values"
+_MOST_TASKS = 32
+# With groups, each task reads the keys again.
+_MOST_GROUPED_TASKS = 4
+
+
+class Schema(NamedTuple):
+    """A table's columns.
+
+    Attributes:
+        leaves: The columns inside nested ones.
+        labels: The columns that name the rows or periods, and measure nothing.
+        infers_types: Whether the format has text whose type is settled by votes.
+    """
+
+    names: tuple[str, ...]
+    leaves: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+    infers_types: bool = False
+
+
+class Selection(NamedTuple):
+    """The columns to summarise, and those that weigh the rows and group them."""
+
+    names: Sequence[str]
+    weights: str | None = None
+    by: str | None = None
+
+    @property
+    def needed(self) -> list[str]:
+        """The columns to read."""
+        keys = [name for name in (self.weights, self.by) if name is not None]
+        return list(dict.fromkeys([*self.names, *keys]))
+
+    def batch(self, rows: int, columns: Mapping[str, ColumnBatch]) -> RowBatch:
+        """From the cells of the columns that are `needed`."""
+        return RowBatch(
+            rows,
+            {name: columns[name] for name in self.names},
+            None if self.weights is None else columns[self.weights],
+            None if self.by is None else columns[self.by],
+        )
+
+    def split(self, rows: int, sizes: Sizes) -> list[Selection]:
+        """Some of the columns for each task that reads these rows of a table stored by column."""
+        most = _MOST_TASKS if self.by is None else _MOST_GROUPED_TASKS
+        count = min(most, math.ceil(max(rows, 1) * len(self.names) / sizes.batch_rows))
+        step = math.ceil(len(self.names) / count)
+        starts = range(0, len(self.names), step)
+        return [self._replace(names=self.names[start : start + step]) for start in starts]
+
+
+class Summariser(Protocol):
+    """Gathers one task's rows: into a `TableState` for `describe`, or counts for `hist`."""
+
+    def add(self, batch: RowBatch) -> None: ...
+
+
+class Task:
+    """A fixed span of rows, which any thread can read. `size` is the bytes that it stands for."""
+
+    def __init__(self, batches: Callable[[], Iterable[RowBatch]], size: int = 0) -> None:
+        self._batches = batches
+        self.size = size
+
+    @staticmethod
+    def ready(batch: RowBatch, size: int = 0) -> Task:
+        """For rows that have been read already."""
+        return Task(lambda: [batch], size)
+
+    def summarise(self, summariser: Summariser) -> None:
+        for batch in self._batches():
+            summariser.add(batch)
+
+    def merged(self, later: Task) -> Task | None:
+        """One task for the rows of both, if that is cheaper than running each."""
+        return None
+
+
+class Reader(Protocol):
+    """An open table. It is read once, by one of its two methods, and gives at least one task."""
+
+    @property
+    def schema(self) -> Schema: ...
+
+    @property
+    def notes(self) -> Sequence[Note]: ...
+
+    def tasks(self, selection: Selection) -> Iterator[Task]:
+        """The selected columns. A task may have only some of them."""
+
+    def whole_rows(self, names: Sequence[str]) -> Iterator[Task]:
+        """Every column, in order of row, with these as they are summarised."""
+
+
+class Format(Protocol):
+    """A module that reads one kind of file."""
+
+    def recognises(self, file: OpenFile) -> bool: ...
+
+    def open_table(self, file: OpenFile) -> Reader: ...
+
+
+def unique_names(names: Iterable[object]) -> list[str]:
+    """Names as text. A blank one is named for its position, and a repeat is numbered."""
+    given = [str(name) for name in names]
+    taken = set(given)
+    last_number: dict[str, int] = {}
+    unique = []
+    for position, name in enumerate(given, 1):
+        if name.strip() and name not in last_number:
+            last_number[name] = 1
+            unique.append(name)
+            continue
+        stem = name if name.strip() else "column"
+        number = last_number[name] + 1 if name.strip() else position
+        while f"{stem}_{number}" in taken:
+            number += 1
+        last_number[name] = number
+        taken.add(f"{stem}_{number}")
+        unique.append(f"{stem}_{number}")
+    return unique

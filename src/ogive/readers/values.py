@@ -1,0 +1,199 @@
+"""Rows of Python's values, as JSON and workbooks give them. Only their strings are interpreted."""
+
+from __future__ import annotations
+
+import datetime
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from ogive._support.notes import Note
+from ogive.arrays.dtypes import FLOAT64, INT64, INT64_MAX, Array
+from ogive.arrays.sources import ArraySource
+from ogive.readers import parts, strings
+from ogive.readers.batches import Cells, ColumnBatch, RowBatch, Text, read_cells, without
+from ogive.readers.infer import spellings
+from ogive.readers.infer.votes import Example, Votes, votes_of_part
+from ogive.readers.options import ReadOptions
+from ogive.readers.protocols import Schema, Selection, Task
+from ogive.readers.text.layout import total_notes
+from ogive.readers.text.rows import Row
+
+Value: TypeAlias = (
+    str | bool | int | float | datetime.date | datetime.time | datetime.timedelta | None
+)
+
+_PART_OF_TYPE: dict[type, str] = {
+    str: parts.TEXT,
+    bool: "boolean",
+    int: "integer",
+    float: "float",
+    datetime.date: "datetime",
+    datetime.datetime: "datetime",
+    datetime.time: "duration",
+    datetime.timedelta: "duration",
+}
+_PLAIN_DTYPES = {"boolean": np.dtype(bool), "integer": INT64, "float": FLOAT64}
+
+
+class Record(NamedTuple):
+    """A value for each column; None for a row that was skipped, as too long."""
+
+    line: int
+    values: Sequence[Value] | None
+
+
+def value_text(value: Value) -> str:
+    """The value as a text file would have it."""
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return value.isoformat() if isinstance(value, datetime.date) else str(value)
+
+
+class RecordReader:
+    """Records from a file of `size` bytes, which has been read to its end."""
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        records: Iterable[Record],
+        notes: Sequence[Note],
+        options: ReadOptions,
+        size: int,
+    ) -> None:
+        self.schema = Schema(tuple(names), infers_types=True)
+        self.notes = notes
+        self._records = records
+        self._options = options
+        self._size = size
+
+    def tasks(self, selection: Selection) -> Iterator[Task]:
+        return self._tasks(selection, carries_others=False)
+
+    def whole_rows(self, names: Sequence[str]) -> Iterator[Task]:
+        return self._tasks(Selection(names), carries_others=True)
+
+    def _tasks(self, selection: Selection, carries_others: bool) -> Iterator[Task]:
+        records = iter(self._records)
+        step = self._options.sizes.object_cells // len(self.schema.names) + 1
+        while True:
+            some = list(itertools.islice(records, step))
+            read = functools.partial(self._batches, some, selection, carries_others)
+            if len(some) < step:
+                yield Task(read, self._size)
+                return
+            yield Task(read)
+
+    def _batches(
+        self, records: list[Record], selection: Selection, carries_others: bool
+    ) -> list[RowBatch]:
+        rows = [values for _, values in records if values is not None]
+        lines = [line for line, values in records if values is not None]
+        names = self.schema.names
+        columns: dict[str, Sequence[Value]] = dict.fromkeys(names, ())
+        notes: tuple[Note, ...] = ()
+        if rows:
+            columns = dict(zip(names, zip(*rows, strict=True), strict=True))
+            notes = total_notes(Row(lines[-1], [value_text(value) for value in rows[-1]]))
+        read = {
+            name: _column(columns[name], self._options, lines.__getitem__)
+            for name in selection.needed
+        }
+        skipped = tuple(line for line, values in records if values is None)
+        batch = selection.batch(len(rows), read)._replace(notes=notes, skipped_lines=skipped)
+        if carries_others:
+            from ogive.readers.carried import CarriedValues
+
+            others = {name: CarriedValues(columns[name]) for name in names if name not in read}
+            batch = batch._replace(untyped=others)
+        return [batch]
+
+
+def _column(
+    values: Sequence[Value], options: ReadOptions, line_of: Callable[[int], int]
+) -> ColumnBatch:
+    objects = np.fromiter(values, object, len(values))
+    found: dict[str, Cells] = {}
+    ballots = []
+    for part, rows in _rows_by_part(objects).items():
+        if part == parts.TEXT:
+            text = _text_column(objects, rows, options, line_of)
+            if text.votes is not None and text.votes.cells:
+                found |= text.parts
+                ballots.append(text.votes)
+            continue
+        held = typed_array(part, objects[rows])
+        spread = np.zeros(objects.size, held.dtype)
+        spread[rows] = held
+        cells = without(ArraySource(spread, ~rows), options.missing)
+        assert not isinstance(cells, Text)
+        present = read_cells(cells)[1]
+        assert present is not None
+        if count := int(np.count_nonzero(present)):
+            first = int(present.argmax())
+            found[part] = cells
+            example = Example.at(line_of(first), value_text(values[first]))
+            ballots.append(votes_of_part(part, count, example))
+    if not ballots:
+        return spellings.no_values(objects.size)
+    return ColumnBatch(found, _interleaved(ballots))
+
+
+def _rows_by_part(objects: Array) -> dict[str, Array]:
+    """Integers beyond int64 are left to be read from their digits, which then label groups."""
+    types = np.fromiter(map(type, objects), object, objects.size)
+    rows: dict[str, Array] = {}
+    for kind in dict.fromkeys(types):
+        if part := _PART_OF_TYPE.get(kind):
+            rows[part] = (types == kind) | rows.get(part, False)
+    if "integer" in rows and max(map(abs, objects[rows["integer"]])) > INT64_MAX:
+        is_long = np.array([type(value) is int and abs(value) > INT64_MAX for value in objects])
+        rows["integer"] &= ~is_long
+        rows[parts.TEXT] = is_long | rows.get(parts.TEXT, False)
+    return rows
+
+
+def _text_column(
+    objects: Array, rows: Array, options: ReadOptions, line_of: Callable[[int], int]
+) -> ColumnBatch:
+    places: dict[str, int] = {}
+    codes = np.zeros(objects.size, np.int32)
+    codes[rows] = [places.setdefault(str(value), len(places)) for value in objects[rows]]
+    text = Text(objects.size, rows, codes, strings.from_strings(list(places)), is_distinct=True)
+    text = text.without(np.array([spelling in spellings.MISSING for spelling in places]))
+    return spellings.interpret(text, options, line_of)
+
+
+def typed_array(part: str, objects: Array) -> Array:
+    """Values of one part. Times take the coarsest of days, seconds and microseconds that fits."""
+    if part in _PLAIN_DTYPES:
+        return objects.astype(_PLAIN_DTYPES[part])
+    if part == "duration":
+        times = np.array([_since_midnight(value) for value in objects], "m8[us]")
+    elif all(type(value) is datetime.date for value in objects):
+        return objects.astype("M8[D]")
+    else:
+        times = objects.astype("M8[us]")
+    seconds = times.astype(f"{times.dtype.kind}8[s]")
+    return seconds if (seconds == times).all() else times
+
+
+def _since_midnight(value: datetime.time | datetime.timedelta) -> datetime.timedelta:
+    if isinstance(value, datetime.timedelta):
+        return value
+    return datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
+
+
+def _interleaved(ballots: list[Votes]) -> Votes:
+    """The votes of parts whose rows are mixed, with the stray that is on the earliest line."""
+    votes = functools.reduce(Votes.merged, ballots)
+    strays = {}
+    for reading in votes.strays:
+        examples = [each.strays[reading] for each in ballots if reading in each.strays]
+        strays[reading] = min(examples, key=lambda example: example.line or 0)
+    return votes._replace(strays=strays)

@@ -1,0 +1,190 @@
+"""The summary of the cells in one of a column's `readers.parts`."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ogive._support.errors import OgiveTypeError, OgiveValueError
+from ogive.arrays.dtypes import FLOAT64, Array, DType, is_time
+from ogive.arrays.sources import ArraySource, Source
+from ogive.distributions.batches import Batch, read_batch
+from ogive.distributions.frequent import Frequent
+from ogive.distributions.quantiles import Quantiles
+from ogive.distributions.statistic import TextBatch
+from ogive.distributions.totals import Totals
+from ogive.readers.batches import Cells, Text
+from ogive.readers.parts import TEXT, TYPE_OF_KIND
+from ogive.tables import statistics
+from ogive.tables.statistics import Statistics
+
+# Making and merging statistics has a fixed cost, which fewer values than this do not repay.
+_MOST_WAITING = 8192
+# Of Python's own objects.
+_FIXED_BYTES = 800
+_NO_TOTALS = Totals()
+
+
+class Part(NamedTuple):
+    """Never changed once made. Few numbers wait as they are, which keeps a wide table cheap.
+
+    Attributes:
+        cells: How many cells are present.
+        weighty: How many of those have weight above zero.
+        totals: Of all its numbers.
+        summarised: The statistics of the values that do not wait; None if there are none.
+    """
+
+    type: str
+    cells: int = 0
+    weighty: int = 0
+    totals: Totals = _NO_TOTALS
+    summarised: Statistics | None = None
+    waiting: Batch | None = None
+
+    @staticmethod
+    def of(cells: Cells, weights: Array | None, epsilon: float) -> Part:
+        if isinstance(cells, Text):
+            return _of_text(cells, weights)
+        kind = TYPE_OF_KIND[cells.dtype.kind]
+        if not cells.size:
+            return Part(kind)
+        weight_source = None if weights is None else ArraySource(weights)
+        batch = read_batch(in_fixed_units(cells), weight_source, 0, cells.size)
+        totals = batch.totals
+        present = cells.size - totals.nan_count
+        if not totals.taken:
+            return Part(kind, present, 0, totals)
+        if batch.values.size <= _MOST_WAITING:
+            return Part(kind, present, totals.taken, totals, None, batch.copy())
+        return Part(kind, present, totals.taken, totals, statistics.of_numbers(batch, epsilon))
+
+    def merged(self, later: Part, epsilon: float) -> Part:
+        """The cells of both, which are text in both or in neither, unless one has no values."""
+        cells = self.cells + later.cells
+        if not self.weighty or not later.weighty:
+            # A column of nothing is float only for want of another type.
+            keeps_own = self.weighty or (not later.weighty and later.type == "float")
+            return (self if keeps_own else later)._replace(cells=cells)
+        first = self
+        if first.totals.dtype != later.totals.dtype:
+            dtype = _common_dtype(first.totals, later.totals)
+            first = first.converted(dtype)
+            later = later.converted(dtype)
+        totals = first.totals.merged(later.totals)
+        waiting = first.waiting or later.waiting
+        if first.waiting is not None and later.waiting is not None:
+            waiting = first.waiting.merged(later.waiting)
+        summarised = statistics.merged(first.summarised, later.summarised)
+        part = Part(first.type, cells, first.weighty + later.weighty, totals, summarised, waiting)
+        if waiting is not None and waiting.values.size > _MOST_WAITING:
+            return part._without_waiting(epsilon)
+        return part
+
+    def statistics(self, epsilon: float) -> Statistics:
+        """Of all its values."""
+        waiting = self.waiting
+        if not self.weighty and self.type == TEXT:
+            return statistics.of_text(TextBatch.of([], np.empty(0)))
+        if not self.weighty:
+            waiting = Batch(np.empty(0), None, self.totals)
+        latest = None if waiting is None else statistics.of_numbers(waiting, epsilon)
+        return statistics.merged(self.summarised, latest) or {}
+
+    def _without_waiting(self, epsilon: float) -> Part:
+        return self._replace(summarised=self.statistics(epsilon), waiting=None)
+
+    def converted(self, dtype: DType) -> Part:
+        """The same numbers in a dtype that holds them, or integers rounded to float64."""
+        if self.totals.dtype is None or self.totals.dtype == dtype:
+            return self
+        summarised = None
+        if (quantiles := statistics.find(self.summarised, Quantiles)) is not None:
+            assert self.summarised is not None
+            totals = quantiles.sketch.totals
+            summarised = {
+                name: each.converted(totals, dtype) for name, each in self.summarised.items()
+            }
+        return self._replace(
+            type=TYPE_OF_KIND[dtype.kind],
+            totals=self.totals.converted(dtype),
+            summarised=summarised,
+            waiting=None if self.waiting is None else self.waiting.converted(dtype),
+        )
+
+    def as_text(self, epsilon: float, has_spellings: bool) -> Part:
+        """For a column that proves to be text. Without spellings, its values are unknown."""
+        if self.type == TEXT or not self.weighty:
+            return self._replace(type=TEXT)
+        summarised: Statistics
+        weight = float(self.totals.weight)
+        quantiles = statistics.find(self.statistics(epsilon), Quantiles)
+        if quantiles is None or not has_spellings:
+            summarised = {Frequent.NAME: Frequent({}, weight, weight)}
+        else:
+            summarised = _spelled(quantiles, weight)
+        return Part(TEXT, self.cells, self.weighty, _NO_TOTALS, summarised)
+
+    @property
+    def nbytes(self) -> int:
+        size = _FIXED_BYTES + sum(each.nbytes for each in (self.summarised or {}).values())
+        if self.waiting is not None:
+            values, weights, _ = self.waiting
+            size += values.nbytes if weights is None else values.nbytes + weights.nbytes
+        return size
+
+    def shrunk(self, room: int, epsilon: float) -> Part:
+        """In about `room` bytes at most."""
+        if self.nbytes <= room:
+            return self
+        room -= _FIXED_BYTES
+        shrunk = {name: each.shrunk(room) for name, each in self.statistics(epsilon).items()}
+        return self._replace(summarised=shrunk, waiting=None)
+
+
+def _of_text(cells: Text, weights: Array | None) -> Part:
+    present = cells.present_count
+    weighty = present
+    if weights is not None:
+        weighty = int(
+            np.count_nonzero(weights if cells.present is None else weights[cells.present])
+        )
+    summarised = {} if cells.codes is None else statistics.of_text(cells.tally(weights))
+    return Part(TEXT, present, weighty, _NO_TOTALS, summarised)
+
+
+def _spelled(quantiles: Quantiles, weight: float) -> Statistics:
+    """Statistics of text, from a sketch of the numbers that it spells."""
+    values, weights = quantiles.sketch.entries()
+    texts = [str(value).lower() if values.dtype == bool else str(value) for value in values]
+    # An entry's weight is a difference of two ranks, each of which may be off.
+    slack = 2 * quantiles.sketch.rank_error * weight
+    if not slack:
+        return statistics.of_text(TextBatch.of(texts, weights))
+    pairs = zip(texts, weights.tolist(), strict=True)
+    heavy = {text: own - slack for text, own in pairs if own > slack}
+    return {Frequent.NAME: Frequent(heavy, 2 * slack, weight)}
+
+
+def _common_dtype(first: Totals, second: Totals) -> DType:
+    assert first.dtype is not None
+    try:
+        dtype = first.merged(second).dtype
+    except OgiveTypeError:
+        if is_time(first.dtype):
+            raise
+        # Integers too large to mix exactly: the column is one of floats, as a parser reads it.
+        return FLOAT64
+    assert dtype is not None
+    return dtype
+
+
+def in_fixed_units(cells: Source) -> Source:
+    """Months and years as days, since a mean needs units of one length."""
+    if not is_time(cells.dtype) or np.datetime_data(cells.dtype)[0] not in ("Y", "M"):
+        return cells
+    if cells.dtype.kind == "m":
+        raise OgiveValueError(f"durations of dtype {cells.dtype} have no fixed length")
+    values, present = cells.read(0, cells.size)
+    return ArraySource(values.astype("M8[D]"), None if present is None else ~present)

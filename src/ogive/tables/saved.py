@@ -1,0 +1,205 @@
+"""A table's state as saved fields. docs/format.md lists them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ogive._support.notes import Note
+from ogive.distributions.frequent import Frequent
+from ogive.distributions.moments import Moments
+from ogive.distributions.quantiles import Quantiles
+from ogive.distributions.totals import Totals
+from ogive.formats.container import Fields, count_field, field, require
+from ogive.readers import parts
+from ogive.readers.infer import saved_votes
+from ogive.tables.column_state import NO_CELLS, ColumnState
+from ogive.tables.groups import LEAST_ROOM
+from ogive.tables.keys import Key
+from ogive.tables.part import Part
+from ogive.tables.request import Request
+from ogive.tables.settling import SettledColumn
+from ogive.tables.state import TableState
+from ogive.tables.statistics import STATISTICS
+
+_TYPES_OF_READING = {
+    **dict.fromkeys(parts.NUMBERS, ("integer", "float")),
+    **dict.fromkeys(parts.PAIRS["date"], ("datetime",)),
+    "boolean": ("boolean",),
+    "duration": ("duration",),
+}
+
+
+def table_fields(state: TableState) -> Fields:
+    request = state.request
+    groups = state.groups
+
+    def columns(states: Mapping[str, ColumnState], has_votes: bool) -> list[Fields]:
+        found = []
+        for name in state.names:
+            column = states.get(name, NO_CELLS)
+            saved = {
+                part: _part_fields(each, request.epsilon) for part, each in column.parts.items()
+            }
+            votes = saved_votes.votes_fields(column.votes) if has_votes else None
+            found.append({"name": name, "size": column.size, "parts": saved, "votes": votes})
+        return found
+
+    return {
+        "rows": state.rows,
+        "columns": columns(state.columns, has_votes=True),
+        "epsilon": request.epsilon,
+        "weights": request.weighted_by,
+        "notes": [saved_votes.note_fields(note) for note in state.log.notes],
+        "skipped_rows": state.log.skipped_rows,
+        "first_skipped": state.log.first_skipped,
+        "by": request.by,
+        "key_votes": saved_votes.votes_fields(groups.votes),
+        "group_room": groups.room,
+        "groups": [
+            {
+                "value": None if key is None else key.text,
+                "labels": {} if key is None else dict(key.labels),
+                "rows": rows,
+                "columns": columns(own, has_votes=False),
+            }
+            for key, rows, own in zip(groups.keys, groups.rows, groups.columns, strict=True)
+        ],
+    }
+
+
+def _part_fields(part: Part, epsilon: float) -> Fields:
+    statistics = part.statistics(epsilon) if part.weighty else {}
+    return {
+        "type": part.type,
+        "cells": part.cells,
+        "count": part.weighty,
+        "totals": None if part.type == parts.TEXT else part.totals.to_fields(),
+        "statistics": {name: statistic.to_fields() for name, statistic in statistics.items()},
+    }
+
+
+def table_from_fields(fields: Fields) -> TableState:
+    """From any version of the format."""
+    fields = {"by": None, "groups": []} | fields  # as in format 1
+    weights = field(fields, "weights", str, type(None))
+    request = Request(
+        weights=weights or None,
+        by=field(fields, "by", str, type(None)),
+        epsilon=field(fields, "epsilon", float),
+        has_array_of_weights=weights == "",
+    )
+    is_settled = "key_votes" not in fields  # as before format 3
+
+    def columns(table: Fields) -> dict[str, ColumnState]:
+        saved = field(table, "columns", list)
+        read = _settled_column if is_settled else _column
+        found = {field(each, "name", str): read(each) for each in saved}
+        require(len(found) == len(saved), "two columns have one name")
+        return found
+
+    whole = columns(fields)
+    state = TableState(request, list(whole))
+    state.columns = whole
+    state.rows = count_field(fields, "rows")
+    state.log.notes = dict.fromkeys(map(_note, field(fields, "notes", list)))
+    for group in field(fields, "groups", list):
+        own = {name: each for name, each in columns(group).items() if name != request.by}
+        require(
+            request.by is not None and own.keys() == whole.keys() - {request.by},
+            "the groups are wrong",
+        )
+        state.groups.add_group(_key(group), count_field(group, "rows"), own)
+    if not is_settled:
+        state.log.skipped_rows = count_field(fields, "skipped_rows")
+        state.log.first_skipped = field(fields, "first_skipped", str)
+        state.groups.votes = saved_votes.votes_from_fields(field(fields, "key_votes", dict))
+        if field(fields, "group_room", int, type(None)) is not None:
+            state.groups.room = count_field(fields, "group_room")
+            require(state.groups.room >= LEAST_ROOM, "the groups have too little room")
+    _check_groups_fit(state)
+    return state
+
+
+def _note(saved: object) -> Note:
+    if isinstance(saved, str):  # as before format 3
+        return Note("saved", saved.removesuffix("."))
+    return saved_votes.note_from_fields(saved)
+
+
+def _key(group: Fields) -> Key | None:
+    text = field(group, "value", str, type(None))
+    labels = field({"labels": {}} | group, "labels", dict)
+    require(all(isinstance(label, str | None) for label in labels.values()), "a label is not text")
+    return None if text is None else Key(text, tuple(labels.items()))
+
+
+def _column(fields: Fields) -> ColumnState:
+    found = {name: _part(name, each) for name, each in field(fields, "parts", dict).items()}
+    size = count_field(fields, "size")
+    own = [part for name, part in found.items() if name in parts.OWN]
+    require(sum(part.cells for part in own) <= size, "a column has more values than cells")
+    if field(fields, "votes", dict, type(None)) is None:
+        return ColumnState(size, found)
+    return ColumnState(size, found, saved_votes.votes_from_fields(fields["votes"]))
+
+
+def _part(name: str, fields: Fields) -> Part:
+    kind = field(fields, "type", str)
+    require(name in parts.TAKEN_BY or name in parts.MISSING_BY, "a part's name is not known")
+    readings = parts.TAKEN_BY.get(name)
+    require(
+        kind in _TYPES_OF_READING[readings[0]] if readings else kind == parts.TEXT,
+        "a part has the wrong type",
+    )
+    cells = count_field(fields, "cells")
+    count = count_field(fields, "count")
+    totals = Totals()
+    if kind != parts.TEXT:
+        totals = Totals.from_fields(field(fields, "totals", dict))
+        own_type = kind if totals.dtype is None else parts.TYPE_OF_KIND[totals.dtype.kind]
+        require(totals.taken == count and own_type == kind, "a column disagrees with its sketch")
+    require(count <= cells, "a count is wrong")
+    if not count:
+        return Part(kind, cells, 0, totals)
+    saved = field(fields, "statistics", dict)
+    require(
+        (Quantiles.NAME in saved) == (Moments.NAME in saved) == (kind != parts.TEXT),
+        "a column lacks a statistic",
+    )
+    statistics = {
+        each.NAME: each.from_fields(field(saved, each.NAME, dict), totals)
+        for each in STATISTICS
+        if each.NAME in saved
+    }
+    return Part(kind, cells, count, totals, statistics)
+
+
+def _settled_column(fields: Fields) -> ColumnState:
+    """Formats 1 and 2 hold only the part that won."""
+    fields = {"strays": 0, "frequent": None} | fields  # as in format 1
+    kind = field(fields, "type", str)
+    count = count_field(fields, "count")
+    part: Fields = {"type": kind, "cells": count, "count": count, "statistics": {}}
+    if kind != parts.TEXT:
+        part["totals"] = field(field(fields, "sketch", dict), "totals", dict)
+        part["statistics"] = {Moments.NAME: fields, Quantiles.NAME: fields}
+    elif fields["frequent"] is not None:
+        part["statistics"] = {Frequent.NAME: fields["frequent"]}
+    reason = field(fields, "stray", str, type(None))
+    settled = SettledColumn(
+        _part(kind, part),
+        count_field(fields, "missing"),
+        count_field(fields, "strays"),
+        reason=None if reason is None else Note("text", reason),
+    )
+    return settled.as_state()
+
+
+def _check_groups_fit(state: TableState) -> None:
+    """A group is settled only when it is asked for, and that must not fail."""
+    for columns in state.groups.columns:
+        for name, column in columns.items():
+            for part_name, part in column.parts.items():
+                whole = state.columns[name].parts.get(part_name)
+                if whole is not None and part.weighty:
+                    whole.totals.merged(part.totals)

@@ -1,0 +1,195 @@
+"""Gives each column its type and each group its label, from the votes of all the rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from ogive._support.errors import OgiveOverflowError, OgiveTypeError, OgiveValueError
+from ogive._support.notes import Note, Option
+from ogive.arrays.dtypes import EXACT_IN_FLOAT64, FLOAT64
+from ogive.distributions.quantiles import Quantiles
+from ogive.readers import parts
+from ogive.readers.decimals import FLOAT64_DIGITS
+from ogive.readers.infer import verdicts
+from ogive.readers.infer.verdicts import Verdict
+from ogive.tables import statistics
+from ogive.tables.column_state import NO_CELLS, ColumnState, merge_column
+from ogive.tables.keys import check_groups, in_order
+from ogive.tables.part import Part
+from ogive.tables.state import TableState
+
+_LEFT_OUT = (parts.INFINITE, parts.STRAY)
+_UNSPELLED = frozenset(parts.PARSED.values())
+
+
+class SettledColumn(NamedTuple):
+    """`reading` is None for text, and `reason` says why, if it might have been something else."""
+
+    part: Part
+    missing: int
+    strays: int
+    reading: str | None = None
+    reason: Note | None = None
+
+    def as_state(self) -> ColumnState:
+        """A state that settles as this, with nothing left of other readings."""
+        found = {self.part.type: self.part}
+        if self.strays:
+            found[parts.STRAY] = Part(parts.TEXT, self.strays, self.strays)
+        size = self.part.cells + self.strays + self.missing
+        return ColumnState.typed(size, found, None if self.reason is None else self.reason.details)
+
+
+class SettledTable:
+    """A state, which is never changed again, with what follows from it."""
+
+    def __init__(self, state: TableState) -> None:
+        self.state = state
+        request = state.request
+        state.groups.flush(request.threads)
+        states = {name: state.columns.get(name, NO_CELLS) for name in state.names}
+        votes = {name: column.votes for name, column in states.items()}
+        if request.by is not None:
+            votes.setdefault(request.by, state.groups.votes)
+        found = verdicts.settle(votes)
+        self.columns = {
+            name: _settled(name, column, found[name], request.epsilon)
+            for name, column in states.items()
+        }
+        self.group_places = {} if request.by is None else self._label_groups(found[request.by])
+        notes = state.log.all_notes()
+        for name, verdict in found.items():
+            notes += [note for note in verdict.notes if name in states or note.code == "ambiguous"]
+        for name, column in self.columns.items():
+            notes += _value_notes(name, states[name], column.part)
+        notes += _budget_notes(state)
+        for name, column in self.columns.items():
+            notes += _type_notes(name, column)
+        self.notes = list(dict.fromkeys(notes))
+
+    def _label_groups(self, verdict: Verdict) -> dict[str | None, list[int]]:
+        """The places of the keys that have each label."""
+        places: dict[str | None, list[int]] = {}
+        for place, key in enumerate(self.state.groups.keys):
+            places.setdefault(None if key is None else key.label(verdict.reading), []).append(place)
+        check_groups(len(places), len(self.columns))
+        return {label: places[label] for label in in_order(places)}
+
+    def group(self, label: str | None) -> SettledTable:
+        """The other columns of one group's rows, in the types that they have in the whole table."""
+        request = self.state.request
+        groups = self.state.groups
+        names = [name for name in self.columns if name != request.by]
+        state = TableState(request.without_groups(), names)
+        for place in self.group_places[label]:
+            state.rows += groups.rows[place]
+            for name, column in groups.columns[place].items():
+                merge_column(state.columns, name, column, request.epsilon)
+        for name in names:
+            whole = self.columns[name]
+            own = _settled(
+                name, state.columns.get(name, NO_CELLS), Verdict(whole.reading), request.epsilon
+            )
+            part = own.part._replace(type=whole.part.type)
+            if whole.part.totals.dtype is not None:
+                part = part.converted(whole.part.totals.dtype)
+            state.columns[name] = own._replace(part=part).as_state()
+        return SettledTable(state)
+
+
+def _settled(name: str, column: ColumnState, verdict: Verdict, epsilon: float) -> SettledColumn:
+    own = {part: found for part, found in column.parts.items() if part in parts.OWN}
+    missing = column.size - sum(part.cells for part in own.values())
+    strays = sum(part.cells if n == parts.INFINITE else part.weighty for n, part in own.items())
+    if verdict.reading is None:
+        part = _as_text(own, epsilon)
+    else:
+        try:
+            part = _as_read(column.parts, verdict.reading, epsilon)
+        except (OgiveTypeError, OgiveOverflowError) as error:
+            raise OgiveValueError(f"column {name!r}: {error}") from error
+        for found, codes in column.parts.items():
+            if verdict.reading in parts.MISSING_BY.get(found, ()):
+                missing += codes.cells
+                strays -= codes.weighty
+    reason = verdict.reason if part.weighty else None
+    return SettledColumn(part, missing, strays - part.weighty, verdict.reading, reason)
+
+
+def _as_text(own: Mapping[str, Part], epsilon: float) -> Part:
+    """Where no cell is present, the parts keep the type that their writer gave them."""
+    kept = {name: part for name, part in own.items() if name not in _LEFT_OUT}
+    if not any(part.cells for part in kept.values()):
+        return _joined(kept.values(), epsilon)
+    texts = (part.as_text(epsilon, name not in _UNSPELLED) for name, part in kept.items())
+    return _joined(texts, epsilon)
+
+
+def _as_read(found: Mapping[str, Part], reading: str, epsilon: float) -> Part:
+    taken = (part for name, part in found.items() if reading in parts.TAKEN_BY.get(name, ()))
+    part = _joined(taken, epsilon)
+    # Decimals with places are floats, if that loses nothing.
+    if parts.SCALED in found and part.type == "integer" and _magnitude(part) <= EXACT_IN_FLOAT64:
+        return part.converted(FLOAT64)._replace(type="float")
+    return part
+
+
+def _joined(found: Iterable[Part], epsilon: float) -> Part:
+    whole = None
+    for part in found:
+        whole = part if whole is None else whole.merged(part, epsilon)
+    return Part("float") if whole is None else whole
+
+
+def _magnitude(part: Part) -> int | float:
+    return max(-part.totals.low, part.totals.high, 0)
+
+
+def _value_notes(name: str, column: ColumnState, settled: Part) -> list[Note]:
+    """What was left out or rounded, in files that have types."""
+    notes = []
+    if infinite := column.parts.get(parts.INFINITE):
+        dates = "one date that is" if infinite.cells == 1 else f"{infinite.cells:,} dates that are"
+        details = f"Column {name!r} has {dates} infinity or -infinity, and left out"
+        notes.append(Note("infinite_dates", details, name))
+    decimals = [column.parts[part] for part in parts.DECIMALS if part in column.parts]
+    if not decimals or settled.type != "float":
+        return notes
+    if parts.ROUNDED in column.parts or max(map(_magnitude, decimals)) >= EXACT_IN_FLOAT64:
+        details = (
+            f"Column {name!r} has numbers of more than {FLOAT64_DIGITS} digits, which are rounded "
+            "to float64"
+        )
+        notes.append(Note("rounded", details, name))
+    return notes
+
+
+def _type_notes(name: str, column: SettledColumn) -> list[Note]:
+    if column.reason is not None:
+        details = f"Column {name!r} is counted as text, since it has {column.reason.details}"
+        return [column.reason._replace(details=details, column=name)]
+    quantiles = statistics.find(column.part.summarised, Quantiles)
+    if quantiles is not None and not quantiles.exact_histogram:
+        details = (
+            f"Column {name!r} mixes units or types, so its histogram is within the rank error "
+            "rather than exact"
+        )
+        return [Note("inexact_histogram", details, name)]
+    return []
+
+
+def _budget_notes(state: TableState) -> list[Note]:
+    if state.groups.room is None:
+        return []
+    details = "The groups are summarised more coarsely than the whole table, to fit in memory"
+    loosest = state.request.epsilon
+    for columns in state.groups.columns:
+        for column in columns.values():
+            for part in column.parts.values():
+                if quantiles := statistics.find(part.summarised, Quantiles):
+                    loosest = max(loosest, quantiles.sketch.epsilon)
+    if loosest > state.request.epsilon:
+        details += f": their error in rank may be up to {loosest:g}"
+    advice = "; with fewer columns, by {}, they are finer"
+    return [Note("coarse_groups", details, None, Option("columns"), advice)]

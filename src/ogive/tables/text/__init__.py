@@ -1,1 +1,0 @@
-"""Tables whose cells are text to be interpreted: CSV, JSON and workbooks."""
