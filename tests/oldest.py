@@ -42,7 +42,7 @@ COMMANDS = [
     "describe coded.parquet --json",
     "trace training.json.gz",
 ]
-# Typer words these itself, so only the exit status is fixed.
+# Click words these itself, so only the exit status is fixed.
 USAGE = {"describe --help": 0, "hist": 2, "bins fit flights.csv": 2, "describe --threads many": 2}
 
 

@@ -9,7 +9,7 @@ import subprocess
 import sys
 
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import ogive
 from ogive.cli.commands import app
@@ -81,7 +81,7 @@ def test_the_api_page_lists_the_public_names_and_their_arguments(module):
 def test_importing_loads_only_numpy():
     code = "import sys, ogive; ogive.histogram([1]); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"pyarrow", "pandas", "rich", "typer", "torch", "ogive.tables"} & set(loaded)
+    assert not {"pyarrow", "pandas", "rich", "click", "torch", "ogive.tables"} & set(loaded)
 
 
 def packages_imported_by(path):

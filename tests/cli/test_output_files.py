@@ -20,12 +20,12 @@ import onnx
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import typer
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import ogive
 from ogive.cli.commands import app
 from ogive.formats.files import replacing
+from tests.helpers.command import commands
 from tests.helpers.onnx_models import model_of, weights
 
 COMMAND = [sys.executable, "-m", "ogive"]
@@ -123,11 +123,8 @@ def folder(template, tmp_path, monkeypatch):
 
 class TestWhatIsReplaced:
     def test_the_list_of_writers_is_complete(self):
-        root = typer.main.get_command(app)
-        commands = root.commands | {
-            f"bins {n}": c for n, c in root.commands["bins"].commands.items()
-        }
-        for name, command in commands.items():
+        for path, command in commands():
+            name = " ".join(path)
             for option in command.params:
                 is_file = option.param_type_name == "option" and option.metavar == "FILE"
                 if is_file and option.name != "statistics":

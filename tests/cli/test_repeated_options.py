@@ -3,20 +3,12 @@
 import json
 
 import pytest
-import typer
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from ogive.cli.commands import app
+from tests.helpers.command import commands
 
 TABLE = "a,b,c\n1,2,nix\n3,4,nada\n5,6,7\n"
-
-
-def commands(group, path=()):
-    for name, command in group.commands.items():
-        if hasattr(command, "commands"):
-            yield from commands(command, (*path, name))
-        else:
-            yield (*path, name), command
 
 
 def parameters(command, kind):
@@ -25,7 +17,7 @@ def parameters(command, kind):
 
 CASES = [
     pytest.param(path, option.name, id=" ".join([*path, option.opts[0]]))
-    for path, command in commands(typer.main.get_command(app))
+    for path, command in commands()
     for option in parameters(command, "option")
 ]
 
@@ -35,11 +27,10 @@ def test_the_walk_finds_nested_commands_and_shared_options():
 
 
 @pytest.mark.parametrize(("path", "name"), CASES)
-def test_a_repeated_option_is_kept_or_refused(path, name, capsys):
-    root = typer.main.get_command(app)
-    command = dict(commands(root))[path]
+def test_a_repeated_option_is_kept_or_refused(path, name, capsys, monkeypatch):
+    command = dict(commands())[path]
     received = {}
-    command.callback = lambda **given: received.update(given)
+    monkeypatch.setattr(command, "callback", lambda **given: received.update(given))
     (option,) = [each for each in command.params if each.name == name]
     arguments = ["x" for each in parameters(command, "argument") if each.required]
     for other in parameters(command, "option"):
@@ -52,7 +43,7 @@ def test_a_repeated_option_is_kept_or_refused(path, name, capsys):
         arguments += [f"{spellings[0]}=1", spellings[-1], "2"]
 
     with pytest.raises(SystemExit) as ended:
-        root.main([*path, *arguments])
+        app.main([*path, *arguments])
 
     if option.multiple:
         assert (ended.value.code, list(received[name])) == (0, ["1", "2"])

@@ -8,8 +8,8 @@ import sys
 import tracemalloc
 
 import pytest
+from click.testing import CliRunner
 from prometheus_client.parser import text_string_to_metric_families
-from typer.testing import CliRunner
 
 from ogive.cli.commands import app
 from ogive.metrics.sizes import tree

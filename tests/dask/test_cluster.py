@@ -21,8 +21,8 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from click.testing import CliRunner
 from numpy.testing import assert_array_equal
-from typer.testing import CliRunner
 
 import ogive
 from ogive import binning

@@ -16,8 +16,8 @@ import dask
 import distributed
 import psutil
 import pytest
+from click.testing import CliRunner
 from distributed.comm import connect
-from typer.testing import CliRunner
 
 from ogive.cli.commands import app
 from ogive.dask.cluster import local_cluster

@@ -2,7 +2,8 @@
 
 import sys
 
-from typer.testing import CliRunner
+import click
+from click.testing import CliRunner
 
 from ogive.cli.commands import app
 
@@ -11,6 +12,17 @@ COMMAND = [sys.executable, "-m", "ogive"]
 
 def run(*arguments, stdin=None):
     return CliRunner().invoke(app, list(map(str, arguments)), input=stdin, catch_exceptions=False)
+
+
+def commands(group=app, path=()):
+    """Every command, with the words that lead to it."""
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        if isinstance(command, click.Group):
+            yield from commands(command, (*path, name))
+        else:
+            yield (*path, name), command
 
 
 def assert_one_line(result, *words):

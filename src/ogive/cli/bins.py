@@ -1,14 +1,13 @@
 """`ogive bins fit` and `ogive bins apply`."""
 
 import os
-from typing import Annotated
 
-import typer
+import click
 
 from ogive._support.errors import OgiveValueError
 from ogive._support.wording import counted, printable
 from ogive.cli import kinds
-from ogive.cli.cluster import Scheduler, Workers, engine_for
+from ogive.cli.cluster import engine_for, scheduler_option, workers_option
 from ogive.cli.console import (
     errors_as_one_line,
     print_lines,
@@ -17,8 +16,16 @@ from ogive.cli.console import (
     progress_bar,
     worded,
 )
-from ogive.cli.options import Paths, Threads, Weights, input_files, reads_tables, split_names
-from ogive.cli.outputs import Force, Output, guarded
+from ogive.cli.options import (
+    PATH,
+    input_files,
+    paths_argument,
+    reads_tables,
+    split_names,
+    threads_option,
+    weights_option,
+)
+from ogive.cli.outputs import Output, force_option, guarded
 from ogive.cli.parsing import Command
 from ogive.formats.files import replace_file
 from ogive.readers import files
@@ -26,12 +33,6 @@ from ogive.readers.options import ReadOptions
 from ogive.tables.description import Description
 from ogive.tables.request import Request
 from ogive.tables.settling import SettledTable
-
-app = typer.Typer(
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    help="Cut columns at their quantiles, and code them.",
-)
 
 _OTHER_FORMATS = (
     ".csv",
@@ -47,28 +48,47 @@ _OTHER_FORMATS = (
 )
 
 
-@app.command(cls=Command)
+class _OrderedGroup(click.Group):
+    """Lists its commands in the order in which they are used, where click would sort them."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(cls=_OrderedGroup)
+def bins() -> None:
+    """Cut columns at their quantiles, and code them."""
+
+
+@bins.command(cls=Command)
+@paths_argument
+@click.option(
+    "--output", "-o", type=PATH, required=True, metavar="FILE", help="The JSON file to write."
+)
+@click.option("--max-bins", default=255, show_default=True, help="The most bins for a column.")
+@click.option(
+    "--columns",
+    multiple=True,
+    metavar="A,B...",
+    help="Bin these columns; by default, all the numeric ones but the weights. "
+    "Write \\, for a comma in a name.",
+)
+@weights_option
+@threads_option
+@workers_option
+@scheduler_option
+@force_option
 @reads_tables
 def fit(
-    output: Annotated[
-        str, typer.Option("--output", "-o", metavar="FILE", help="The JSON file to write.")
-    ],
-    paths: Paths = None,
-    max_bins: Annotated[int, typer.Option(help="The most bins for a column.")] = 255,
-    columns: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="A,B...",
-            help="Bin these columns; by default, all the numeric ones but the weights. "
-            "Write \\, for a comma in a name.",
-        ),
-    ] = None,
-    weights: Weights = None,
-    threads: Threads = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    force: Force = False,
-    *,
+    paths: tuple[str, ...],
+    output: str,
+    max_bins: int,
+    columns: tuple[str, ...],
+    weights: str | None,
+    threads: int | None,
+    workers: int | None,
+    scheduler: str | None,
+    force: bool,
     options: ReadOptions,
 ) -> None:
     """Find each column's bins, from every row."""
@@ -87,26 +107,32 @@ def fit(
                 progress_bar() as progress,
             ):
                 table = SettledTable(engine.state_of_files(inputs, request, progress))
-            bins = fit_bins(table, max_bins)
-            replace_file(output, bins.to_json().encode())
+            fitted = fit_bins(table, max_bins)
+            replace_file(output, fitted.to_json().encode())
             commit()
-            print_rich(render(bins, Description(table)))
+            print_rich(render(fitted, Description(table)))
         print_notes(worded(table.notes))
 
 
-@app.command(cls=Command)
+@bins.command(cls=Command)
+@click.argument("bins_path", type=PATH, metavar="BINS", help="What `bins fit` wrote.")
+@paths_argument
+@click.option(
+    "--output", "-o", type=PATH, required=True, metavar="FILE", help="The Parquet file to write."
+)
+@threads_option
+@workers_option
+@scheduler_option
+@force_option
 @reads_tables
 def apply(
-    bins_path: Annotated[str, typer.Argument(metavar="BINS", help="What `bins fit` wrote.")],
-    output: Annotated[
-        str, typer.Option("--output", "-o", metavar="FILE", help="The Parquet file to write.")
-    ],
-    paths: Paths = None,
-    threads: Threads = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    force: Force = False,
-    *,
+    bins_path: str,
+    paths: tuple[str, ...],
+    output: str,
+    threads: int | None,
+    workers: int | None,
+    scheduler: str | None,
+    force: bool,
     options: ReadOptions,
 ) -> None:
     """Write the table with each binned column replaced by its codes."""
@@ -116,7 +142,7 @@ def apply(
         with files.naming(bins_path), open(bins_path, "rb") as file:
             # The start comes first, so that a table in this place is not read whole.
             start = file.read(1024)
-            bins = Bins.from_json(start + file.read() if b"{" in start[:64] else start)
+            fitted = Bins.from_json(start + file.read() if b"{" in start[:64] else start)
         inputs = input_files(paths)
         if os.path.splitext(output)[1].lower() in _OTHER_FORMATS:
             raise OgiveValueError(
@@ -128,11 +154,11 @@ def apply(
                 engine_for(inputs, workers, scheduler, threads) as engine,
                 progress_bar() as progress,
             ):
-                rows, notes = engine.code_files(bins, inputs, options, output, threads, progress)
+                rows, notes = engine.code_files(fitted, inputs, options, output, threads, progress)
             commit()
             summary = (
-                f"{counted(rows, 'row')}, with {counted(len(bins.columns), 'column')} coded as "
-                f"{bins.dtype} and {bins.max_bins} for missing, in {printable(output)}"
+                f"{counted(rows, 'row')}, with {counted(len(fitted.columns), 'column')} coded as "
+                f"{fitted.dtype} and {fitted.max_bins} for missing, in {printable(output)}"
             )
             print_lines(lambda _: [summary])
         print_notes(worded(notes))

@@ -1,19 +1,17 @@
 """`ogive calibrate`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from ogive._support.errors import OgiveValueError
 from ogive.cli import kinds
 from ogive.cli.console import errors_as_one_line, print_json, print_lines, print_notes, progress_bar
-from ogive.cli.options import AsJson, Html, Threads
-from ogive.cli.outputs import Force, Output, guarded, optional
+from ogive.cli.options import PATH, html_option, json_option, threads_option
+from ogive.cli.outputs import Output, force_option, guarded, optional
+from ogive.cli.parsing import Command
 from ogive.formats.destinations import same_file
 from ogive.formats.files import replace_file
-
-if TYPE_CHECKING:
-    from ogive.calibration.diagnosis import Diagnosis
 
 _METHODS = (
     "mse, min_max, average_min_max, percentile, mse_bruteforce, mse_max_frequency, mse_symmetric, "
@@ -21,54 +19,83 @@ _METHODS = (
 )
 
 
-def _path(metavar: str, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
-
-
+@click.command(cls=Command)
+@click.argument("model", type=PATH, help="The float ONNX model.")
+@click.option(
+    "--output", "-o", type=PATH, required=True, metavar="FILE", help="The INT8 model to write."
+)
+@click.option(
+    "--data",
+    type=PATH,
+    metavar="FOLDER",
+    help="A .npz file for each batch, with an array for each input.",
+)
+@click.option("--method", default="mse", show_default=True, metavar="NAME", help=_METHODS)
+@click.option(
+    "--min-cosine", type=float, help="Leave more nodes in float until this is met, or fail."
+)
+@click.option(
+    "--min-snr",
+    type=float,
+    metavar="DB",
+    help="Leave a node in float if one of its tensors would keep less; by default 23.",
+)
+@click.option(
+    "--all", "every_node", is_flag=True, help="Quantize even the nodes that would ruin the model."
+)
+@click.option(
+    "--exclude", multiple=True, metavar="NODE", help="Leave this node in float. It can be repeated."
+)
+@click.option(
+    "--holdout",
+    type=PATH,
+    metavar="FOLDER",
+    help="Measure on these batches, and calibrate on all of --data.",
+)
+@click.option("--save", type=PATH, metavar="FILE", help="Also save the statistics.")
+@click.option(
+    "--statistics",
+    type=PATH,
+    metavar="FILE",
+    help="Use saved statistics, and do not calibrate again.",
+)
+@click.option("--symmetric", is_flag=True, help="Make activations int8, with a zero point of 0.")
+@click.option(
+    "--reduce-range/--no-reduce-range",
+    default=True,
+    show_default=True,
+    help="Keep weights to 7 bits, as x86 without VNNI needs.",
+)
+@click.option("--num-bins", type=int, help="For the methods other than mse.")
+@click.option("--min-percentile", type=float, help="By default 0.001.")
+@click.option("--max-percentile", type=float, help="By default 99.999.")
+@click.option("--threshold", type=float, help="For p99; by default 0.99.")
+@threads_option
+@html_option
+@force_option
+@json_option
 def calibrate(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="The float ONNX model.")],
-    output: Annotated[str, _path("FILE", "The INT8 model to write.", "--output", "-o")],
-    data: Annotated[
-        str | None, _path("FOLDER", "A .npz file for each batch, with an array for each input.")
-    ] = None,
-    method: Annotated[str, typer.Option(metavar="NAME", help=_METHODS)] = "mse",
-    min_cosine: Annotated[
-        float | None, typer.Option(help="Leave more nodes in float until this is met, or fail.")
-    ] = None,
-    min_snr: Annotated[
-        float | None,
-        typer.Option(
-            metavar="DB",
-            help="Leave a node in float if one of its tensors would keep less; by default 23.",
-        ),
-    ] = None,
-    every_node: Annotated[
-        bool, typer.Option("--all", help="Quantize even the nodes that would ruin the model.")
-    ] = False,
-    exclude: Annotated[
-        list[str] | None, _path("NODE", "Leave this node in float. It can be repeated.")
-    ] = None,
-    holdout: Annotated[
-        str | None, _path("FOLDER", "Measure on these batches, and calibrate on all of --data.")
-    ] = None,
-    save: Annotated[str | None, _path("FILE", "Also save the statistics.")] = None,
-    statistics: Annotated[
-        str | None, _path("FILE", "Use saved statistics, and do not calibrate again.")
-    ] = None,
-    symmetric: Annotated[
-        bool, typer.Option("--symmetric", help="Make activations int8, with a zero point of 0.")
-    ] = False,
-    reduce_range: Annotated[
-        bool, typer.Option(help="Keep weights to 7 bits, as x86 without VNNI needs.")
-    ] = True,
-    num_bins: Annotated[int | None, typer.Option(help="For the methods other than mse.")] = None,
-    min_percentile: Annotated[float | None, typer.Option(help="By default 0.001.")] = None,
-    max_percentile: Annotated[float | None, typer.Option(help="By default 99.999.")] = None,
-    threshold: Annotated[float | None, typer.Option(help="For p99; by default 0.99.")] = None,
-    threads: Threads = None,
-    html: Html = None,
-    force: Force = False,
-    as_json: AsJson = False,
+    model: str,
+    output: str,
+    data: str | None,
+    method: str,
+    min_cosine: float | None,
+    min_snr: float | None,
+    every_node: bool,
+    exclude: tuple[str, ...],
+    holdout: str | None,
+    save: str | None,
+    statistics: str | None,
+    symmetric: bool,
+    reduce_range: bool,
+    num_bins: int | None,
+    min_percentile: float | None,
+    max_percentile: float | None,
+    threshold: float | None,
+    threads: int | None,
+    html: str | None,
+    force: bool,
+    as_json: bool,
 ) -> None:
     """Quantize an ONNX model to INT8, and say which tensors would ruin it."""
     from ogive.calibration.methods import Method
@@ -113,7 +140,7 @@ def calibrate(
                     output,
                     method=chosen,
                     min_cosine=min_cosine,
-                    exclude=exclude or (),
+                    exclude=exclude,
                     holdout=holdout,
                     save=save,
                     statistics=statistics,
@@ -133,13 +160,3 @@ def calibrate(
             else:
                 print_lines(lambda screen: calibration.quantization_lines(result, output, screen))
         print_notes(result.notes)
-
-
-def print_diagnosis(tensors: "list[Diagnosis]", as_json: bool) -> None:
-    """Of saved statistics, for the default method and eight bits."""
-    from ogive.report import calibration
-
-    if as_json:
-        print_json({"method": "mse", "tensors": [each.to_dict() for each in tensors]})
-    else:
-        print_lines(lambda screen: calibration.tensor_lines(tensors, screen))

@@ -3,9 +3,9 @@
 import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import typer
+import click
 
 from ogive._support.errors import OgiveValueError
 from ogive._support.parallel import check_threads
@@ -18,14 +18,12 @@ from ogive.tables.state import TableState
 if TYPE_CHECKING:
     from ogive.tables.coding import Coded
 
-Workers = Annotated[
-    int | None,
-    typer.Option(metavar="N", help="Read on N worker processes of a local Dask cluster."),
-]
-Scheduler = Annotated[
-    str | None,
-    typer.Option(metavar="ADDRESS", help="Read on the workers of this Dask scheduler."),
-]
+workers_option = click.option(
+    "--workers", type=int, metavar="N", help="Read on N worker processes of a local Dask cluster."
+)
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Read on the workers of this Dask scheduler."
+)
 
 
 class Engine(NamedTuple):

@@ -1,49 +1,49 @@
 """The list of commands, and the options that come before one."""
 
-from typing import Annotated
+import importlib
+from typing import Any
 
-import typer
+import click
 
-from ogive._support import version
-from ogive.cli import bins, calibrate, compare, describe, hist, sizes, trace
-from ogive.cli.parsing import Command
+from ogive._support.version import VERSION
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.add_typer(bins.app, name="bins")
+# In the order of the help. Each is defined, under its own name, by the module of that name.
+_COMMANDS = ("describe", "hist", "compare", "calibrate", "sizes", "trace", "merge", "show", "bins")
+_INTERRUPTED = 130  # a shell's status for SIGINT
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"ogive {version.VERSION}")
-        raise typer.Exit
+class _LazyGroup(click.Group):
+    """Imports a command when it is asked for, so that none pays for the imports of another."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module = importlib.import_module(f"ogive.cli.{cmd_name}")
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.NoSuchCommand as error:
+            # Click suggests only commands that were added to the group.
+            raise click.NoSuchCommand(
+                error.command_name, possibilities=_COMMANDS, ctx=ctx
+            ) from None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            ctx.exit(_INTERRUPTED)  # click would exit with 1, as for an error
 
 
-@app.callback()
-def _options(
-    version: Annotated[
-        bool,
-        typer.Option(
-            "--version", callback=_print_version, is_eager=True, help="Print the version."
-        ),
-    ] = False,
-) -> None:
+@click.group("ogive", cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(VERSION, message="ogive %(version)s", help="Print the version.")
+def app() -> None:
     """How numbers are distributed, for data of any size, in one pass."""
-
-
-for _command in (
-    describe.describe,
-    hist.hist,
-    compare.compare,
-    calibrate.calibrate,
-    sizes.sizes,
-    trace.trace,
-    describe.merge,
-    describe.show,
-):
-    app.command(cls=Command)(_command)

@@ -1,9 +1,8 @@
 """`ogive compare`."""
 
 import sys
-from typing import Annotated
 
-import typer
+import click
 
 from ogive._support.errors import OgiveValueError
 from ogive._support.notes import Audience
@@ -11,18 +10,20 @@ from ogive._support.wording import counted, listed, printable
 from ogive.cli import kinds
 from ogive.cli.console import errors_as_one_line, print_json, print_lines, progress_bar
 from ogive.cli.options import (
-    AsJson,
-    Columns,
-    Epsilon,
-    Html,
-    Threads,
-    Weights,
+    PATH,
+    columns_option,
+    epsilon_option,
+    html_option,
     input_files,
+    json_option,
     load_description,
     reads_tables,
     split_names,
+    threads_option,
+    weights_option,
 )
-from ogive.cli.outputs import Force, guarded, optional
+from ogive.cli.outputs import force_option, guarded, optional
+from ogive.cli.parsing import Command
 from ogive.formats.files import replace_file
 from ogive.readers import files
 from ogive.readers.options import ReadOptions
@@ -35,26 +36,35 @@ from ogive.tables.settling import SettledTable
 _SIDE = "A table, a folder, a glob or a saved result."
 
 
+@click.command(cls=Command)
+@click.argument("first", type=PATH, metavar="A", help=_SIDE)
+@click.argument("second", type=PATH, metavar="B", help=_SIDE)
+@click.option(
+    "--fail-above",
+    type=float,
+    metavar="DISTANCE",
+    help="Exit with 1 if a column's distance, or the change in its missing share, is "
+    "above this, or if it has gone or changed type.",
+)
+@columns_option
+@weights_option
+@epsilon_option
+@threads_option
+@html_option
+@force_option
+@json_option
 @reads_tables
 def compare(
-    first: Annotated[str, typer.Argument(metavar="A", help=_SIDE)],
-    second: Annotated[str, typer.Argument(metavar="B", help=_SIDE)],
-    fail_above: Annotated[
-        float | None,
-        typer.Option(
-            metavar="DISTANCE",
-            help="Exit with 1 if a column's distance, or the change in its missing share, is "
-            "above this, or if it has gone or changed type.",
-        ),
-    ] = None,
-    columns: Columns = None,
-    weights: Weights = None,
-    epsilon: Epsilon = 0.001,
-    threads: Threads = None,
-    html: Html = None,
-    force: Force = False,
-    as_json: AsJson = False,
-    *,
+    first: str,
+    second: str,
+    fail_above: float | None,
+    columns: tuple[str, ...],
+    weights: str | None,
+    epsilon: float,
+    threads: int | None,
+    html: str | None,
+    force: bool,
+    as_json: bool,
     options: ReadOptions,
 ) -> None:
     """Show how each column's distribution has changed from A to B, worst first."""
@@ -98,4 +108,4 @@ def compare(
     ):
         moved = f"{counted(len(failed), 'column')} moved by more than {fail_above:g}"
         print(f"ogive: {moved}: {printable(listed(failed, 5))}", file=sys.stderr)
-        raise typer.Exit(1)
+        raise click.exceptions.Exit(1)

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from ogive._support.errors import OgiveError
 from ogive._support.notes import Audience, Note
@@ -20,6 +20,7 @@ from ogive._support.wording import printable
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
 
+    from ogive.calibration.diagnosis import Diagnosis
     from ogive.report.screen import Screen
     from ogive.report.view import DescriptionView
     from ogive.tables.scan import Progress
@@ -38,13 +39,13 @@ def errors_as_one_line() -> Iterator[None]:
         message = str(error) or "there is not enough memory"
         if isinstance(error, OSError):
             if error.errno == errno.EPIPE:
-                raise  # the reader has gone, and typer exits quietly
+                raise  # the reader has gone, and click exits quietly
             if error.strerror:
                 message = f"{error.filename or 'standard output'}: {error.strerror}"
         line = printable(message.strip())
         line = line if len(line) <= _LONGEST_MESSAGE else line[:_LONGEST_MESSAGE] + "..."
         print(f"ogive: {line}", file=sys.stderr)
-        raise typer.Exit(1) from None
+        raise click.exceptions.Exit(1) from None
 
 
 @contextlib.contextmanager
@@ -105,6 +106,16 @@ def print_description(view: DescriptionView, as_json: bool) -> None:
         from ogive.report.terminal import description_lines
 
         print_lines(lambda screen: description_lines(view, screen))
+
+
+def print_diagnosis(tensors: list[Diagnosis], as_json: bool) -> None:
+    """Of saved statistics, for the default method and eight bits."""
+    from ogive.report import calibration
+
+    if as_json:
+        print_json({"method": "mse", "tensors": [each.to_dict() for each in tensors]})
+    else:
+        print_lines(lambda screen: calibration.tensor_lines(tensors, screen))
 
 
 def print_lines(draw: Callable[[Screen], Iterable[str]]) -> None:

@@ -1,35 +1,44 @@
 """`ogive hist`."""
 
-from typing import Annotated
-
-import typer
+import click
 
 from ogive.cli.console import errors_as_one_line, print_json, print_lines, progress_bar, worded
-from ogive.cli.options import AsJson, Threads, Weights, input_files, load_description, reads_tables
+from ogive.cli.options import (
+    PATH,
+    input_files,
+    json_option,
+    load_description,
+    reads_tables,
+    threads_option,
+    weights_option,
+)
+from ogive.cli.parsing import Command
 from ogive.readers import files
 from ogive.readers.options import ReadOptions
 from ogive.tables.request import Request
 
 
+@click.command(cls=Command)
+@click.argument(
+    "path", type=PATH, metavar="FILE", help="A table, a folder, a glob, a saved result, or -."
+)
+@click.argument("column", required=False, help="Not needed if there is only one.")
+@click.option("--bins", type=int, help="The number of bins, or of text values; by default 24.")
+@click.option("--range", "span", metavar="LOW,HIGH", help="By default, the extremes.")
+@click.option("--log", is_flag=True, help="Space the bins by equal ratios.")
+@weights_option
+@threads_option
+@json_option
 @reads_tables
 def hist(
-    path: Annotated[
-        str, typer.Argument(metavar="FILE", help="A table, a folder, a glob, a saved result, or -.")
-    ],
-    column: Annotated[
-        str | None, typer.Argument(metavar="COLUMN", help="Not needed if there is only one.")
-    ] = None,
-    bins: Annotated[
-        int | None, typer.Option(help="The number of bins, or of text values; by default 24.")
-    ] = None,
-    span: Annotated[
-        str | None, typer.Option("--range", metavar="LOW,HIGH", help="By default, the extremes.")
-    ] = None,
-    log: Annotated[bool, typer.Option("--log", help="Space the bins by equal ratios.")] = False,
-    weights: Weights = None,
-    threads: Threads = None,
-    as_json: AsJson = False,
-    *,
+    path: str,
+    column: str | None,
+    bins: int | None,
+    span: str | None,
+    log: bool,
+    weights: str | None,
+    threads: int | None,
+    as_json: bool,
     options: ReadOptions,
 ) -> None:
     """Draw one column's histogram, with exact counts."""

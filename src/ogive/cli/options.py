@@ -1,12 +1,11 @@
 """Arguments that several commands take, and their checks."""
 
 import functools
-import inspect
 import sys
-from collections.abc import Callable
-from typing import Annotated, Any
+from collections.abc import Callable, Sequence
+from typing import Any
 
-import typer
+import click
 
 from ogive import saving
 from ogive._support.errors import OgiveValueError
@@ -17,85 +16,98 @@ from ogive.readers.options import ReadOptions
 from ogive.readers.paths import STANDARD_INPUT, Input, expand
 from ogive.tables.description import Description
 
-Paths = Annotated[
-    list[str] | None,
-    typer.Argument(
-        metavar="FILE",
-        help="CSV, JSON, xlsx, Parquet, Arrow, NumPy or safetensors files, or folders or globs of "
-        "them, read as one table. With none, or with -, standard input.",
-        show_default=False,
-    ),
-]
-Columns = Annotated[
-    list[str] | None,
-    typer.Option(metavar="A,B...", help="Only these columns. Write \\, for a comma in a name."),
-]
-Weights = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="Weigh each row by this column.")
-]
-Epsilon = Annotated[float, typer.Option(help="The largest error in rank to allow.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print strict JSON.")]
-Html = Annotated[
-    str | None, typer.Option(metavar="FILE", help="Also write a self-contained page of charts.")
-]
-Threads = Annotated[int | None, typer.Option(help="By default, every core.")]
+# Makes the shell complete file names, and refuses none: the commands say what is wrong with a path.
+PATH = click.Path(readable=False)
 
-_READ_OPTIONS = {
-    "delimiter": ("MARK", "A character, tab, space (runs of them), spaces (two or more) or none."),
-    "decimal": ("MARK", "The decimal mark: . or ,"),
-    "encoding": ("NAME", "Such as utf-16, cp1251 or shift-jis."),
-    "date_format": ("FORMAT", "dmy, mdy, or a pattern such as %d/%m/%Y."),
-    "header": ("LINE", "The line that has the names, or none."),
-    "sheet": ("NAME", "A workbook's sheet, by name or number."),
-}
+paths_argument = click.argument(
+    "paths",
+    type=PATH,
+    nargs=-1,
+    metavar="[FILE]...",
+    help="CSV, JSON, xlsx, Parquet, Arrow, NumPy or safetensors files, or folders or globs of "
+    "them, read as one table. With none, or with -, standard input.",
+)
+columns_option = click.option(
+    "--columns",
+    multiple=True,
+    metavar="A,B...",
+    help="Only these columns. Write \\, for a comma in a name.",
+)
+weights_option = click.option("--weights", metavar="COLUMN", help="Weigh each row by this column.")
+epsilon_option = click.option(
+    "--epsilon", default=0.001, show_default=True, help="The largest error in rank to allow."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print strict JSON.")
+html_option = click.option(
+    "--html", type=PATH, metavar="FILE", help="Also write a self-contained page of charts."
+)
+threads_option = click.option("--threads", type=int, help="By default, every core.")
+
 _HEADER_WORDS = {"none": False, "no": False, "false": False, "yes": True, "true": True}
-
-
-def _read_parameters() -> list[inspect.Parameter]:
-    missing = typer.Option(metavar="TEXT,TEXT...", help="More words or numbers that mean no value.")
-    skipping = typer.Option("--skip-bad-rows", help="Count and skip short or long rows, not stop.")
-    kinds: dict[str, Any] = {
-        name: Annotated[str | None, typer.Option(metavar=metavar, help=words)]
-        for name, (metavar, words) in _READ_OPTIONS.items()
-    }
-    kinds |= {
-        "missing": Annotated[list[str] | None, missing],
-        "skip_bad_rows": Annotated[bool, skipping],
-    }
-    return [
-        inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=False if name == "skip_bad_rows" else None,
-            annotation=kind,
-        )
-        for name, kind in kinds.items()
-    ]
 
 
 def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
     """Gives a command every option for reading, which it receives together as `options`."""
-    signature, added = inspect.signature(command), _read_parameters()
 
+    @click.option(
+        "--delimiter",
+        metavar="MARK",
+        help="A character, tab, space (runs of them), spaces (two or more) or none.",
+    )
+    @click.option("--decimal", metavar="MARK", help="The decimal mark: . or ,")
+    @click.option("--encoding", metavar="NAME", help="Such as utf-16, cp1251 or shift-jis.")
+    @click.option(
+        "--date-format", metavar="FORMAT", help="dmy, mdy, or a pattern such as %d/%m/%Y."
+    )
+    @click.option("--header", metavar="LINE", help="The line that has the names, or none.")
+    @click.option("--sheet", metavar="NAME", help="A workbook's sheet, by name or number.")
+    @click.option(
+        "--missing",
+        multiple=True,
+        metavar="TEXT,TEXT...",
+        help="More words or numbers that mean no value.",
+    )
+    @click.option(
+        "--skip-bad-rows", is_flag=True, help="Count and skip short or long rows, not stop."
+    )
     @functools.wraps(command)
-    def with_options(**given: Any) -> None:
-        chosen = {each.name: given.pop(each.name) for each in added}
-        if (header := chosen["header"]) is not None:
-            chosen["header"] = (
-                int(header) if header.isdecimal() else _HEADER_WORDS.get(header.lower(), header)
-            )
-        chosen["missing"] = MissingValues.of(split_names(chosen["missing"]))
+    def with_options(
+        delimiter: str | None,
+        decimal: str | None,
+        encoding: str | None,
+        date_format: str | None,
+        header: str | None,
+        sheet: str | None,
+        missing: tuple[str, ...],
+        skip_bad_rows: bool,
+        **others: Any,
+    ) -> None:
         with errors_as_one_line():
-            options = ReadOptions(**chosen)
-        command(**given, options=options)
+            options = ReadOptions(
+                delimiter=delimiter,
+                decimal=decimal,
+                encoding=encoding,
+                date_format=date_format,
+                header=_parse_header(header),
+                sheet=sheet,
+                missing=MissingValues.of(split_names(missing)),
+                skip_bad_rows=skip_bad_rows,
+            )
+        command(**others, options=options)
 
-    parameters = [each for each in signature.parameters.values() if each.name != "options"] + added
-    with_options.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    with_options.__annotations__ = {each.name: each.annotation for each in parameters}
     return with_options
 
 
-def input_files(patterns: list[str] | None) -> list[Input]:
+def _parse_header(text: str | None) -> Any:
+    """Text that is neither a number nor a known word is left for `ReadOptions` to refuse."""
+    if text is None:
+        return None
+    if text.isdecimal():
+        return int(text)
+    return _HEADER_WORDS.get(text.lower(), text)
+
+
+def input_files(patterns: Sequence[str]) -> list[Input]:
     if not patterns and (sys.stdin is None or sys.stdin.isatty()):
         raise OgiveValueError("name a file to read, or pipe a table in")
     return expand(patterns or [STANDARD_INPUT])
@@ -124,8 +136,8 @@ def load_description(inputs: list[Input], weights: str | None) -> Description:
     return description
 
 
-def split_names(options: list[str] | None) -> list[str] | None:
-    if options is None:
+def split_names(options: Sequence[str]) -> list[str] | None:
+    if not options:
         return None
     names = [name for text in options for name in text.replace("\\,", "\0").split(",")]
     return [name.replace("\0", ",") for name in names]

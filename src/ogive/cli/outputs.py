@@ -6,9 +6,9 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import Annotated, NamedTuple, TextIO
+from typing import NamedTuple, TextIO
 
-import typer
+import click
 
 from ogive._support.errors import OgiveValueError
 from ogive.cli.kinds import Kind
@@ -16,9 +16,9 @@ from ogive.formats.destinations import check_destination, check_not_read, collid
 from ogive.formats.files import Replacement
 from ogive.readers.paths import STANDARD_INPUT
 
-Force = Annotated[
-    bool, typer.Option("--force", help="Replace a file that is not an earlier output of its kind.")
-]
+force_option = click.option(
+    "--force", is_flag=True, help="Replace a file that is not an earlier output of its kind."
+)
 
 
 class Output(NamedTuple):

@@ -1,8 +1,6 @@
 """`ogive sizes`."""
 
-from typing import Annotated
-
-import typer
+import click
 
 from ogive._support.errors import OgiveValueError
 from ogive.cli.console import (
@@ -12,19 +10,22 @@ from ogive.cli.console import (
     print_notes,
     progress_bar,
 )
-from ogive.cli.options import AsJson
+from ogive.cli.options import PATH, json_option
+from ogive.cli.parsing import Command
 
 
-def sizes(
-    path: Annotated[str, typer.Argument(metavar="DIR", help="The folder to look through.")] = ".",
-    one_file_system: Annotated[
-        bool, typer.Option("--one-file-system", "-x", help="Do not go into other file systems.")
-    ] = False,
-    prometheus: Annotated[
-        bool, typer.Option("--prometheus", help="Print gauges in Prometheus's text format.")
-    ] = False,
-    as_json: AsJson = False,
-) -> None:
+@click.command(cls=Command)
+@click.argument(
+    "path",
+    type=PATH,
+    default=".",
+    metavar="[DIR]",
+    help="The folder to look through.  [default: .]",
+)
+@click.option("--one-file-system", "-x", is_flag=True, help="Do not go into other file systems.")
+@click.option("--prometheus", is_flag=True, help="Print gauges in Prometheus's text format.")
+@json_option
+def sizes(path: str, one_file_system: bool, prometheus: bool, as_json: bool) -> None:
     """Show the sizes of the files in a tree of folders, following no links."""
     from ogive.metrics.sizes.tree import measure
     from ogive.report import sizes as report
@@ -39,7 +40,7 @@ def sizes(
         if as_json:
             print_json(report.to_dict(tree))
         elif prometheus:
-            typer.echo(report.to_prometheus(tree).encode(), nl=False)  # UTF-8 in any locale
+            click.echo(report.to_prometheus(tree).encode(), nl=False)  # UTF-8 in any locale
             print_notes(report.fault_notes(tree))
         else:
             print_lines(lambda screen: report.lines(tree, screen))

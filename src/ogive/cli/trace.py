@@ -1,14 +1,15 @@
 """`ogive trace`."""
 
 import re
+from collections.abc import Sequence
 from fractions import Fraction
-from typing import Annotated
 
-import typer
+import click
 
 from ogive._support.errors import OgiveValueError
 from ogive.cli.console import errors_as_one_line, print_json, print_lines, progress_bar
-from ogive.cli.options import AsJson, split_names
+from ogive.cli.options import PATH, json_option, split_names
+from ogive.cli.parsing import Command
 from ogive.readers import files
 from ogive.readers.paths import STANDARD_INPUT, Input
 from ogive.readers.streams import opened
@@ -17,35 +18,40 @@ _NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9, "min": 60 * 10**9
 _LENGTH = re.compile(rf"\s*(\d+\.?\d*|\.\d+)\s*({'|'.join(_NANOSECONDS)})\s*")
 
 
+@click.command(cls=Command)
+@click.argument("path", type=PATH, metavar="FILE", help="Chrome trace JSON, gzipped or not, or -.")
+@click.option(
+    "--busy",
+    multiple=True,
+    metavar="PATTERN",
+    help="Count as use the time in events that match: a regular expression for part of "
+    "the name in the table, or for the whole category. May be repeated.",
+)
+@click.option(
+    "--pause", multiple=True, metavar="PATTERN", help="Count as lost the time in events that match."
+)
+@click.option(
+    "--window",
+    multiple=True,
+    metavar="500us,10ms...",
+    help="Window lengths; by default, powers of ten.",
+)
+@click.option("--top", default=15, show_default=True, help="How many groups to show; 0 for all.")
+@json_option
 def trace(
-    path: Annotated[
-        str, typer.Argument(metavar="FILE", help="Chrome trace JSON, gzipped or not, or -.")
-    ],
-    busy: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="PATTERN",
-            help="Count as use the time in events that match: a regular expression for part of "
-            "the name in the table, or for the whole category. May be repeated.",
-        ),
-    ] = None,
-    pause: Annotated[
-        list[str] | None,
-        typer.Option(metavar="PATTERN", help="Count as lost the time in events that match."),
-    ] = None,
-    window: Annotated[
-        list[str] | None,
-        typer.Option(metavar="500us,10ms...", help="Window lengths; by default, powers of ten."),
-    ] = None,
-    top: Annotated[int, typer.Option(help="How many groups to show; 0 for all.")] = 15,
-    as_json: AsJson = False,
+    path: str,
+    busy: tuple[str, ...],
+    pause: tuple[str, ...],
+    window: tuple[str, ...],
+    top: int,
+    as_json: bool,
 ) -> None:
     """Show how long a trace's regions took, and its utilization over sliding windows."""
     from ogive.metrics.traces.trace import Trace
     from ogive.report import trace as report
 
     with errors_as_one_line():
-        patterns = _compiled(busy or [], "--busy"), _compiled(pause or [], "--pause")
+        patterns = _compiled(busy, "--busy"), _compiled(pause, "--pause")
         windows = [_length(text) for text in split_names(window) or []]
         if windows and not any(patterns):
             raise OgiveValueError("--window needs --busy or --pause, to say which events count")
@@ -64,7 +70,7 @@ def trace(
             print_lines(lambda screen: report.lines(read, found, notes, top, screen))
 
 
-def _compiled(patterns: list[str], option: str) -> list[re.Pattern[str]]:
+def _compiled(patterns: Sequence[str], option: str) -> list[re.Pattern[str]]:
     try:
         return [re.compile(pattern) for pattern in patterns]
     except re.error as error:
