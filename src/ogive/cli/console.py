@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import os
+import functools
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -16,12 +15,13 @@ import click
 from ogive._support.errors import OgiveError
 from ogive._support.notes import Audience, Note
 from ogive._support.wording import printable
+from ogive.cli import display
+from ogive.report.screen import ASCII, BLOCKS, Screen
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
 
     from ogive.calibration.diagnosis import Diagnosis
-    from ogive.report.screen import Screen
     from ogive.report.view import DescriptionView
     from ogive.tables.scan import Progress
 
@@ -83,6 +83,8 @@ def progress_bar(doing: str = "Reading", in_bytes: bool = True) -> Iterator[Prog
 
 def print_json(document: dict[str, Any]) -> None:
     """Print all of the document or none of it. A long one waits in a temporary file."""
+    import tempfile
+
     from ogive.report.plain import json_pieces
 
     with tempfile.SpooledTemporaryFile(_MOST_JSON_IN_MEMORY) as spool:
@@ -120,35 +122,39 @@ def print_diagnosis(tensors: list[Diagnosis], as_json: bool) -> None:
 
 def print_lines(draw: Callable[[Screen], Iterable[str]]) -> None:
     """Print each line as it is drawn, within the terminal's width and its encoding."""
-    from rich.text import Text
-
-    from ogive.report.screen import ASCII, BLOCKS, Screen
-
-    console = _console()
-    encoding = console.encoding
+    encoding = display.encoding()
     if encoding.startswith("utf"):
-        screen = Screen(console.width, BLOCKS, coloured=console.color_system is not None)
+        screen = Screen(display.width(), BLOCKS, coloured=display.has_colour())
     else:
-        screen = Screen(console.width, ASCII)
+        screen = Screen(display.width(), ASCII)
     for line in draw(screen):
         # Escapes for what the encoding lacks are wider, so must come before the folding.
         line = _encodable(line, encoding)
         if screen.measure(line) > screen.width:
-            parts = _laid_out(Text.from_ansi(line), console).splitlines()
-            line = "\n".join(part.rstrip() for part in parts)
+            line = _folded(line, screen)
         sys.stdout.write(line + "\n")
     sys.stdout.flush()
 
 
 def print_rich(renderable: RenderableType) -> None:
-    console = _console()
-    print(_encodable(_laid_out(renderable, console), console.encoding), end="", flush=True)
+    text = _laid_out(renderable, _rich_console(display.width(), display.has_colour()))
+    print(_encodable(text, display.encoding()), end="", flush=True)
 
 
-def _console() -> Console:
+def _folded(line: str, screen: Screen) -> str:
+    from rich.text import Text
+
+    text = _laid_out(Text.from_ansi(line), _rich_console(screen.width, screen.coloured))
+    return "\n".join(part.rstrip() for part in text.splitlines())
+
+
+@functools.cache  # a report may have thousands of lines to fold
+def _rich_console(width: int, coloured: bool) -> Console:
     from rich.console import Console
 
-    return Console(color_system=None if os.environ.get("NO_COLOR") else "auto")
+    return Console(
+        width=width, force_terminal=coloured, color_system="standard" if coloured else None
+    )
 
 
 def _laid_out(renderable: RenderableType, console: Console) -> str:

@@ -1,6 +1,7 @@
 """Lines for a terminal, as plain strings. Rich's own layout takes a millisecond for every few.
 
 Users' text must pass through `printable` first, so that every escape in a line is a style.
+Rich is slow to import, so it is loaded only for text in which a character may not take one cell.
 """
 
 from __future__ import annotations
@@ -9,13 +10,20 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from rich.cells import cell_len
-from rich.style import Style
-
 from ogive._support.wording import printable
 
 GAP = "  "
 _INDENT = "  "
+# The parameters of ANSI's "select graphic rendition".
+_STYLE_CODES = {
+    "bold": "1",
+    "dim": "2",
+    "underline": "4",
+    "green": "32",
+    "yellow": "33",
+    "cyan": "36",
+    "bold cyan": "1;36",
+}
 _STYLE_ESCAPE = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -28,6 +36,25 @@ class Glyphs(NamedTuple):
 
 BLOCKS = Glyphs(" ▁▂▃▄▅▆▇█", "┊", "±", "▏▎▍▌▋▊▉█")
 ASCII = Glyphs(" _.-:=+*#", "|", "+/-", "#")
+_SINGLE_CELLS = re.compile(f"[ -~{''.join(BLOCKS)}]*")
+
+
+def cell_count(text: str) -> int:
+    """How many cells text without styles takes."""
+    if text.isascii() or _SINGLE_CELLS.fullmatch(text):
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def fitted(text: str, cells: int) -> str:
+    """Text without styles, cut or padded to this many cells."""
+    if _SINGLE_CELLS.fullmatch(text):
+        return text[:cells].ljust(cells)
+    from rich.cells import set_cell_size
+
+    return set_cell_size(text, cells)
 
 
 class Screen(NamedTuple):
@@ -38,14 +65,16 @@ class Screen(NamedTuple):
     coloured: bool = False
 
     def styled(self, text: str, style: str) -> str:
-        """The text in a style of Rich's, such as "bold cyan"."""
-        return Style.parse(style).render(text) if self.coloured else text
+        """The text in one of the styles of `_STYLE_CODES`."""
+        if not self.coloured or not text:
+            return text
+        return f"\x1b[{_STYLE_CODES[style]}m{text}\x1b[0m"
 
     def measure(self, text: str) -> int:
         """How many cells the text takes."""
         if self.coloured:
             text = _STYLE_ESCAPE.sub("", text)
-        return len(text) if text.isascii() else cell_len(text)
+        return cell_count(text)
 
     def labelled(self, figures: Iterable[tuple[str, str]]) -> list[str]:
         """Each figure as "label value"."""

@@ -6,10 +6,8 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from rich.cells import cell_len, set_cell_size
-
 from ogive._support.wording import counted, printable
-from ogive.report.screen import Screen
+from ogive.report.screen import Screen, cell_count, fitted
 from ogive.report.view import ColumnView, ComparisonView, DescriptionView, FrequentView, HistView
 from ogive.report.words import shortened, tails_text, value_text
 
@@ -113,17 +111,17 @@ def hist_lines(view: HistView, screen: Screen) -> Iterator[str]:
     yield from _column_heading(view.column, screen)
     rows = view.rows()
     labels = [printable(row.label) for row in rows]
-    label_size = max(map(cell_len, labels), default=0)
+    label_size = max(map(cell_count, labels), default=0)
     if not view.edges:  # text may be cut short, but an edge may not
         label_size = min(label_size, screen.width * 2 // 3)
     counts = [_count_text(row.weight) for row in rows]
     count_size = max(map(len, counts), default=0)
     tallest = max((row.weight for row in rows), default=0)
     for row, label, count in zip(rows, labels, counts, strict=True):
-        if cell_len(label) > label_size:
-            label = set_cell_size(label, label_size - len("...")) + "..."
-        start = f"  {set_cell_size(label, label_size)}  {count:>{count_size}}"
-        room = screen.width - cell_len(start) - 1
+        if cell_count(label) > label_size:
+            label = fitted(label, label_size - len("...")) + "..."
+        start = f"  {fitted(label, label_size)}  {count:>{count_size}}"
+        room = screen.width - cell_count(start) - 1
         style = "yellow" if row.is_tail else "green"
         yield screen.with_bar(start, row.weight, tallest, room, style)
     notes = list(view.notes)

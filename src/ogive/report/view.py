@@ -17,7 +17,6 @@ import numpy as np
 from ogive._support.wording import counted, percent
 from ogive.arrays.dtypes import is_time
 from ogive.report.bars import Bars, bars_like, chart_bars
-from ogive.report.hist import bin_labels
 from ogive.report.words import digits_to_tell_apart, percent_at_least, value_text
 
 if TYPE_CHECKING:
@@ -275,6 +274,8 @@ class HistView:
         self.notes = list(notes)
 
     def rows(self) -> list[HistRow]:
+        from ogive.report.hist import bin_labels  # which a description does not need
+
         if not self.edges:
             return [HistRow(*pair) for pair in self.column.frequent().counts.items()]
         labels = bin_labels(self._found.edges, self.edges)
