@@ -20,7 +20,9 @@ endif()
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
-nanobind_add_module(_core NB_DOMAIN ogive src/kernels/module.cpp)
+nanobind_add_module(_core NB_DOMAIN ogive src/kernels/module.cpp src/kernels/text_module.cpp)
+# nanobind builds for size, but the scanners of text are compiled with their bindings.
+set_source_files_properties(src/kernels/text_module.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")
 
 # One source, compiled once for each instruction set. Without contraction, all round alike.
 function(add_kernels isa vector_bytes)

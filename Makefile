@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
 SOURCES := pyproject.toml CMakeLists.txt $(wildcard src/kernels/*)
 
-.PHONY: demo test test-torch test-oldest lint sanitize benchmark gpu clean
+.PHONY: demo test test-torch test-oldest lint sanitize fuzz benchmark gpu clean
 
 demo: $(VENV)/.ogive
 	$(BIN)/ogive describe examples/flights.csv
@@ -24,7 +24,7 @@ lint: $(VENV)/.ogive $(VENV)/.group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run --Werror src/kernels/*
+	$(BIN)/clang-format --dry-run --Werror src/kernels/* tests/fuzz/*.cpp
 
 benchmark: $(VENV)/.ogive $(VENV)/.group-benchmark
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -51,6 +51,17 @@ sanitize: $(VENV)/.ogive $(VENV)/.group-test
 		LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0 \
 		build/sanitized-venv/bin/python -m pytest --capture=sys $(ARGS)
+
+# Needs Clang with libFuzzer, as in Debian's clang and libclang-rt-dev. Its finds go in build/fuzz.
+FUZZ_SECONDS ?= 300
+fuzz: build/fuzz/scanners
+	cd build/fuzz && mkdir -p corpus && ./scanners -max_total_time=$(FUZZ_SECONDS) -max_len=1024 \
+		-timeout=5 -dict=../../tests/fuzz/words.dict corpus
+
+build/fuzz/scanners: tests/fuzz/scanners.cpp $(wildcard src/kernels/*.hpp)
+	mkdir -p build/fuzz
+	clang++ -std=c++17 -O1 -g -march=native -DOGIVE_BYTES=16 -Isrc/kernels -D_GLIBCXX_ASSERTIONS \
+		-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all $< -o $@
 
 clean:
 	rm -rf $(VENV) build dist

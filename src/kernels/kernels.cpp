@@ -3,6 +3,7 @@
 #include "copies.hpp"
 #include "float_table.hpp"
 #include "logs.hpp"
+#include "marks.hpp"
 #include "selection.hpp"
 #include "summaries.hpp"
 
@@ -295,6 +296,6 @@ const Kernels OGIVE_ISA = {
     extremes,     count_slots,      count_radix,  count_patterns,  flag_slots,       find_slots,
     count_grid,   keep_odd_slots,   find_outside, select_ranks,    interpolate,      split_cells,
     as_whole,     transpose,        compress,     merge_summaries, summarise_sorted, prune_summary,
-    count_floats, find_divergences, sum_gains,    count_logs,      measure};
+    count_floats, find_divergences, sum_gains,    count_logs,      measure,          mark_cells};
 
 }  // namespace ogive

@@ -55,6 +55,18 @@ struct Measures {
   double sum, least, low, high, lightest;
 };
 
+// The bytes that give delimited text its form. Those that it lacks are negative.
+struct Syntax {
+  uint8_t delimiter;
+  int quote, escape;
+};
+
+// The first rows of a text, up to any that is unfinished, has an escape, spans lines, or has a
+// quote that encloses no field.
+struct PlainRows {
+  size_t size, rows, cells;
+};
+
 // Of m ascending thresholds, a value's slot is the number at or below it; NaN's slot is m + 1.
 // `sums` is int64 with no weights or int64 weights (which wrap), and float64 otherwise.
 struct Kernels {
@@ -90,6 +102,9 @@ struct Kernels {
   void (*count_logs)(Span values, Span table, LogWindow window, Span weights, Span sums,
                      Measures* out);
   Measures (*measure)(Span values, Span weights);
+  // Reads up to 63 bytes past the text. If there are `ends`, they need room for 64 more than its
+  // size.
+  PlainRows (*mark_cells)(const uint8_t* text, size_t size, Syntax syntax, uint32_t* ends);
 };
 
 extern const Kernels baseline, avx2, avx512;

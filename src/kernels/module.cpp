@@ -1,18 +1,13 @@
 // Bindings: check that the buffers fit, release the GIL, and call the chosen build.
 // src/ogive/_core.pyi documents each function.
-#include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
 #include <atomic>
-#include <cfenv>
 #include <cstring>
 #include <new>
 
-#include "kernels.hpp"
-
-namespace nb = nanobind;
+#include "binding.hpp"
 
 namespace ogive {
 
@@ -20,18 +15,12 @@ void throw_out_of_memory() { throw std::bad_alloc(); }
 
 namespace {
 
-template <class... Traits>
-using Buffer = nb::ndarray<nb::c_contig, nb::device::cpu, Traits...>;
 using Input = Buffer<nb::ro>;
 using Output = Buffer<>;
 using InputRanks = Buffer<const double, nb::shape<-1, 3>>;
 using OutputRanks = Buffer<double, nb::shape<-1, 3>>;
 
 std::atomic<const Kernels*> active{&baseline};
-
-void require(bool holds, const char* message) {
-  if (!holds) throw nb::value_error(message);
-}
 
 template <class Array>
 Span span(const Array& array, bool allow_narrow = false) {
@@ -82,13 +71,6 @@ Summary summary(Span values, const Ranks& ranks) {
   require(values.size && ranks.shape(0) == values.size, "wrong number of ranks");
   return {values, static_cast<Rank*>(span(ranks).data)};
 }
-
-// A process may have been told to take denormals for zero, and the threshold above zero is one.
-struct StandardFloats {
-  StandardFloats() { std::fegetenv(&callers), std::fesetenv(FE_DFL_ENV); }
-  ~StandardFloats() { std::fesetenv(&callers); }
-  std::fenv_t callers;
-};
 
 template <class Kernel, class... Arguments>
 auto run(Kernel Kernels::* kernel, Arguments... arguments) {
@@ -382,8 +364,14 @@ void define_logs(nb::module_& m) {
 }
 
 }  // namespace
+
+const Kernels& active_kernels() { return *active.load(); }
+
 }  // namespace ogive
 
 NB_MODULE(_core, module) {
-  ogive::define(module), ogive::define_calibration(module), ogive::define_logs(module);
+  ogive::define(module);
+  ogive::define_calibration(module);
+  ogive::define_logs(module);
+  ogive::define_text(module);
 }

@@ -7,18 +7,7 @@ The names in `__all__` are the public interface. Submodules are private, except 
 import importlib
 from typing import TYPE_CHECKING
 
-from ogive._support.errors import OgiveError
 from ogive._support.version import VERSION
-from ogive.arrays.bucketize import bucketize
-from ogive.arrays.histogram import histogram, histogram_bin_edges
-from ogive.arrays.histogramdd import histogram2d, histogramdd
-from ogive.arrays.quantiles.quantile import quantile
-from ogive.distributions.dynamic import DynamicHistogram
-from ogive.distributions.fixed import Histogram
-from ogive.distributions.logarithmic import LogHistogram
-from ogive.distributions.protocol import Distribution
-from ogive.distributions.sketch import QuantileSketch
-from ogive.saving import from_bytes, load, save
 
 __version__ = VERSION
 
@@ -42,7 +31,26 @@ __all__ = [
     "save",
 ]
 
-_LOADED_ON_USE = {"Description": "ogive.tables.description", "describe": "ogive.tables.describe"}
+# The module of each. A command that needs few of them then starts sooner.
+_LOADED_ON_USE = {
+    "Description": "tables.description",
+    "Distribution": "distributions.protocol",
+    "DynamicHistogram": "distributions.dynamic",
+    "Histogram": "distributions.fixed",
+    "LogHistogram": "distributions.logarithmic",
+    "OgiveError": "_support.errors",
+    "QuantileSketch": "distributions.sketch",
+    "bucketize": "arrays.bucketize",
+    "describe": "tables.describe",
+    "from_bytes": "saving",
+    "histogram": "arrays.histogram",
+    "histogram2d": "arrays.histogramdd",
+    "histogram_bin_edges": "arrays.histogram",
+    "histogramdd": "arrays.histogramdd",
+    "load": "saving",
+    "quantile": "arrays.quantiles.quantile",
+    "save": "saving",
+}
 # Not in `__all__`, or `from ogive import *` would load a framework and hide its name.
 _SUBMODULES = ("binning", "calibration", "dask", "gpu", "metrics", "onnx", "sklearn", "torch")
 
@@ -55,6 +63,17 @@ if TYPE_CHECKING:
     import ogive.onnx
     import ogive.sklearn
     import ogive.torch  # noqa: F401
+    from ogive._support.errors import OgiveError
+    from ogive.arrays.bucketize import bucketize
+    from ogive.arrays.histogram import histogram, histogram_bin_edges
+    from ogive.arrays.histogramdd import histogram2d, histogramdd
+    from ogive.arrays.quantiles.quantile import quantile
+    from ogive.distributions.dynamic import DynamicHistogram
+    from ogive.distributions.fixed import Histogram
+    from ogive.distributions.logarithmic import LogHistogram
+    from ogive.distributions.protocol import Distribution
+    from ogive.distributions.sketch import QuantileSketch
+    from ogive.saving import from_bytes, load, save
     from ogive.tables.describe import describe
     from ogive.tables.description import Description
 else:
@@ -64,7 +83,9 @@ else:
             return importlib.import_module(f"ogive.{name}")
         if name not in _LOADED_ON_USE:
             raise AttributeError(f"module 'ogive' has no attribute {name!r}")
-        return getattr(importlib.import_module(_LOADED_ON_USE[name]), name)
+        found = getattr(importlib.import_module(f"ogive.{_LOADED_ON_USE[name]}"), name)
+        globals()[name] = found
+        return found
 
     def __dir__():
         return [*__all__, "__version__"]

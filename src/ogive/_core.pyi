@@ -184,3 +184,102 @@ def count_logs(
 
 def measure(values: _Array, weights: _Array | None, out: _Array, /) -> None:
     """Write the floats' weighted sum, least magnitude above zero, extremes and least weight."""
+
+# The scanners of text. Texts are slices of uint8 `letters`, from int64 `starts` to `stops`. A
+# `dialect`, `layout` or `rules` has the fields of the struct of that name in src/kernels.
+
+# How often, and the first line.
+Sighting: TypeAlias = tuple[int, int]
+QuoteSightings: TypeAlias = tuple[Sighting, Sighting, Sighting, Sighting, Sighting, bool]
+_Column: TypeAlias = tuple[Any, ...]
+
+def number_texts(
+    letters: _Array, starts: _Array, stops: _Array, numbers: _Array, firsts: _Array, /
+) -> int:
+    """Number the distinct texts as they come, write where each first does, and count them."""
+
+def pack_texts(letters: _Array, starts: _Array, stops: _Array, out: _Array, /) -> None:
+    """Copy the texts, one after another."""
+
+def utf8_prefix(data: _Array, /) -> int:
+    """How many of the first bytes are whole characters of UTF-8."""
+
+def count_byte(data: _Array, byte: int, /) -> int:
+    """How often the byte occurs."""
+
+def read_spellings(
+    letters: _Array,
+    starts: _Array,
+    stops: _Array,
+    words: _Array,
+    longest: int,
+    kinds: _Array,
+    values: _Array,
+    /,
+) -> None:
+    """Read each text as a number with a decimal point, with a decimal comma, and as an ISO time.
+
+    The arrays must start as zeros.
+    `kinds` gets a row for each of those, and one of hints on the other texts. `values` gets the
+    bits of the two numbers, or the time's seconds and nanoseconds. A text may be some other value
+    if it has at most `longest` bytes, and `words` marks the first three letters of each word.
+    """
+
+def split_rows(
+    text: _Array, dialect: object, line: int, most: int, /
+) -> tuple[list[tuple[int, list[str], int, int]], QuoteSightings]:
+    """The first rows of whole lines: each one's line, fields and end, and the line after it."""
+
+def find_whole_rows(
+    buffer: _Array, size: int, dialect: object, line: int, is_whole: bool, /
+) -> tuple[int, int, QuoteSightings]:
+    """The end of the rows that no later byte could change, and the line that starts there.
+
+    64 more bytes must follow the first `size`. A text that `is_whole` ends with a line end.
+    """
+
+def scan_delimited(
+    buffer: _Array,
+    size: int,
+    line: int,
+    dialect: object,
+    layout: object,
+    rules: object,
+    places: list[int],
+    treatments: list[int],
+    chunk_bytes: int,
+    /,
+) -> tuple[int, list[_Column], Sighting, int, Sighting, Sighting, int, bytes]:
+    """Scan whole rows, which 64 more bytes must follow.
+
+    Returns their number; the columns; the bad rows, and the fields of the first; the rows of bare
+    separators; the rows with blank fields too many; and the last row's line and first text.
+
+    A column has: its tally (letters, stops, counts and first lines) or None; for each form of
+    parsed cell, its number, count, first line and first text; the lists of parsed values, by
+    number; whether those with a point, and with a comma, have fractions; and its rows' codes or
+    None. A code is 0 for no value, one more than a place in the tally, or a form's complement.
+    """
+
+def find_whole_values(text: _Array, are_items: bool, wants_one: bool, /) -> tuple[int, bool]:
+    """The end of the JSON values that are whole, and whether a closing bracket is what ends them.
+
+    Items end after a comma.
+    """
+
+def scan_json(
+    text: _Array,
+    line: int,
+    are_items: bool,
+    ends_array: bool,
+    rules: object,
+    treatments: dict[bytes, int],
+    others: int,
+    most_depth: int,
+    most_columns: int,
+    /,
+) -> tuple[int, list[tuple[bytes, bool, _Column | None]], int, int]:
+    """Scan whole records. `others` is the treatment of the names not given, or -1 to skip them.
+
+    Returns their number; each name, whether it had a value, and its column; a fault, and its line.
+    """

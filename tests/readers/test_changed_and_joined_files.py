@@ -25,7 +25,9 @@ from ogive.tables.settling import SettledTable
 from tests.helpers.requests import request_with
 
 ROWS = 300_000
-REQUEST = request_with(Sizes(block_bytes=1 << 18, small_file_bytes=0), threads=1)
+REQUEST = request_with(
+    Sizes(block_bytes=1 << 18, batch_rows=1 << 17, small_file_bytes=0), threads=1
+)
 
 
 @pytest.fixture(autouse=True)

@@ -5,11 +5,12 @@ import subprocess
 import sys
 import threading
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from ogive._support import cores
 from ogive._support.parallel import map_in_order, thread_count
-from tests.helpers.paths import ROOT
 
 HOST = 16
 V2 = "cgroup2 cgroup2 rw,nsdelegate"
@@ -196,6 +197,6 @@ main()
 def test_arrows_threads_in_the_command(machine, tmp_path, monkeypatch):
     container(machine, "100000 100000")
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    flights = ROOT / "examples/flights.csv"
-    command = [sys.executable, "-c", COMMAND, "describe", flights, "--json", tmp_path]
+    pq.write_table(pa.table({"x": [1]}), table := tmp_path / "t.parquet")
+    command = [sys.executable, "-c", COMMAND, "describe", table, "--json", tmp_path]
     assert subprocess.check_output(command, text=True).splitlines()[-1] == "1"

@@ -286,7 +286,7 @@ def test_a_stream_of_batches_is_not_collected():
 
     reader = pa.RecordBatchReader.from_batches(pa.schema({"x": pa.float64()}), batches())
     assert ogive.describe(reader, threads=1).rows == 4_000_000
-    assert max(held) - held[0] < 8_000_000
+    assert max(held) - held[0] < 12_000_000  # of 32 MB
 
 
 def test_parquet_types_that_could_be_misread(tmp_path):

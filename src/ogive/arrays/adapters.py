@@ -1,4 +1,4 @@
-"""Tells where a caller's data lies, and so which backend takes the call."""
+"""Tells where a caller's data lies, and whether autograd follows it."""
 
 from __future__ import annotations
 
@@ -8,15 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ogive._support import upward
-from ogive._support.parallel import check_threads
-from ogive.arrays.backend import Backend
-from ogive.arrays.cpu import CpuBackend
-from ogive.arrays.intake import is_tensor, take_in
+from ogive.arrays.intake import is_tensor
 
 # DLPack's numbers for CUDA and ROCm.
 _DLPACK_DEVICES = (2, 10)
-_ON_THE_HOST = frozenset({np.ndarray, list, tuple, int, float, type(None)})
+ON_THE_HOST = frozenset({np.ndarray, list, tuple, int, float, type(None)})
 
 
 def is_dask(data: Any) -> bool:
@@ -26,7 +22,7 @@ def is_dask(data: Any) -> bool:
 
 def is_on_device(data: Any) -> bool:
     """Whether this is a tensor, or an exporter of DLPack, whose values are on an accelerator."""
-    return type(data) not in _ON_THE_HOST and _has_device_memory(data)
+    return type(data) not in ON_THE_HOST and _has_device_memory(data)
 
 
 def _has_device_memory(data: Any) -> bool:
@@ -48,29 +44,6 @@ def _torch_reaches_a_gpu() -> bool:
         return bool(importlib.import_module("torch").cuda.is_available())
     except ImportError:
         return False
-
-
-def backend_for(
-    data: object,
-    name: str,
-    weights: object,
-    threads: int | None,
-    *,
-    weights_name: str = "weights",
-    elementwise: bool = False,
-) -> Backend[Any]:
-    """The backend of one call. If that is `elementwise`, it never needs the values together."""
-    check_threads(threads)
-    gives_tensors = False
-    if type(data) not in _ON_THE_HOST:
-        if is_dask(data):
-            return upward.dask_backend(data, name, weights, threads, elementwise)
-        if is_on_device(data):
-            return upward.device_backend(data, name, weights, weights_name)
-        gives_tensors = is_tensor(data)
-    values = take_in(data, name)
-    taken_weights = None if weights is None else take_in(weights, weights_name)
-    return CpuBackend(values, taken_weights, threads, gives_tensors)
 
 
 def has_tangent(tensor: Any) -> bool:

@@ -8,8 +8,8 @@ import numpy as np
 
 from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays import exact
-from ogive.arrays.adapters import backend_for
 from ogive.arrays.backend import Backend
+from ogive.arrays.dispatch import backend_for
 from ogive.arrays.dtypes import INT32, DType, integer_limits, is_supported
 from ogive.arrays.edges import check_edges
 from ogive.arrays.intake import is_exotic, unsupported

@@ -7,10 +7,10 @@ from typing import Any, Literal
 from ogive._support.errors import OgiveTypeError, warn_caller
 from ogive.arrays import edges as edge_rules
 from ogive.arrays import exotic
-from ogive.arrays.adapters import backend_for
 from ogive.arrays.backend import Backend, Sums
 from ogive.arrays.choosing import BinRule, NumpyBins
 from ogive.arrays.density import as_density
+from ogive.arrays.dispatch import backend_for
 from ogive.arrays.dtypes import FLOAT64, Array, DType, is_supported
 from ogive.arrays.intake import check_nan_policy, check_same_shape, is_exotic, unsupported
 from ogive.arrays.outputs import Output

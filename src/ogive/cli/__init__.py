@@ -14,6 +14,8 @@ def main() -> None:
     gc.set_threshold(100_000)
     # Arrow sizes its pool by this when it loads, and would otherwise ignore a CPU quota.
     os.environ.setdefault("OMP_NUM_THREADS", str(usable_cores()))
+    # No command multiplies matrices in NumPy, and OpenBLAS's idle threads spin as it loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from ogive.cli.commands import app
 
     interrupt_on_termination()

@@ -54,6 +54,12 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
         metavar="MARK",
         help="A character, tab, space (runs of them), spaces (two or more) or none.",
     )
+    @click.option("--quote", metavar="CHARACTER", help="What encloses a field: \" or ', or none.")
+    @click.option(
+        "--escape",
+        metavar="CHARACTER",
+        help="What escapes the next character, such as \\, or none.",
+    )
     @click.option("--decimal", metavar="MARK", help="The decimal mark: . or ,")
     @click.option("--encoding", metavar="NAME", help="Such as utf-16, cp1251 or shift-jis.")
     @click.option(
@@ -73,6 +79,8 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def with_options(
         delimiter: str | None,
+        quote: str | None,
+        escape: str | None,
         decimal: str | None,
         encoding: str | None,
         date_format: str | None,
@@ -85,6 +93,8 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
         with errors_as_one_line():
             options = ReadOptions(
                 delimiter=delimiter,
+                quote=quote,
+                escape=escape,
                 decimal=decimal,
                 encoding=encoding,
                 date_format=date_format,

@@ -174,7 +174,7 @@ def _describe(request: Request, names: Sequence[str], share: Share) -> TableStat
     """There are `names` if the table has several files."""
     describing = Describing(request, names)
     Scan(describing, request.options, 1, has_several_files=bool(names)).run_files([share.input])
-    return describing.finished()
+    return describing.finished(share.input.label)
 
 
 def _survey(coder: Coder, share: Share) -> Survey:

@@ -20,7 +20,7 @@ from ogive.arrays import exact
 from ogive.arrays.adapters import is_dask, is_on_device
 from ogive.arrays.dtypes import FLOAT64, Array, DType, from_lanes, is_missing, is_supported, is_time
 from ogive.arrays.intake import take_in_small
-from ogive.arrays.quantiles.quantile import check_fractions
+from ogive.arrays.quantiles.fractions import check_fractions
 from ogive.arrays.sources import BLOCK, Source
 from ogive.distributions.batches import Batch, RemoteBatch, read_batch, take_in_update
 from ogive.distributions.locks import lock_for
@@ -188,6 +188,14 @@ class BaseDistribution(Saved, Generic[Body]):
         if body is not None:
             body = self._combine([(totals, body)], target)
         return self._with_state(State(target, body))
+
+    def with_nan_count(self, nan_count: int) -> Self:
+        """A copy that has seen this many missing values."""
+        totals, body = state = self._state
+        twin = self._with_state(State(totals._replace(nan_count=nan_count), body))
+        if self._cached_curve is not None and self._cached_curve[0] is state:
+            twin._cached_curve = twin._state, self._cached_curve[1]
+        return twin
 
     def _with_state(self, state: State[Body]) -> Self:
         twin = self.__copy__()

@@ -137,6 +137,17 @@ def read_batch(
     return Batch(values, weights, totals)
 
 
+def counted_batch(values: Array, counts: Array) -> Batch:
+    """Values that are not missing, each of which came that many times."""
+    lanes, weights, totals = read_batch(ArraySource(values), ArraySource(counts), 0, values.size)
+    minus, plus = (
+        Infinite(int(side.weight), side.weight, float(side.weight))
+        for side in (totals.minus, totals.plus)
+    )
+    totals = totals._replace(taken=int(totals.weight), weighted=False, minus=minus, plus=plus)
+    return Batch(lanes, weights, totals)
+
+
 def checked_weights(weight_source: Source, start: int, stop: int) -> tuple[Array, Number]:
     """A block of weights that are finite and not negative, and the least of them."""
     weights = read_weights(weight_source, start, stop)

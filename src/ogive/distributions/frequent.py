@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-import heapq
 import zlib
-from collections.abc import Mapping
 
 import numpy as np
 
 from ogive.arrays.dtypes import FLOAT64, Array
+from ogive.arrays.texts import Texts
 from ogive.distributions.statistic import Query, Statistic, TextBatch
 from ogive.distributions.totals import Totals
 from ogive.formats.container import Fields, array_field, field, require
@@ -17,8 +16,8 @@ from ogive.formats.container import Fields, array_field, field, require
 KEPT = 4096
 _LONGEST = 200
 _SHOWN = 120
-# Of Python's objects, beside the letters.
-_BYTES_PER_VALUE = 110
+# Of Python's own objects.
+_FIXED_BYTES = 700
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -31,51 +30,58 @@ class Frequent(Statistic):
 
     NAME = "frequent"
 
-    weights: Mapping[str, float]
+    values: Texts
+    weights: Array
     error: float
     total: float
 
     @classmethod
     def of_text(cls, batch: TextBatch) -> Frequent:
         weights = batch.weights.astype(FLOAT64)
-        floor = _floor(weights, KEPT)
-        kept = np.flatnonzero(weights > floor)
-        texts = batch.texts(kept)
-        if max(map(len, texts), default=0) > _LONGEST:
-            texts = [_shortened(text) for text in texts]
-        pairs = list(zip(texts, (weights[kept] - floor).tolist(), strict=True))
-        found = dict(pairs)
-        if len(found) < len(pairs):  # bytes that are not UTF-8 may read alike
-            found = {}
-            for text, weight in pairs:
-                found[text] = found.get(text, 0.0) + weight
-        return cls(found, floor, float(weights.sum()))
+        found = cls(batch.texts, weights, 0.0, float(weights.sum()))._reduced(KEPT)
+        long = np.flatnonzero(found.values.lengths() > _LONGEST)
+        if not long.size:
+            return found
+        shortened = map(_shortened, found.values.take(long).strings())
+        return dataclasses.replace(found, values=found.values.replaced(long, shortened).packed())
+
+    @classmethod
+    def unknown(cls, weight: float) -> Frequent:
+        return cls(Texts.of([]), np.empty(0), weight, weight)
 
     def merged(self, other: Frequent) -> Frequent:
-        weights = dict(self.weights)
-        earlier = weights.get
-        for text, weight in other.weights.items():
-            weights[text] = earlier(text, 0.0) + weight
-        return Frequent(weights, self.error + other.error, self.total + other.total)._reduced(KEPT)
+        both = TextBatch.of(
+            Texts.joined([self.values, other.values]), np.append(self.weights, other.weights)
+        )
+        return Frequent(*both, self.error + other.error, self.total + other.total)._reduced(KEPT)
 
     def _reduced(self, most: int) -> Frequent:
-        if len(self.weights) <= most:
-            return self
-        floor = _floor(np.fromiter(self.weights.values(), FLOAT64), most)
-        kept = {text: weight - floor for text, weight in self.weights.items() if weight > floor}
-        return Frequent(kept, self.error + floor, self.total)
+        """The same weight comes off every value, so that at most `most` stay above zero."""
+        if self.weights.size <= most:
+            return Frequent(self.values.packed(), self.weights, self.error, self.total)
+        floor = self.weights.min()
+        # Where most values come once, selecting among the ties would be slow and find only that.
+        heavier = self.weights[self.weights > floor]
+        if heavier.size > most:
+            floor = np.partition(heavier, -most - 1)[-most - 1]
+        kept = np.flatnonzero(self.weights > floor)
+        values = self.values.take(kept).packed()
+        return Frequent(values, self.weights[kept] - floor, self.error + float(floor), self.total)
 
     @property
     def nbytes(self) -> int:
-        return _BYTES_PER_VALUE * len(self.weights) + sum(map(len, self.weights))
+        return _FIXED_BYTES + self.values.nbytes + self.weights.nbytes
 
     def shrunk(self, room: int) -> Frequent:
-        return self._reduced(len(self.weights) * room // max(self.nbytes, 1))
+        return self._reduced(self.weights.size * room // self.nbytes)
 
     def top(self, most: int) -> list[tuple[str, int | float]]:
         """The heaviest first, and equals in order of their text."""
-        pairs = heapq.nsmallest(most, ((-weight, text) for text, weight in self.weights.items()))
-        return [(text, _integer_if_exact(-negative)) for negative, text in pairs]
+        floor = np.sort(self.weights)[-most] if self.weights.size > most else 0
+        chosen = self.weights >= floor
+        pairs = zip(self.values.take(chosen).strings(), self.weights[chosen].tolist(), strict=True)
+        ordered = sorted(pairs, key=lambda pair: (-pair[1], pair[0]))[:most]
+        return [(text, _integer_if_exact(weight)) for text, weight in ordered]
 
     def figures(self, totals: Totals, query: Query) -> dict[str, object]:
         values = [{"value": text, "count": count} for text, count in self.top(query.most)]
@@ -83,27 +89,22 @@ class Frequent(Statistic):
         return {"frequent": {"values": values, "exact": not error, "error": error}}
 
     def to_fields(self) -> Fields:
-        weights = np.array([*self.weights.values(), self.error, self.total], FLOAT64)
-        return {"values": list(self.weights), "weights": weights}
+        weights = np.append(self.weights, [self.error, self.total])
+        return {"values": self.values.strings(), "weights": weights}
 
     @classmethod
     def from_fields(cls, fields: Fields, totals: Totals) -> Frequent:
         values = field(fields, "values", list)
         saved = array_field(fields, "weights", (FLOAT64,), len(values) + 2)
-        *weights, error, total = saved.tolist()
+        weights = saved[:-2]
+        error, total = saved[-2:].tolist()
         require(all(type(value) is str for value in values), "a value is not text")
         require(
-            ((saved >= 0) & (saved < 1e300)).all() and all(0 < w <= total * 1.01 for w in weights),
+            ((saved >= 0) & (saved < 1e300)).all()
+            and ((weights > 0) & (weights <= total * 1.01)).all(),
             "a value's weight is wrong",
         )
-        return cls(dict(zip(values, weights, strict=True)), error, total)
-
-
-def _floor(weights: Array, most: int) -> float:
-    """What to take off every weight, so that at most `most` stay above zero."""
-    if weights.size <= most:
-        return 0.0
-    return float(np.partition(weights, -most - 1)[-most - 1])
+        return cls(Texts.of(values), weights, error, total)
 
 
 def _integer_if_exact(weight: float) -> int | float:

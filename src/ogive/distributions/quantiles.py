@@ -80,17 +80,20 @@ class Quantiles(Statistic):
         return Quantiles(sketch, self.histogram, self.exact_histogram)
 
     def figures(self, totals: Totals, query: Query) -> dict[str, object]:
+        keys = _keys(tuple(query.quantiles))
+        found = self.sketch.quantile(query.quantiles)
+        figures: dict[str, object] = {
+            "rank_error": self.sketch.rank_error,
+            "quantiles": dict(zip(keys, found, strict=True)),
+        }
+        if query.is_brief:
+            return figures
         counts, edges = self.histogram.to_numpy()
         if not totals.has_finite:
             counts = counts[:0]
             edges = edges[:0]
-        keys = _keys(tuple(query.quantiles))
-        found = self.sketch.quantile(query.quantiles)
-        rank_error = self.sketch.rank_error
         lower, upper = self.sketch.quantile_bounds(query.quantiles)
-        return {
-            "rank_error": rank_error,
-            "quantiles": dict(zip(keys, found, strict=True)),
+        return figures | {
             "quantile_bounds": {
                 key: [low, high] for key, low, high in zip(keys, lower, upper, strict=True)
             },

@@ -9,36 +9,36 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from ogive.arrays.dtypes import Array, DType
+from ogive.arrays.texts import Texts
 from ogive.distributions.batches import Batch
 from ogive.distributions.totals import Totals
 from ogive.formats.container import Fields
 
 
 class TextBatch(NamedTuple):
-    """Distinct texts with positive weights. Each is a slice of `letters`, which are UTF-8."""
+    """Distinct texts, with positive weights."""
 
-    letters: bytes | memoryview
-    starts: Array
-    stops: Array
+    texts: Texts
     weights: Array
 
     @staticmethod
-    def of(texts: Sequence[str], weights: Array) -> TextBatch:
-        encoded = [text.encode() for text in texts]
-        offsets = np.cumsum([0, *map(len, encoded)])
-        return TextBatch(b"".join(encoded), offsets[:-1], offsets[1:], weights)
-
-    def texts(self, chosen: Array | slice) -> list[str]:
-        letters = self.letters
-        slices = zip(self.starts[chosen].tolist(), self.stops[chosen].tolist(), strict=True)
-        return [str(letters[start:stop], "utf-8", "replace") for start, stop in slices]
+    def of(texts: Texts, weights: Array) -> TextBatch:
+        """From texts that may repeat."""
+        numbers, distinct = texts.numbered()
+        if len(distinct) == len(texts):
+            return TextBatch(texts, weights)
+        return TextBatch(distinct, np.bincount(numbers, weights))
 
 
 class Query(NamedTuple):
-    """Which quantiles to give, and how many of the commonest values."""
+    """Which quantiles to give, and how many of the commonest values.
+
+    If it `is_brief`, figures that only the JSON has may be left out.
+    """
 
     quantiles: Sequence[float]
     most: int
+    is_brief: bool = False
 
 
 class Statistic(ABC):

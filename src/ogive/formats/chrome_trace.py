@@ -41,10 +41,7 @@ class EventReader:
 
     def __init__(self, stream: IO[bytes], advance: Callable[[int], None]) -> None:
         self._chunks = SalvagedChunks(stream, advance, CHUNK_SIZE)
-        # Numbers with a fraction stay text, since a float64 would round them.
-        self._json = JsonStream(
-            self._chunks, chunk_size=CHUNK_SIZE, skip_commas=True, parse_float=str
-        )
+        self._json = JsonStream(self._chunks, CHUNK_SIZE)
         self.stack_frames: dict[str, Any] = {}
         self.is_cut_off = self.has_overflowed = False
         self.damaged = 0

@@ -1,4 +1,4 @@
-"""A window on a long JSON text, from which values are decoded one at a time."""
+"""A window on a long JSON text that may be damaged, from which values are decoded one at a time."""
 
 from __future__ import annotations
 
@@ -30,21 +30,6 @@ class CutOff(OgiveValueError):
 
 class Damaged(OgiveValueError):
     """What comes next is not JSON."""
-
-
-class TooDeep(Damaged):
-    """The next value is nested more deeply than Python can decode."""
-
-
-def utf8_chunks(stream: IO[bytes] | io.RawIOBase, chunk_size: int = CHUNK_SIZE) -> Iterator[str]:
-    """The text of a stream that must be UTF-8."""
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    try:
-        while data := stream.read(chunk_size):
-            yield decoder.decode(data)
-        yield decoder.decode(b"", final=True)
-    except UnicodeDecodeError:
-        raise OgiveValueError("the JSON is not UTF-8; name its --encoding") from None
 
 
 class SalvagedChunks:
@@ -93,24 +78,14 @@ class _Counted(io.RawIOBase):
 class JsonStream:
     """Holds about `chunk_size` characters of the text, or one value if that is longer.
 
-    With `skip_commas`, commas between values count as white space. `parse_float` is as in `json`.
-    A value of more than `max_value_size` characters is refused rather than held.
+    Commas between values count as white space. Numbers with a fraction stay text, since a float64
+    would round a trace's times.
     """
 
-    def __init__(
-        self,
-        chunks: Iterable[str],
-        *,
-        chunk_size: int = CHUNK_SIZE,
-        skip_commas: bool = False,
-        parse_float: Callable[[str], object] = float,
-        max_value_size: int | None = None,
-    ) -> None:
+    def __init__(self, chunks: Iterable[str], chunk_size: int) -> None:
         self._chunks = iter(chunks)
         self._chunk_size = chunk_size
-        self._gap = _SPACES_AND_COMMAS if skip_commas else _SPACES
-        self._decode = json.JSONDecoder(parse_float=parse_float, strict=False).raw_decode
-        self._max_value_size = max_value_size
+        self._decode = json.JSONDecoder(parse_float=str, strict=False).raw_decode
         self._text = ""
         self._at = 0
         self._passed = 0
@@ -133,7 +108,7 @@ class JsonStream:
     def peek(self) -> str:
         """Move to the next character that is not white space, and return it; at the end, ""."""
         while True:
-            if gap := self._gap.match(self._text, self._at):
+            if gap := _SPACES_AND_COMMAS.match(self._text, self._at):
                 self._at = gap.end()
             if self._at < len(self._text) or not self._extend():
                 return self._text[self._at : self._at + 1]
@@ -150,16 +125,6 @@ class JsonStream:
         if len(self._text) - self._at < within:
             self._extend(within)
         return pattern.match(self._text, self._at)
-
-    def value(self) -> Any:
-        """Decode the next value and move past it, or raise and stay before it."""
-        self.peek()
-        return self._value_here()
-
-    def numbered_value(self) -> tuple[int, Any]:
-        """The line on which the next value starts, and that value."""
-        self.peek()
-        return self.line(), self._value_here()
 
     def objects(self) -> list[Any]:
         """Inside an array, decode all the items in the window at once, if that works; else none.
@@ -204,7 +169,9 @@ class JsonStream:
         self._at = found
         return True
 
-    def _value_here(self) -> Any:
+    def value(self) -> Any:
+        """Decode the next value and move past it, or raise and stay before it."""
+        self.peek()
         while True:
             near_end = len(self._text) - _LONGEST_TOKEN
             try:
@@ -215,7 +182,7 @@ class JsonStream:
                 if not self._extend():
                     raise CutOff(self._explain(error)) from None
             except RecursionError:
-                raise TooDeep(f"the JSON is nested too deeply on line {self.line()}") from None
+                raise Damaged(f"the JSON is nested too deeply on line {self.line()}") from None
             except ValueError:  # Python's limit on the digits of an integer
                 raise Damaged(f"the JSON has too long an integer on line {self.line()}") from None
             else:
@@ -234,10 +201,6 @@ class JsonStream:
     def _extend(self, least: int = 0) -> bool:
         """At least double what lies ahead, so that a long value is decoded only a few times."""
         ahead = self._text[self._at :]
-        if self._max_value_size is not None and len(ahead) > self._max_value_size:
-            raise OgiveValueError(
-                f"a row is longer than {self._max_value_size >> 20} MiB, or a quote is never closed"
-            )
         wanted = max(self._chunk_size, len(ahead), least)
         parts = [ahead]
         size = 0

@@ -14,6 +14,7 @@ import numpy as np
 from ogive._support.errors import OgiveValueError
 from ogive.arrays.dtypes import Array, DType, is_supported
 from ogive.arrays.sources import ArraySource, Source
+from ogive.arrays.texts import Texts
 from ogive.arrays.times import FiniteTimes
 from ogive.readers.batches import ColumnBatch, Text
 from ogive.readers.decimals import object_decimals
@@ -57,7 +58,5 @@ def source_column(source: Source, start: int, stop: int) -> ColumnBatch:
             return object_decimals(values, present)
     if kind not in "OUT":
         return ColumnBatch.typed(Text(values.size, present))
-    from ogive.readers import strings
-
-    codes, texts = strings.coded(strings.from_strings([str(item) for item in values.tolist()]))
+    codes, texts = Texts.of(map(str, values.tolist())).numbered()
     return ColumnBatch.typed(Text(values.size, present, codes, texts, is_distinct=True))

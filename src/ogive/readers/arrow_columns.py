@@ -50,8 +50,8 @@ def arrow_text(column: pa.ChunkedArray) -> Text:
         present = np.concatenate([np.ones(len(c), bool) if f is None else f for c, f in pairs])
     if not strings.is_text(column.type):
         return Text(len(column), present)
-    codes, texts = strings.coded(column)
-    return Text(len(column), present, codes, texts, not pa.types.is_dictionary(column.type))
+    codes, texts = strings.coded(chunks)
+    return Text(len(column), present, codes, texts, is_distinct=True)
 
 
 def _presence(array: pa.Array) -> Array | None:

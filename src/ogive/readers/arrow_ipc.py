@@ -11,15 +11,12 @@ from ogive._support.errors import OgiveValueError
 from ogive.arrays.extensions import extension_of
 from ogive.readers.arrow_tables import BatchReader, layout_of
 from ogive.readers.joined import check_one_arrow_file
-from ogive.readers.streams import OpenFile, Peekable
+from ogive.readers.peeking import Peekable
+from ogive.readers.streams import OpenFile
 
 _FILE_MAGIC = b"ARROW1"
 _STREAM_MAGIC = b"\xff\xff\xff\xff"
 _OPTIONS = pa.ipc.IpcReadOptions(use_threads=False)
-
-
-def recognises(file: OpenFile) -> bool:
-    return file.head.startswith((_FILE_MAGIC, _STREAM_MAGIC))
 
 
 def open_table(file: OpenFile) -> BatchReader:

@@ -8,28 +8,31 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from ogive._support.notes import Note
-from ogive.arrays.dtypes import FLOAT64, Array, DType
+from ogive.arrays.dtypes import FLOAT64, UINT64, Array, DType
 from ogive.arrays.sources import ArraySource, Source
+from ogive.arrays.texts import Texts
 from ogive.arrays.times import FiniteTimes
 from ogive.distributions.statistic import TextBatch
 from ogive.readers import parts
-from ogive.readers.infer.votes import Votes
+from ogive.readers.infer.votes import NO_VOTES, Votes
 from ogive.readers.missing import MissingValues
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+_NO_TEXTS = Texts.of([])
+
 
 class Text(NamedTuple):
     """Cells that are not numbers or times.
 
-    If they are words, `codes` gives each one's place in `texts`, which has large strings.
+    If they are words, `codes` gives each one's place in `texts`.
     """
 
     size: int
     present: Array | None  # None: all of them
     codes: Array | None = None
-    texts: pa.Array = None
+    texts: Texts = _NO_TEXTS
     is_distinct: bool = False  # whether `texts` is known to have no repeats
     reason: str | None = None  # if they look like numbers, what keeps them from being so
 
@@ -51,44 +54,32 @@ class Text(NamedTuple):
         known = ~absent_texts[self.codes]
         return self._replace(present=known if self.present is None else self.present & known)
 
-    def spellings(self, codes: Array) -> list[str]:
-        from ogive.readers import strings
-
-        return strings.to_strings(strings.take(self.texts, codes))
-
     def compacted(self) -> Text:
-        """With no more texts than cells."""
-        if self.codes is None or len(self.texts) <= max(self.size, 1):
+        """With only the letters that its cells need, unless those are most."""
+        if self.codes is None or not self.size:
             return self
-        from ogive.readers import strings
-
+        if len(self.texts) <= self.size:
+            is_packed = 2 * self.texts.lengths().sum() >= self.texts.letters.size
+            return self if is_packed else self._replace(texts=self.texts.packed())
         used, codes = np.unique(self.codes, return_inverse=True)
-        return self._replace(codes=codes, texts=strings.take(self.texts, used))
+        return self._replace(codes=codes, texts=self.texts.take(used).packed())
 
     def tally(self, weights: Array | None) -> TextBatch:
         """The words that are present, with the weight of each."""
-        from ogive.readers import strings
-
         codes = self.codes
         assert codes is not None
         if self.present is not None:
             codes = codes[self.present]
             weights = None if weights is None else weights[self.present]
         texts = self.texts
-        if codes.size < len(texts):
+        if 8 * codes.size < len(texts):
             used, codes = np.unique(codes, return_inverse=True)
-            sums = np.bincount(codes, weights, used.size)
-            used = used[sums > 0]
-        else:
-            sums = np.bincount(codes, weights, len(texts))
-            used = np.flatnonzero(sums)
-        sums = sums[sums > 0]
-        if not self.is_distinct and used.size > 1:
-            codes, texts = strings.coded(strings.take(texts, used))
-            sums = np.bincount(codes, sums)
-            used = np.arange(sums.size)
-        offsets, letters = strings.bytes_of(texts)
-        return TextBatch(letters.data, offsets[used], offsets[used + 1], sums)
+            texts = texts.take(used)
+        sums = np.bincount(codes, weights, len(texts))
+        if not sums.all():
+            texts = texts.take(sums > 0)
+            sums = sums[sums > 0]
+        return TextBatch(texts, sums) if self.is_distinct else TextBatch.of(texts, sums)
 
 
 def join_texts(pieces: Sequence[Text]) -> Text:
@@ -100,37 +91,50 @@ def join_texts(pieces: Sequence[Text]) -> Text:
         present = np.concatenate(flags)
     if pieces[0].codes is None:
         return Text(size, present)
-    import pyarrow as pa
-
-    from ogive.readers import strings
-
-    places, texts = strings.coded(pa.chunked_array([piece.texts for piece in pieces]))
+    places, texts = Texts.joined([piece.texts for piece in pieces]).numbered()
     starts = np.cumsum([0, *(len(piece.texts) for piece in pieces)])
     codes = [places[start:][piece.codes] for start, piece in zip(starts, pieces, strict=False)]
     return Text(size, present, np.concatenate(codes), texts, is_distinct=True)
 
 
+class CountedValues(NamedTuple):
+    values: Array
+    counts: Array
+
+
 Cells: TypeAlias = Source | Text
+# Cells that are present, and have no place in the rows.
+Tally: TypeAlias = Cells | TextBatch | CountedValues
 
 
 class ColumnBatch(NamedTuple):
-    """A column's cells in `readers.parts`, each of which has a place for every row.
+    """A column's `size` cells, sorted into `readers.parts`.
 
-    There are `votes` only if the format has text whose type must be inferred.
+    Attributes:
+        parts: Those that have a place for every row.
+        votes: None unless the format has text whose type must be inferred.
+        tallies: Those that do not, which come only if the selection `takes_tallies`.
     """
 
+    size: int
     parts: Mapping[str, Cells]
     votes: Votes | None = None
+    tallies: Mapping[str, Tally] = {}
+
+    @staticmethod
+    def of_nothing(size: int) -> ColumnBatch:
+        """Cells of text that are all missing."""
+        return ColumnBatch(size, {}, NO_VOTES)
 
     @staticmethod
     def typed(cells: Cells) -> ColumnBatch:
         """Cells whose type their writer chose."""
         if isinstance(cells, Text):
-            return ColumnBatch({parts.TEXT: cells})
+            return ColumnBatch(cells.size, {parts.TEXT: cells})
         found: dict[str, Cells] = {parts.TYPE_OF_KIND[cells.dtype.kind]: cells}
         if isinstance(cells, FiniteTimes) and (infinite := cells.infinite()) is not None:
             found[parts.INFINITE] = Text(cells.size, infinite)
-        return ColumnBatch(found)
+        return ColumnBatch(cells.size, found)
 
     @property
     def first_part(self) -> Cells:
@@ -142,22 +146,22 @@ class ColumnBatch(NamedTuple):
         """In a column of numbers or times whose writer chose their type, one that takes them."""
         return parts.OWN[next(iter(self.parts))][0]
 
-    @property
-    def size(self) -> int:
-        return self.first_part.size
-
     def in_file(self, file: str) -> ColumnBatch:
-        return self if self.votes is None else ColumnBatch(self.parts, self.votes.in_file(file))
+        return self if self.votes is None else self._replace(votes=self.votes.in_file(file))
 
     def at(self, rows: Array) -> ColumnBatch:
         """These rows of a column that has types of its own."""
-        return ColumnBatch({name: _cells_at(cells, rows) for name, cells in self.parts.items()})
+        return ColumnBatch(
+            rows.size, {name: _cells_at(cells, rows) for name, cells in self.parts.items()}
+        )
 
     def without(self, missing: MissingValues) -> ColumnBatch:
         """With the user's missing values absent. A reader that infers types has seen to that."""
         if self.votes is not None:
             return self
-        return ColumnBatch({name: without(cells, missing) for name, cells in self.parts.items()})
+        return ColumnBatch(
+            self.size, {name: without(cells, missing) for name, cells in self.parts.items()}
+        )
 
     def values(self, reading: str | None, dtype: DType | None = None) -> Source:
         """The cells that a settled reading takes, with the others absent.
@@ -210,10 +214,12 @@ def _in_floats(cells: Source) -> Source:
 def _overlaid(sources: list[Source]) -> Source:
     """Parts in which no row is present twice, as one."""
     dtype = np.result_type(*(source.dtype for source in sources))
+    read = [read_cells(source) for source in sources]
+    if all(source.dtype.kind in "iu" for source in sources) and dtype == FLOAT64:
+        dtype = FLOAT64 if any((values < 0).any() for values, _ in read) else UINT64
     joined = np.zeros(sources[0].size, dtype)
     absent = np.ones(joined.size, bool)
-    for source in sources:
-        values, present = read_cells(source)
+    for values, present in read:
         rows = slice(None) if present is None else present
         joined[rows] = values[rows]
         absent[rows] = False
@@ -235,7 +241,8 @@ class RowBatch(NamedTuple):
     Attributes:
         rows: How many rows to count; 0 if another batch counts these.
         keys: The cells that group the rows.
-        skipped_lines: The lines of short or long rows.
+        skipped: How many short or long rows were skipped, and the line of the first.
+        found_names: In an open schema, the names in these rows, and whether each had a value.
         table: From `Reader.whole_rows`, every column, if the format has types.
         untyped: From `Reader.whole_rows` in other formats, the columns that are not selected.
         file: The name that notes give, if the table has several files.
@@ -246,7 +253,8 @@ class RowBatch(NamedTuple):
     weights: ColumnBatch | None = None
     keys: ColumnBatch | None = None
     notes: tuple[Note, ...] = ()
-    skipped_lines: tuple[int, ...] = ()
+    skipped: tuple[int, int] = (0, 0)
+    found_names: Mapping[str, bool] | None = None
     table: pa.Table = None
     untyped: Mapping[str, Untyped] = {}
     file: str | None = None

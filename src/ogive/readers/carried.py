@@ -12,8 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ogive.arrays.dtypes import EXACT_IN_FLOAT64, INT64_MAX
+from ogive.arrays.texts import Texts
 from ogive.readers import strings
 from ogive.readers.infer.spellings import MISSING
+from ogive.readers.scanned import ScannedColumn
 from ogive.readers.values import Value, typed_array, value_text
 
 _INTEGER = r"^(0|-?[1-9]\d*)$"
@@ -35,12 +37,22 @@ TYPES = (pa.null(), *_HELD, pa.string())
 
 
 class CarriedText(NamedTuple):
-    """Cells of a text file, as they were written."""
+    """Cells of a text file as they were written: its spellings, and each row's place among them."""
 
-    cells: pa.ChunkedArray
+    spellings: pa.Array
+    places: pa.Array
+
+    @staticmethod
+    def of(column: ScannedColumn) -> CarriedText:
+        assert column.codes is not None
+        found = column.spellings()
+        texts = strings.from_texts(Texts.of([]) if found is None else found.texts)
+        return CarriedText(
+            texts.cast(pa.string()), pa.array(column.codes - 1, mask=column.codes == 0)
+        )
 
     def fitting_types(self) -> frozenset[pa.DataType]:
-        spellings = pc.unique(self._without_missing()).drop_null()
+        spellings = self._without_missing().drop_null()
         if not len(spellings):
             return frozenset(TYPES)
         fitting = {pa.string()}
@@ -52,21 +64,32 @@ class CarriedText(NamedTuple):
             fitting.add(pa.float64())
         return frozenset(fitting)
 
-    def as_type(self, kind: pa.DataType) -> pa.ChunkedArray:
+    def as_type(self, kind: pa.DataType) -> pa.Array:
         if kind in (pa.null(), pa.string()):
-            return pc.if_else(pc.equal(self.cells, ""), None, self.cells)
+            return self.spellings.take(self.places)
         if kind in (pa.int64(), pa.float64()):
-            return self._without_missing().cast(kind)
-        return pa.nulls(len(self.cells), kind)
+            return self._without_missing().cast(kind).take(self.places)
+        return pa.nulls(len(self.places), kind)
 
-    def _without_missing(self) -> pa.ChunkedArray:
-        return pc.if_else(pc.is_in(self.cells, pa.array(sorted(MISSING))), None, self.cells)
+    def _without_missing(self) -> pa.Array:
+        is_missing = pc.is_in(self.spellings, pa.array(sorted(MISSING)))
+        return pc.if_else(is_missing, None, self.spellings)
 
 
 class CarriedValues(NamedTuple):
     """Values of a JSON file or a workbook. A string stays one."""
 
     values: Sequence[Value]
+
+    @staticmethod
+    def of(column: ScannedColumn) -> CarriedValues:
+        assert column.codes is not None
+        values = np.full(column.codes.size, None)
+        if (found := column.spellings()) is not None:
+            values = np.array([None, *found.texts.strings()], object)[found.codes]
+        for form, typed in column.typed_values():
+            values[column.rows_of(form)] = typed.tolist()
+        return CarriedValues(values.tolist())
 
     def fitting_types(self) -> frozenset[pa.DataType]:
         given = [value for value in self._without_missing() if value is not None]

@@ -29,7 +29,9 @@ _SHORT_DECIMALS = decimal.Context(prec=FLOAT64_DIGITS, traps=[])
 
 
 def _in_part(part: str, values: Array, present: Array | None) -> ColumnBatch:
-    return ColumnBatch({part: ArraySource(values, None if present is None else ~present)})
+    return ColumnBatch(
+        values.size, {part: ArraySource(values, None if present is None else ~present)}
+    )
 
 
 def arrow_decimals(column: pa.ChunkedArray) -> ColumnBatch:

@@ -1,80 +1,70 @@
-"""Turns a stream of text into UTF-8."""
+"""Turns a stream of text into UTF-8. chardet names any other encoding, and is loaded only then."""
 
 from __future__ import annotations
 
 import codecs
 import io
 import re
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
+import numpy as np
+
+from ogive import _core
 from ogive._support.errors import OgiveValueError
 from ogive._support.notes import Note, Option
+from ogive.readers.peeking import Peekable, Readable
 
-NOT_UTF8 = Note(
-    "encoding",
-    "Some of the text is not UTF-8, and was read as Windows-1252",
-    option=Option("encoding"),
-    advice="; {} names another",
-)
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+# Rarer encodings would be chosen by mistake for short files more often than rightly.
+_WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+_WESTERN = ("cp1252", "latin-1")
+_OTHER_SCRIPTS = ("cp1251", "koi8-r", "cp932", "euc-jp", "gb18030", "cp949")
+# Without such a word they are not offered, as chardet takes the last letter of "café" for Cyrillic.
+_WORD_OF_ANOTHER_SCRIPT = re.compile(rb"[\x80-\xff]{3}")
+# Hive's delimiter, Ctrl-A, is not among them.
+_CONTROL = re.compile(rb"[\x00\x02-\x08\x0e-\x19]")
 _AT_A_TIME = 1 << 20
+_LONGEST_CHARACTER = 4
+_SHOWN_BYTES = 40
 
 
-def _as_windows(error: Any) -> tuple[str, int]:
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+def _detected(data: bytes, candidates: Sequence[str]) -> str | None:
+    import chardet
+
+    found = chardet.detect(data, include_encodings=candidates, no_match_encoding=None)["encoding"]
+    return found if found is None else str(found)
 
 
-codecs.register_error("ogive-cp1252", _as_windows)
-
-
-def decoded(data: bytes | bytearray, encoding: str | None) -> tuple[str, list[Note]]:
-    """The text, and a note if it was not all UTF-8. That is an error if UTF-8 was asked for."""
-    try:
-        return data.decode(), []
-    except UnicodeDecodeError as error:
-        if encoding is not None:
-            raise _misfit(error, encoding) from None
-        return data.decode(errors="ogive-cp1252"), [NOT_UTF8]
-
-
-def _misfit(error: UnicodeError, encoding: str) -> ValueError:
-    found = (
-        repr(error.object[error.start :][:8]) if isinstance(error, UnicodeDecodeError) else error
-    )
-    return OgiveValueError(
-        f"the text is cut short, or is not {encoding}: it has {found}; see --encoding"
-    )
-
-
-def find_encoding(start: bytes) -> str | None:
-    """UTF-16 or UTF-32, from a byte-order mark or from where the zeros are."""
-    if marked := next((name for mark, name in _MARKS.items() if start.startswith(mark)), None):
-        return marked
-    even = start[0::2].count(0)
-    odd = start[1::2].count(0)
-    if max(even, odd) > max(len(start) / 4, 1) and min(even, odd) <= len(start) / 50:
-        return "utf-16-le" if odd > even else "utf-16-be"
+def wide_encoding(head: bytes, delimiter: str | None) -> str | None:
+    """UTF-16 or UTF-32, in which every line end has a zero byte."""
+    has_zeros = b"\0" in head and delimiter != "\0"
+    if has_zeros or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return _detected(head, _WIDE)
     return None
 
 
-def check_is_text(start: bytes) -> None:
-    if not start.strip():
-        raise OgiveValueError("the file is empty")
-    if b"\0" in start.partition(b"\n")[0] or len(_CONTROL.findall(start)) > 1 + len(start) / 25:
-        cause = "NUL bytes" if b"\0" in start else "control characters"
+def check_is_text(head: bytes, delimiter: str | None) -> None:
+    if delimiter and delimiter != "\n":
+        head = head.replace(delimiter.encode(), b",")
+    if b"\0" in head.partition(b"\n")[0] or len(_CONTROL.findall(head)) > 1 + len(head) / 25:
+        cause = "NUL bytes" if b"\0" in head else "control characters"
         raise OgiveValueError(
             f"this is not a CSV file, nor any other table that ogive reads: it has {cause}"
         )
 
 
+def _misfit(encoding: str, found: bytes) -> OgiveValueError:
+    shown = found[:_SHOWN_BYTES]
+    return OgiveValueError(
+        f"the text is cut short, or is not {encoding.lower()}: it has {shown!r}; see --encoding"
+    )
+
+
 class Transcoded(io.RawIOBase):
-    def __init__(self, stream: Any, encoding: str) -> None:
+    def __init__(self, stream: Readable, encoding: str) -> None:
         self._stream = stream
         self._encoding = encoding
         self._ready = io.BytesIO()
@@ -83,16 +73,70 @@ class Transcoded(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
-        view = memoryview(buffer).cast("B")
-        size = self._ready.readinto(view)
-        while size < len(view):
+    def readinto(self, buffer: WriteableBuffer) -> int:
+        while not (size := self._ready.readinto(buffer)):
             data = self._stream.read(_AT_A_TIME)
             try:
                 self._ready = io.BytesIO(self._decoder.decode(data, not data).encode())
-            except UnicodeError as error:
-                raise _misfit(error, self._encoding) from None
-            size += self._ready.readinto(view[size:])
+            except UnicodeDecodeError as error:
+                raise _misfit(self._encoding, error.object[error.start :]) from None
+            except UnicodeError:
+                raise _misfit(self._encoding, data) from None
             if not data:
-                break
+                return self._ready.readinto(buffer)
         return size
+
+
+class Utf8(io.RawIOBase):
+    """Text that is UTF-8 unless its first line that is not ASCII shows otherwise.
+
+    Another encoding is then an error if UTF-8 `is_certain`, and otherwise gets one of the `notes`.
+    """
+
+    def __init__(self, stream: Peekable, is_certain: bool, notes: list[Note]) -> None:
+        self._stream = stream
+        self._is_certain = is_certain
+        self._notes = notes
+        self._transcoded: Transcoded | None = None
+        self._checked_ahead = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: WriteableBuffer) -> int:
+        if self._transcoded is not None:
+            return self._transcoded.readinto(buffer)
+        view = memoryview(buffer).cast("B")
+        if self._checked_ahead:
+            size = self._stream.readinto(view[: self._checked_ahead])
+            self._checked_ahead -= size
+            return size
+        data = np.frombuffer(view, np.uint8)[: self._stream.readinto(view)]
+        valid = _core.utf8_prefix(data)
+        if valid < data.size:
+            # The buffer may have ended in the middle of a character.
+            rest = data[valid:].tobytes() + self._stream.peek(_LONGEST_CHARACTER)
+            whole = _core.utf8_prefix(np.frombuffer(rest, np.uint8))
+            if whole < data.size - valid:
+                self._switch(data.tobytes(), valid)
+                return self.readinto(buffer)
+            self._checked_ahead = whole - (data.size - valid)
+            self._is_certain = True
+        if not self._is_certain and data.max(initial=0) >= 0x80:
+            self._is_certain = True
+        return data.size
+
+    def _switch(self, data: bytes, valid: int) -> None:
+        line_start = max(data.rfind(b"\n", 0, valid), data.rfind(b"\r", 0, valid)) + 1
+        if self._is_certain or not data[:line_start].isascii():
+            raise _misfit("utf-8", data[max(line_start, valid - _SHOWN_BYTES // 2) :])
+        self._stream.unread(data)
+        lines = self._stream.peek(line_start + _AT_A_TIME)[line_start:].splitlines(keepends=True)
+        sample = b"".join(line for line in lines if not line.isascii())
+        others = _OTHER_SCRIPTS if _WORD_OF_ANOTHER_SCRIPT.search(sample) else ()
+        name = _detected(sample, _WESTERN + others) or _WESTERN[0]
+        details = f"Some of the text is not UTF-8, and was read as {name}"
+        self._notes.append(
+            Note("encoding", details, None, Option("encoding"), "; {} names another")
+        )
+        self._transcoded = Transcoded(self._stream, name)

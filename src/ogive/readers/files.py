@@ -9,14 +9,14 @@ import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
-from zipfile import BadZipFile
 
 from ogive._support.errors import MissingExtraError, OgiveError, OgiveValueError
 from ogive._support.notes import Note
 from ogive.formats import container
+from ogive.readers.formats import FORMATS, PARQUET
 from ogive.readers.options import ReadOptions
 from ogive.readers.paths import STANDARD_INPUT, Input
-from ogive.readers.protocols import Reader, Schema
+from ogive.readers.protocols import FoundNames, Reader, Schema, Selection
 from ogive.readers.snapshots import Stamp
 from ogive.readers.streams import OpenFile, opened, spool
 
@@ -26,7 +26,13 @@ _REFUSALS = {
     _OFFICE_MAGIC: "this is an old .xls file, or a workbook with a password; save it as .xlsx",
 }
 # What libraries raise for a damaged file.
-_FILE_FAULTS = (OgiveError, OSError, EOFError, UnicodeError, BadZipFile, zlib.error)
+_FILE_FAULTS = (OgiveError, OSError, EOFError, UnicodeError, zlib.error)
+# The same, of those that are loaded on use.
+_LIBRARY_FAULTS = {
+    "pyarrow": "ArrowException",
+    "zipfile": "BadZipFile",
+    "isal.isal_zlib": "error",
+}
 
 
 @contextlib.contextmanager
@@ -52,8 +58,9 @@ def naming(label: str | None, system_errors: bool = True) -> Iterator[None]:
 
 
 def _is_fault_of_file(error: Exception) -> bool:
-    if "pyarrow" in sys.modules and isinstance(error, sys.modules["pyarrow"].ArrowException):
-        return True
+    for module, name in _LIBRARY_FAULTS.items():
+        if isinstance(error, getattr(sys.modules.get(module), name, ())):
+            return True
     return isinstance(error, _FILE_FAULTS) and not isinstance(error, MissingExtraError)
 
 
@@ -68,9 +75,6 @@ def open_input(
     given: Input, options: ReadOptions, lasting: contextlib.ExitStack
 ) -> Iterator[OpenTable]:
     """The table in a file or pipe. What its tasks need once it is closed goes on `lasting`."""
-    from ogive.readers import parquet
-    from ogive.readers.formats import FORMATS  # which load pyarrow
-
     with contextlib.ExitStack() as stack:
         file = OpenFile(given, options, stack, lasting)
         for magic, refusal in _REFUSALS.items():
@@ -78,17 +82,17 @@ def open_input(
                 raise OgiveValueError(refusal)
         found = next(each for each in FORMATS if each.recognises(file))
         reader = found.open_table(file)
-        notes = [*given.notes, *reader.notes]
+        notes = [*given.notes, *file.notes, *reader.notes]
         if options.are_for_text and not reader.schema.infers_types:
             unused = f"The options for reading text do not apply to {given.label}"
             notes.append(Note("unused_options", unused))
-        if given.partition and found is not parquet:
+        if given.partition and found is not PARQUET:
             notes.append(Note("unused_folders", "Folders are columns only for Parquet files"))
         yield OpenTable(file, reader, tuple(notes))
 
 
 class Heading(NamedTuple):
-    """What is known of a file once it is open."""
+    """A file's columns, and what was said when it was opened."""
 
     label: str
     schema: Schema
@@ -101,7 +105,13 @@ def heading_of(given: Input, options: ReadOptions) -> Heading:
         contextlib.ExitStack() as lasting,
         open_input(given, options, lasting) as table,
     ):
-        return Heading(given.label, table.reader.schema, table.notes)
+        schema = table.reader.schema
+        if schema.is_open:
+            found = FoundNames()
+            for task in table.reader.tasks(Selection((), takes_tallies=True)):
+                task.summarise(found)
+            schema = found.schema()
+        return Heading(given.label, schema, table.notes)
 
 
 def file_size(given: Input) -> int | None:

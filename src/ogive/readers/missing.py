@@ -8,18 +8,18 @@ import decimal
 import functools
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ogive.arrays.dtypes import Array
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+from ogive.arrays.texts import Texts
+from ogive.readers.infer.numbers import NumberReading
+from ogive.readers.infer.readings import read_plain
 
 # With a leading zero, as in 000, it is a code and not a number.
 _NUMBER = re.compile(r"[-+]?(((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[-+]?\d{1,3})?|inf(inity)?)", re.I)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?")
+_CASES = (str, str.lower, str.upper)
 _BOOLEANS = ("true", "false")
 
 
@@ -47,15 +47,19 @@ class MissingValues:
             found |= values == code
         return found
 
-    def among_texts(self, texts: pa.Array) -> Array:
+    def among_texts(self, texts: Texts) -> Array:
         """Which texts are missing, in a column that its writer typed as text."""
-        from ogive.readers import strings
-
-        found = strings.is_among(texts, self.words).copy()
+        found = np.zeros(len(texts), bool)
+        words = {word.casefold() for word in self.words}
+        lengths = [
+            len(case(word).encode(errors="replace")) for word in self.words for case in _CASES
+        ]
+        places = np.flatnonzero(np.isin(texts.lengths(), lengths))
+        found[places] = [text.casefold() in words for text in texts.take(places).strings()]
         if self._numbers:
-            places = np.flatnonzero(strings.matches(texts, f"(?i)^(?:{_NUMBER.pattern})$"))
-            numbers = map(decimal.Decimal, strings.take(texts, places).to_pylist())
-            found[places] |= np.array([number in self._numbers for number in numbers], bool)
+            plain = read_plain(texts)
+            reading = NumberReading(plain.point_kinds, plain.first)
+            found[reading.valid] |= self.among(reading.values(reading.valid))
         return found
 
     def _codes(self, dtype: np.dtype[np.generic]) -> Iterable[object]:

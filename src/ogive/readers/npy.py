@@ -16,7 +16,6 @@ from ogive._support.notes import Note
 from ogive._support.wording import listed
 from ogive.readers import zips
 from ogive.readers.array_columns import column_names
-from ogive.readers.joined import check_one_zip_file
 from ogive.readers.options import Sizes
 from ogive.readers.protocols import Reader, Selection, Task
 from ogive.readers.stored_arrays import ArrayHeader, ArraysReader, StoredArray
@@ -30,13 +29,7 @@ _HEADER_READERS = {
 }
 
 
-def recognises(file: OpenFile) -> bool:
-    return file.head.startswith((_MAGIC, *zips.MAGIC))
-
-
 def open_table(file: OpenFile) -> Reader:
-    if not file.head.startswith(_MAGIC):
-        return _open_npz(file)
     stream = file.stack.enter_context(open(file.path, "rb"))  # noqa: SIM115
     return _AppendedArrays(stream, file.options.sizes)
 
@@ -83,8 +76,7 @@ class _AppendedArrays:
             yield array
 
 
-def _open_npz(file: OpenFile) -> ArraysReader:
-    check_one_zip_file(file.path)
+def open_npz(file: OpenFile) -> ArraysReader:
     archive = file.stack.enter_context(zips.open_archive(file.path))
     members = archive.infolist()
     if not members or not all(member.filename.endswith(".npy") for member in members):

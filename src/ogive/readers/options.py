@@ -17,7 +17,7 @@ MAX_ROW_BYTES = 1 << 26
 DATE_ORDERS = ("dmy", "mdy")
 SPACES = " "  # runs of spaces
 WIDE_SPACES = "  "  # runs of two or more
-NO_DELIMITER = "\x1f"  # for a file of one column
+NO_DELIMITER = "\n"  # for a file of one column
 _NAMED_DELIMITERS = {
     "tab": "\t",
     "\\t": "\t",
@@ -32,9 +32,17 @@ class Sizes(NamedTuple):
 
     # Of text: how much is read to find its dialect, and how much a task parses.
     sniff_bytes: int = 1 << 16
-    block_bytes: int = 1 << 23
-    # Rows that are summarised at a time: enough to hide Python's cost, and still in cache.
-    batch_rows: int = 1 << 17
+    block_bytes: int = 1 << 24
+    # How much of a block is split into cells at a time, which then stay in cache.
+    chunk_bytes: int = 1 << 17
+    # A column with more spellings than this in one block has its values parsed.
+    most_spellings: int = 4096
+    # A JSON file that is one larger object is read a piece at a time.
+    json_object_bytes: int = 1 << 22
+    # Rows that are summarised at a time: enough for a sketch to sample them rather than sort them.
+    batch_rows: int = 1 << 19
+    # Rows that wait for their groups gain nothing from that, and Arrow keeps large buffers.
+    grouped_batch_rows: int = 1 << 17
     # Wide tables get fewer rows, to bound the memory.
     batch_cells: int = 1 << 22
     # Python's own objects are several times as large.
@@ -45,16 +53,16 @@ class Sizes(NamedTuple):
     small_file_bytes: int = 1 << 18
     span_files: int = 64
     # Rows wait until there are this many bytes of them, since each group has a fixed cost.
-    grouping_bytes: int = 48_000_000
+    grouping_bytes: int = 40_000_000
     # For the statistics of all the groups.
-    group_budget_bytes: int = 200_000_000
+    group_budget_bytes: int = 170_000_000
 
     # Each column of a block has a fixed cost, so wide tables get larger blocks.
-    block_bytes_per_column: int = 1 << 10
+    block_bytes_per_column: int = 1 << 13
 
     def text_at_a_time(self, columns: int) -> int:
         return max(
-            self.block_bytes, min(columns * self.block_bytes_per_column, 4 * self.block_bytes)
+            self.block_bytes, min(columns * self.block_bytes_per_column, 2 * self.block_bytes)
         )
 
     def rows_at_a_time(self, columns: int) -> int:
@@ -66,6 +74,8 @@ class ReadOptions:
     """None leaves a choice to the file. `header` is a line number, or whether there is one."""
 
     delimiter: str | None = None
+    quote: str | None = None
+    escape: str | None = None
     decimal: str | None = None
     encoding: str | None = None
     date_format: str | None = None
@@ -76,12 +86,16 @@ class ReadOptions:
     sizes: Sizes = dataclasses.field(default_factory=Sizes)
 
     def __post_init__(self) -> None:
-        for name in ("delimiter", "decimal", "encoding", "date_format"):
+        for name in ("delimiter", "quote", "escape", "decimal", "encoding", "date_format"):
             if not isinstance(value := getattr(self, name), str | None):
                 raise OgiveTypeError(f"{name} must be a string, not {type(value).__name__}")
-        if self.delimiter in _NAMED_DELIMITERS:
-            object.__setattr__(self, "delimiter", _NAMED_DELIMITERS[self.delimiter])
-        _check_delimiter(self.delimiter)
+        object.__setattr__(self, "delimiter", _delimiter_of(self.delimiter))
+        object.__setattr__(self, "quote", _mark_of(self.quote, "quote"))
+        object.__setattr__(self, "escape", _mark_of(self.escape, "escape"))
+        if self.delimiter is not None and self.delimiter in (self.quote, self.escape):
+            raise OgiveValueError("the delimiter must differ from the quote and the escape")
+        if self.escape and self.escape == ('"' if self.quote is None else self.quote):
+            object.__setattr__(self, "escape", "")  # a doubled quote is always one
         if self.decimal not in (None, ".", ","):
             raise OgiveValueError(f"the decimal mark must be . or , and not {self.decimal!r}")
         _check_header(self.header)
@@ -96,6 +110,16 @@ class ReadOptions:
         return None if self.date_format in DATE_ORDERS else self.date_format
 
     @property
+    def decimal_readings(self) -> tuple[str, ...]:
+        if self.decimal is None:
+            return ("point", "comma")
+        return ("point",) if self.decimal == "." else ("comma",)
+
+    @property
+    def date_orders(self) -> tuple[str, ...]:
+        return (self.date_format,) if self.date_format in DATE_ORDERS else DATE_ORDERS
+
+    @property
     def header_line(self) -> int:
         """The first line that may be the header."""
         return 1 if self.header is None or isinstance(self.header, bool) else self.header
@@ -106,13 +130,28 @@ class ReadOptions:
         return self != ReadOptions(missing=self.missing, sizes=self.sizes)
 
 
-def _check_delimiter(delimiter: str | None) -> None:
-    if delimiter is None or delimiter == WIDE_SPACES:
-        return
-    if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0':
-        raise OgiveValueError(
-            f"the delimiter must be one character, tab or space, not {delimiter!r}"
-        )
+def _delimiter_of(given: str | None) -> str | None:
+    if given is None or given == WIDE_SPACES:
+        return given
+    if given in _NAMED_DELIMITERS:
+        return _NAMED_DELIMITERS[given]
+    # A shell passes no NUL, and Python holds a byte that is not UTF-8 as a surrogate.
+    if re.fullmatch(r"\\x[0-9a-fA-F]{2}", given):
+        given = chr(int(given[2:], 16))
+    elif re.fullmatch("[\udc80-\udcff]", given):
+        given = chr(ord(given) - 0xDC00)
+    if len(given) != 1 or given == "\r" or "\ud800" <= given <= "\udfff":
+        raise OgiveValueError(f"the delimiter must be one character, tab or space, not {given!r}")
+    return given
+
+
+def _mark_of(given: str | None, name: str) -> str | None:
+    """The empty string for none."""
+    if given in (None, "", "none"):
+        return given and ""
+    if given is None or len(given) != 1 or not "!" <= given <= "~":
+        raise OgiveValueError(f"the {name} must be one ASCII character or none, not {given!r}")
+    return given
 
 
 def _check_header(header: object) -> None:

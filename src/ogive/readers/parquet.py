@@ -7,29 +7,27 @@ import contextlib
 import functools
 import io
 from collections.abc import Iterator, Sequence
-from types import ModuleType
-from typing import IO, TYPE_CHECKING, NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from ogive._support.notes import Note
 from ogive.readers import strings
 from ogive.readers.arrow_tables import ArrowTask, layout_of
 from ogive.readers.batches import RowBatch
+from ogive.readers.formats import PARQUET
 from ogive.readers.joined import check_one_parquet_file
 from ogive.readers.options import Sizes
 from ogive.readers.protocols import Selection, Task
 from ogive.readers.streams import OpenFile
 
-if TYPE_CHECKING:
-    import pyarrow.parquet as pq
-
-_MAGIC = b"PAR1"
 _BATCH_BYTES = 16 << 20
 _DICTIONARY_BYTES = 4 << 20
 # A file is decoded at once only if it stays below this however its dictionaries expand.
 _WHOLE_FILE_BYTES = 64 << 20
+_CONSTANT_TYPES = {int: pa.int64(), str: pa.string(), type(None): pa.null()}
 _OPTIONS = {
     "buffer_size": 1 << 18,
     "pre_buffer": False,
@@ -39,26 +37,8 @@ _OPTIONS = {
 }
 
 
-def recognises(file: OpenFile) -> bool:
-    return _starts_as_parquet(file.head)
-
-
 def open_table(file: OpenFile) -> ParquetReader:
     return ParquetReader(file)
-
-
-def _starts_as_parquet(head: bytes) -> bool:
-    """A header of text may start with the same letters."""
-    is_text = len(head) > 4 and head[4:5].decode("latin-1").isprintable()
-    return head.startswith(_MAGIC) and not is_text
-
-
-@functools.cache
-def _library() -> ModuleType:
-    """Loaded on first use, since other formats have no need of it."""
-    import pyarrow.parquet
-
-    return pyarrow.parquet  # type: ignore[no-any-return]
 
 
 class Span(NamedTuple):
@@ -71,9 +51,9 @@ class Span(NamedTuple):
 def split_file(path: str, sizes: Sizes) -> list[Span]:
     """The runs of row groups that are read as one; none unless this is uncompressed Parquet."""
     with open(path, "rb") as file:
-        if not _starts_as_parquet(file.read(5)):
+        if not PARQUET.signs(file.read(5)):
             return []
-    metadata = _library().read_metadata(path)
+    metadata = pq.read_metadata(path)
     return list(_spans(metadata, range(metadata.num_row_groups), sizes))
 
 
@@ -88,8 +68,10 @@ class ParquetReader:
             self._data = file.stream().read(file.size)
         with self._bytes() as source:
             self._size = source.seek(0, io.SEEK_END)
-        self._parquet = _library().ParquetFile(file.stack.enter_context(self._source()), **_OPTIONS)
+        self._parquet = pq.ParquetFile(file.stack.enter_context(self._source()), **_OPTIONS)
         self._metadata = self._parquet.metadata
+        # The file's own `schema` forms a cycle with its metadata, so both would wait to be freed.
+        self._leaves = pq.ParquetSchema(self._metadata)
         with self._bytes() as source:
             check_one_parquet_file(source, _data_end(self._metadata))
         self._groups = file.input.row_groups or range(self._metadata.num_row_groups)
@@ -98,10 +80,10 @@ class ParquetReader:
             name: value for name, value in file.input.partition if name not in schema.names
         }
         for name, value in self._constants.items():
-            schema = schema.append(pa.field(name, pa.scalar(value).type))
+            schema = schema.append(pa.field(name, _CONSTANT_TYPES[type(value)]))
         self._layout = layout_of(schema)
         self.schema = self._layout.schema
-        self.notes = _type_notes(self._parquet.schema)
+        self.notes = _type_notes(self._leaves)
 
     def _bytes(self) -> IO[bytes]:
         return open(self._file.path, "rb") if self._data is None else io.BytesIO(self._data)
@@ -113,7 +95,7 @@ class ParquetReader:
     def _reopened(self, dictionaries: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
         """For one thread, which may go on after the reader has been closed."""
         with self._file.guard(), self._source() as source:
-            yield _library().ParquetFile(
+            yield pq.ParquetFile(
                 source, metadata=self._metadata, read_dictionary=list(dictionaries), **_OPTIONS
             )
 
@@ -175,7 +157,7 @@ class ParquetReader:
     @functools.cached_property
     def _byte_columns(self) -> dict[str, int]:
         """The places of the leaves whose values have no fixed length, by path."""
-        leaves = map(self._parquet.schema.column, range(self._metadata.num_columns))
+        leaves = map(self._leaves.column, range(self._metadata.num_columns))
         return {
             leaf.path: place
             for place, leaf in enumerate(leaves)
@@ -189,6 +171,8 @@ class ParquetReader:
         stored = list(dict.fromkeys(stored)) or self._stored.names[:1]
         dictionaries, text_bytes = self._survey_text(span.groups, stored)
         rows = min(self._sizes.rows_at_a_time(len(stored)), _rows_within_budget(text_bytes))
+        if selection.by is not None:
+            rows = min(rows, self._sizes.grouped_batch_rows)
         with self._reopened(dictionaries) as parquet:
             for batch in parquet.iter_batches(rows, list(span.groups), stored, use_threads=False):
                 queues = {name: iter(self._own_names[name]) for name in stored}
@@ -211,7 +195,7 @@ class ParquetReader:
         for name in filter(self._byte_columns.__contains__, stored):
             place = self._byte_columns[name]
             chunks = [self._metadata.row_group(group).column(place) for group in groups]
-            is_string = self._parquet.schema.column(place).logical_type.type == "STRING"
+            is_string = self._leaves.column(place).logical_type.type == "STRING"
             if is_string and all(map(_is_small_dictionary, chunks)):
                 dictionaries.append(name)
                 continue

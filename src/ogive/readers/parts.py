@@ -30,13 +30,8 @@ UNSCALED = "decimals with no places"
 SCALED = "decimals with places"
 ROUNDED = "decimals that were rounded"
 DECIMALS = (UNSCALED, SCALED, ROUNDED)
-# Text that Arrow's parser has converted, whose spellings are lost.
-PARSED = {
-    "boolean": "parsed boolean",
-    "integer": "parsed number",
-    "float": "parsed with a point",
-    "datetime": "parsed date",
-}
+# Text that a scanner has parsed, whose spellings are lost. Its values are `parsed_as` some way.
+PARSED = "parsed"
 
 # The readings that take every cell of a part.
 OWN: dict[str, tuple[str, ...]] = {
@@ -49,10 +44,7 @@ OWN: dict[str, tuple[str, ...]] = {
     "boolean": ("boolean",),
     "duration": ("duration",),
     **dict.fromkeys(DECIMALS, NUMBERS),
-    PARSED["boolean"]: ("boolean",),
-    PARSED["integer"]: NUMBERS,
-    PARSED["float"]: ("point",),
-    PARSED["datetime"]: DATE_ORDERS,
+    PARSED: (),
 }
 # Once one of a pair of readings has won in some rows, its part stands for both.
 PAIRS = {"number": NUMBERS, "date": DATE_ORDERS}
@@ -64,12 +56,18 @@ def read_as(way: str) -> str:
     return f"as {way}"
 
 
+def parsed_as(way: str) -> str:
+    return f"parsed as {way}"
+
+
 def missing_as(way: str) -> str:
     """The part for text that is one of the user's missing values only if it is read this way."""
     return f"missing as {way}"
 
 
-TAKEN_BY = OWN | {read_as(way): readings for way, readings in _WAYS.items()}
+TAKEN_BY = OWN | {
+    part(way): readings for part in (read_as, parsed_as) for way, readings in _WAYS.items()
+}
 MISSING_BY = {missing_as(way): readings for way, readings in _WAYS.items()}
 
 
@@ -77,9 +75,7 @@ def names_after_win(pair: str, winner: str) -> dict[str, str | None]:
     """The new name of each part that changes when a reading wins for good; None to drop it."""
     (loser,) = set(PAIRS[pair]) - {winner}
     names: dict[str, str | None] = {}
-    for part in (read_as, missing_as):
+    for part in (read_as, parsed_as, missing_as):
         names[part(winner)] = part(pair)
         names[part(loser)] = None
-    if winner in NUMBERS:
-        names[PARSED["float"]] = PARSED["integer"] if winner == "point" else TEXT
     return names

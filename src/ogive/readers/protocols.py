@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
+from ogive._support.errors import OgiveValueError
 from ogive._support.notes import Note
 from ogive.readers.batches import ColumnBatch, RowBatch
-from ogive.readers.options import Sizes
+from ogive.readers.options import Sizes, check_width
 from ogive.readers.streams import OpenFile
 
 # The name of the only column of something that is no table.
 LONE_NAME = "values"
+_DOT = re.compile(r"\.")
 _MOST_TASKS = 32
 # With groups, each task reads the keys again.
 _MOST_GROUPED_TASKS = 4
@@ -25,20 +28,55 @@ class Schema(NamedTuple):
         leaves: The columns inside nested ones.
         labels: The columns that name the rows or periods, and measure nothing.
         infers_types: Whether the format has text whose type is settled by votes.
+        is_open: Whether the names are known only once the batches have all given those they found.
     """
 
     names: tuple[str, ...]
     leaves: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
     infers_types: bool = False
+    is_open: bool = False
+
+
+class FoundNames:
+    """The names that the batches of an open schema have found, and whether each had a value."""
+
+    def __init__(self) -> None:
+        self._is_filled: dict[str, bool] = {}
+
+    def add(self, batch: RowBatch) -> None:
+        self._add(batch.found_names or {})
+
+    def merge(self, later: FoundNames) -> None:
+        self._add(later._is_filled)
+
+    def _add(self, found: Mapping[str, bool]) -> None:
+        for name, is_filled in found.items():
+            self._is_filled[name] = is_filled or self._is_filled.get(name, False)
+        check_width(len(self._is_filled))
+
+    def schema(self) -> Schema:
+        """A null where other rows have an object is no column of its own."""
+        parents = {name[: dot.start()] for name in self._is_filled for dot in _DOT.finditer(name)}
+        names = [name for name, filled in self._is_filled.items() if filled or name not in parents]
+        if not names:
+            raise OgiveValueError("the file holds no values")
+        return Schema(tuple(names), infers_types=True)
 
 
 class Selection(NamedTuple):
-    """The columns to summarise, and those that weigh the rows and group them."""
+    """The columns to summarise, and those that weigh the rows and group them.
+
+    Attributes:
+        takes_all: In an open schema, every column that turns up.
+        takes_tallies: Whether cells need no place in the rows, so that they can come counted.
+    """
 
     names: Sequence[str]
     weights: str | None = None
     by: str | None = None
+    takes_all: bool = False
+    takes_tallies: bool = False
 
     @property
     def needed(self) -> list[str]:
@@ -108,7 +146,7 @@ class Reader(Protocol):
 
 
 class Format(Protocol):
-    """A module that reads one kind of file."""
+    """One kind of file. A module with these two functions is one."""
 
     def recognises(self, file: OpenFile) -> bool: ...
 

@@ -18,8 +18,6 @@ from ogive.readers.options import check_width
 from ogive.readers.stored_arrays import ArrayHeader, ArraysReader, StoredArray
 from ogive.readers.streams import OpenFile
 
-# The format's own limit.
-_MOST_HEADER_BYTES = 100_000_000
 _DTYPES = {"BOOL": "?", "BF16": "<u2", "F8_E4M3": "u1", "F8_E5M2": "u1"}
 _DTYPES |= {f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "IU" for size in (1, 2, 4, 8)}
 _DTYPES |= {f"F{8 * size}": f"<f{size}" for size in (2, 4, 8)}
@@ -50,11 +48,6 @@ class _Tensor(NamedTuple):
     name: str
     dtype: str
     shape: list[int]
-
-
-def recognises(file: OpenFile) -> bool:
-    header_bytes = int.from_bytes(file.head[:8], "little")
-    return file.head[8:9] == b"{" and 2 <= header_bytes <= _MOST_HEADER_BYTES
 
 
 def open_table(file: OpenFile) -> ArraysReader:

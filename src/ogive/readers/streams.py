@@ -7,60 +7,21 @@ import contextlib
 import functools
 import io
 import os
-import shutil
 import stat
 import sys
-import tempfile
 from collections.abc import Iterator
-from typing import IO, TYPE_CHECKING, Protocol, cast
+from typing import IO, cast
 
 from ogive._support.errors import OgiveValueError
+from ogive._support.notes import Note
 from ogive.readers import encoding
 from ogive.readers.options import ReadOptions
 from ogive.readers.paths import STANDARD_INPUT, Input
+from ogive.readers.peeking import Peekable, Readable
 from ogive.readers.snapshots import Snapshot, Stamp
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
 
 _HEAD_BYTES = 4096
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
-
-
-class Readable(Protocol):
-    def read(self, size: int = ..., /) -> bytes: ...
-
-    def readinto(self, buffer: WriteableBuffer, /) -> int: ...
-
-
-class Peekable(io.RawIOBase):
-    """A stream whose next bytes can be looked at."""
-
-    def __init__(self, stream: Readable) -> None:
-        self._stream = stream
-        self._ahead = b""
-        self._position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: WriteableBuffer) -> int:
-        view = memoryview(buffer).cast("B")
-        ahead = self._ahead[: len(view)]
-        self._ahead = self._ahead[len(view) :]
-        view[: len(ahead)] = ahead
-        size = len(ahead) + self._stream.readinto(view[len(ahead) :])
-        self._position += size
-        return size
-
-    def tell(self) -> int:
-        return self._position
-
-    def peek(self, size: int) -> bytes:
-        found = self.read(size)
-        self._ahead = found + self._ahead
-        self._position -= len(found)
-        return found
 
 
 class OpenFile:
@@ -71,6 +32,7 @@ class OpenFile:
     Attributes:
         head: The first bytes.
         stack: For what must be closed once the reader has handed out its tasks.
+        notes: On its encoding, which may turn out only far into the text.
     """
 
     def __init__(
@@ -83,6 +45,7 @@ class OpenFile:
         self.input = given
         self.options = options
         self.stack = stack
+        self.notes: list[Note] = []
         self._lasting = lasting
         file = stack.enter_context(opened(given.path, given.stamp))
         self._snapshot = file if isinstance(file, Snapshot) else None
@@ -90,9 +53,7 @@ class OpenFile:
         self._raw = self._stream = Peekable(file)
         self.head = self._stream.peek(_HEAD_BYTES)
         if compression := _compression(self.head):
-            import pyarrow as pa
-
-            self._stream = Peekable(pa.CompressedInputStream(self.stream(), compression))
+            self._stream = Peekable(_unpacked(self.stream(), compression))
             self.head = self._stream.peek(_HEAD_BYTES)
         if _compression(self.head):
             raise OgiveValueError("the file is compressed twice")
@@ -121,15 +82,18 @@ class OpenFile:
     @functools.cached_property
     def text(self) -> Peekable:
         """The bytes as UTF-8. Raises if they are not text."""
-        name = self.options.encoding or encoding.find_encoding(self.head)
+        name = self.options.encoding or encoding.wide_encoding(self.head, self.options.delimiter)
         if name and codecs.lookup(name).name not in ("utf-8", "utf-8-sig"):
             text = Peekable(encoding.Transcoded(self.stream(), name))
+            head = text.peek(_HEAD_BYTES)
         else:
-            text = self._stream
+            text = Peekable(encoding.Utf8(self._stream, name is not None, self.notes))
+            head = self.head
             if self._snapshot is not None:
                 self._snapshot.keep_lines_whole()
-        head = text.peek(_HEAD_BYTES)
-        encoding.check_is_text(head if len(head) < _HEAD_BYTES else head + b"x")
+        if len(head) < _HEAD_BYTES and not head.strip():
+            raise OgiveValueError("the file is empty")
+        encoding.check_is_text(head, self.options.delimiter)
         return text
 
     @property
@@ -157,6 +121,18 @@ def _compression(head: bytes) -> str | None:
     return next((name for magic, name in _COMPRESSIONS.items() if head.startswith(magic)), None)
 
 
+def _unpacked(stream: Peekable, compression: str) -> Readable:
+    """Neither library holds the GIL, so one thread unpacks while the others scan."""
+    if compression == "gzip":
+        from isal import igzip
+
+        return cast(Readable, igzip.IGzipFile(fileobj=stream))  # type: ignore[no-untyped-call]
+    import pyarrow as pa
+
+    unpacked: Readable = pa.CompressedInputStream(stream, compression)
+    return unpacked
+
+
 @contextlib.contextmanager
 def opened(path: str, stamp: Stamp | None = None) -> Iterator[io.BufferedReader | Snapshot]:
     """A file as it is at this moment, or as it was at `stamp`; or a pipe."""
@@ -182,6 +158,9 @@ def _has_size(file: IO[bytes]) -> bool:
 
 def spool(stream: Readable, lasting: contextlib.ExitStack) -> str:
     """Copy a stream to a temporary file, and return its path."""
+    import shutil
+    import tempfile
+
     path = os.path.join(lasting.enter_context(tempfile.TemporaryDirectory()), "input")
     with open(path, "wb") as file:
         shutil.copyfileobj(stream, file)

@@ -1,18 +1,18 @@
-"""Arrow's functions on text, with `pyarrow.compute` loaded on first use, and pandas never.
+"""Arrow's arrays as NumPy's and back, with `pyarrow.compute` loaded on first use, and pandas never.
 
 Either import takes a noticeable part of a short run. `pa.array` and `to_numpy` load pandas.
 """
 
 from __future__ import annotations
 
-import unicodedata
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ogive.arrays.dtypes import Array
+from ogive.arrays.dtypes import INT32, INT64, Array
+from ogive.arrays.texts import Texts
 
 
 def _compute() -> Any:
@@ -37,23 +37,29 @@ def numbers_of(array: pa.Array) -> Array:
     return data[start * size : stop * size].view(f"{letter}{size}")
 
 
-def bytes_of(texts: pa.Array) -> tuple[Array, Array]:
-    """Where each of some large strings starts and the last ends, and the bytes that they lie in."""
-    _, offsets, data = texts.buffers()
-    places = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset)
-    return places, np.frombuffer(data or b"", np.uint8)
+def texts_of(array: pa.Array) -> Texts:
+    """An array of any type of string. What stands in a null's place is arbitrary."""
+    if not len(array):
+        return Texts.of([])
+    if pa.types.is_string_view(array.type):
+        array = cast(array, pa.large_string())
+    _, offsets, data = array.buffers()
+    dtype = INT32 if pa.types.is_string(array.type) else INT64
+    places = np.frombuffer(offsets, dtype, len(array) + 1, dtype.itemsize * array.offset)
+    letters = np.frombuffer(data or b"", np.uint8)[places[0] : places[-1]]
+    places = np.subtract(places, places[0], dtype=INT64)
+    return Texts(letters, places[:-1], places[1:])
+
+
+def from_texts(texts: Texts) -> pa.Array:
+    packed = texts.packed()
+    buffers = [None, pa.py_buffer(np.append(0, packed.stops)), pa.py_buffer(packed.letters)]
+    return pa.Array.from_buffers(pa.large_string(), len(texts), buffers)
 
 
 def from_numbers(values: Array) -> pa.Array:
     buffer = pa.py_buffer(np.ascontiguousarray(values))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), values.size, [None, buffer])
-
-
-def from_strings(values: list[str]) -> pa.Array:
-    encoded = [value.encode(errors="replace") for value in values]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-    return pa.Array.from_buffers(pa.large_string(), len(values), buffers)
 
 
 def cast(array: pa.Array, kind: pa.DataType) -> pa.Array:
@@ -62,31 +68,10 @@ def cast(array: pa.Array, kind: pa.DataType) -> pa.Array:
     return call("cast", array, options=_compute().CastOptions(kind))
 
 
-def take(array: pa.Array, places: Array) -> pa.Array:
-    return call("take", array, from_numbers(places))
-
-
 def matches(texts: pa.Array, pattern: str) -> Array:
     """Where the RE2 pattern is found. No text is null."""
     options = _compute().MatchSubstringOptions(pattern)
     return numbers_of(call("match_substring_regex", texts, options=options))
-
-
-def replaced(texts: pa.Array, pattern: str, replacement: str) -> pa.Array:
-    if not matches(texts, pattern).any():
-        return texts
-    options = _compute().ReplaceSubstringOptions(pattern, replacement)
-    return call("replace_substring_regex", texts, options=options)
-
-
-def swapped(texts: pa.Array, old: str, new: str) -> pa.Array:
-    return call("replace_substring", texts, options=_compute().ReplaceSubstringOptions(old, new))
-
-
-def extracted(texts: pa.Array, pattern: str) -> dict[str, pa.Array]:
-    """The named groups of a pattern that every text matches."""
-    found = call("extract_regex", texts, options=_compute().ExtractRegexOptions(pattern))
-    return {field.name: found.field(place) for place, field in enumerate(found.type)}
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -94,51 +79,24 @@ def is_text(kind: pa.DataType) -> bool:
     return str(kind) in ("string", "large_string", "string_view")
 
 
-def coded(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
-    """Each cell's place among some texts, none of which is null. A null's place is arbitrary."""
-    encoded = _as_one_dictionary(column)
-    codes = numbers_of(encoded.indices)
-    texts = cast(encoded.dictionary, pa.large_string())
-    if not len(texts):
-        texts = from_strings([""])
-    if encoded.null_count:
-        codes = np.clip(codes, 0, min(len(texts) - 1, np.iinfo(codes.dtype).max))
-    return codes, texts
+def coded(chunks: Sequence[pa.Array]) -> tuple[Array, Texts]:
+    """Each cell's place among some distinct texts. A null's place is arbitrary.
 
-
-def _as_one_dictionary(column: pa.ChunkedArray) -> pa.DictionaryArray:
-    """Dictionaries are not decoded, since their values may be long and often repeated."""
-    chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
-    is_dictionary = bool(chunks) and pa.types.is_dictionary(column.type)
-    if is_dictionary and not any(chunk.dictionary.null_count for chunk in chunks):
-        if len(chunks) == 1:
-            return chunks[0]
-        # Narrow indices would not number the values of all the dictionaries together.
-        wide = pa.dictionary(pa.int32(), pa.large_string())
-        return pa.concat_arrays([cast(chunk, wide) for chunk in chunks])
-    plain = [cast(_decoded(chunk), pa.large_string()) for chunk in chunks] or [from_strings([])]
-    return call("dictionary_encode", pa.concat_arrays(plain) if len(plain) > 1 else plain[0])
-
-
-def _decoded(array: pa.Array) -> pa.Array:
-    if not pa.types.is_dictionary(array.type):
-        return array
-    return call("take", cast(array.dictionary, pa.large_string()), array.indices)
-
-
-def to_strings(texts: pa.Array) -> list[str]:
-    """Large strings, in which a file may have put bytes that are not UTF-8."""
-    return [text.decode(errors="replace") for text in texts.view(pa.large_binary()).to_pylist()]
-
-
-def is_among(texts: pa.Array, words: Iterable[str]) -> Array:
-    """Which texts are one of these words, in any case."""
-    escaped = ("".join(f"\\x{{{ord(letter):x}}}" for letter in word) for word in words)
-    return matches(texts, f"(?i)^(?:{'|'.join(escaped)})$")
-
-
-def composed(texts: pa.Array) -> pa.Array:
-    """In Unicode's form NFC, which Arrow's own function does not reach."""
-    if not matches(texts, "[\u0300-\u036f]").any():
-        return texts
-    return from_strings([unicodedata.normalize("NFC", text) for text in texts.to_pylist()])
+    Dictionaries are not decoded, since their values may be long and often repeated.
+    """
+    is_dictionary = bool(chunks) and pa.types.is_dictionary(chunks[0].type)
+    pieces = [texts_of(chunk.dictionary if is_dictionary else chunk) for chunk in chunks]
+    if not all(map(len, pieces)) or not pieces:
+        pieces.append(Texts.of([""]))
+    numbers, texts = (pieces[0] if len(pieces) == 1 else Texts.joined(pieces)).numbered()
+    if not is_dictionary:
+        return numbers[: sum(map(len, chunks))], texts
+    codes = []
+    start = 0
+    for chunk, piece in zip(chunks, pieces, strict=False):
+        indices = numbers_of(chunk.indices)
+        if len(pieces) > 1 or len(texts) < len(piece) or chunk.null_count:
+            indices = numbers[start:].take(indices.astype(np.intp, copy=False), mode="clip")
+        codes.append(indices.astype(np.intp) if indices.dtype == np.uint64 else indices)
+        start += len(piece)
+    return codes[0] if len(codes) == 1 else np.concatenate(codes), texts

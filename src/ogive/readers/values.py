@@ -1,4 +1,4 @@
-"""Rows of Python's values, as JSON and workbooks give them. Only their strings are interpreted."""
+"""Rows of Python's values, as workbooks give them. Only their strings are interpreted."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ import numpy as np
 from ogive._support.notes import Note
 from ogive.arrays.dtypes import FLOAT64, INT64, INT64_MAX, Array
 from ogive.arrays.sources import ArraySource
-from ogive.readers import parts, strings
+from ogive.arrays.texts import Texts
+from ogive.readers import parts
 from ogive.readers.batches import Cells, ColumnBatch, RowBatch, Text, read_cells, without
-from ogive.readers.infer import spellings
-from ogive.readers.infer.votes import Example, Votes, votes_of_part
+from ogive.readers.infer.spellings import MISSING_WORDS, Spellings, interpret
+from ogive.readers.infer.votes import Example, interleaved, votes_of_readings
 from ogive.readers.options import ReadOptions
 from ogive.readers.protocols import Schema, Selection, Task
 from ogive.readers.text.layout import total_notes
-from ogive.readers.text.rows import Row
 
 Value: TypeAlias = (
     str | bool | int | float | datetime.date | datetime.time | datetime.timedelta | None
@@ -99,13 +99,16 @@ class RecordReader:
         notes: tuple[Note, ...] = ()
         if rows:
             columns = dict(zip(names, zip(*rows, strict=True), strict=True))
-            notes = total_notes(Row(lines[-1], [value_text(value) for value in rows[-1]]))
+            label = next((text for value in rows[-1] if (text := value_text(value).strip())), "")
+            notes = total_notes(lines[-1], label) if len(names) > 1 else ()
         read = {
             name: _column(columns[name], self._options, lines.__getitem__)
             for name in selection.needed
         }
-        skipped = tuple(line for line, values in records if values is None)
-        batch = selection.batch(len(rows), read)._replace(notes=notes, skipped_lines=skipped)
+        skipped = [line for line, values in records if values is None]
+        batch = selection.batch(len(rows), read)._replace(
+            notes=notes, skipped=(len(skipped), min(skipped, default=0))
+        )
         if carries_others:
             from ogive.readers.carried import CarriedValues
 
@@ -138,10 +141,11 @@ def _column(
             first = int(present.argmax())
             found[part] = cells
             example = Example.at(line_of(first), value_text(values[first]))
-            ballots.append(votes_of_part(part, count, example))
+            votes = votes_of_readings(parts.OWN[part], count, example)
+            ballots.append(votes._replace(has_plain_integers=part == "integer"))
     if not ballots:
-        return spellings.no_values(objects.size)
-    return ColumnBatch(found, _interleaved(ballots))
+        return ColumnBatch.of_nothing(objects.size)
+    return ColumnBatch(objects.size, found, interleaved(ballots))
 
 
 def _rows_by_part(objects: Array) -> dict[str, Array]:
@@ -161,12 +165,20 @@ def _rows_by_part(objects: Array) -> dict[str, Array]:
 def _text_column(
     objects: Array, rows: Array, options: ReadOptions, line_of: Callable[[int], int]
 ) -> ColumnBatch:
+    absent = {word.casefold() for word in (*MISSING_WORDS, *options.missing.words)}
     places: dict[str, int] = {}
+    first_lines = []
     codes = np.zeros(objects.size, np.int32)
-    codes[rows] = [places.setdefault(str(value), len(places)) for value in objects[rows]]
-    text = Text(objects.size, rows, codes, strings.from_strings(list(places)), is_distinct=True)
-    text = text.without(np.array([spelling in spellings.MISSING for spelling in places]))
-    return spellings.interpret(text, options, line_of)
+    for row in np.flatnonzero(rows).tolist():
+        text = str(objects[row]).strip()
+        if text.casefold() not in absent:
+            if text not in places:
+                places[text] = len(places) + 1
+                first_lines.append(line_of(row))
+            codes[row] = places[text]
+    counts = np.bincount(codes, minlength=1)[1:]
+    spellings = Spellings(Texts.of(places), counts, np.array(first_lines), codes)
+    return interpret(spellings, objects.size, options)
 
 
 def typed_array(part: str, objects: Array) -> Array:
@@ -187,13 +199,3 @@ def _since_midnight(value: datetime.time | datetime.timedelta) -> datetime.timed
     if isinstance(value, datetime.timedelta):
         return value
     return datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
-
-
-def _interleaved(ballots: list[Votes]) -> Votes:
-    """The votes of parts whose rows are mixed, with the stray that is on the earliest line."""
-    votes = functools.reduce(Votes.merged, ballots)
-    strays = {}
-    for reading in votes.strays:
-        examples = [each.strays[reading] for each in ballots if reading in each.strays]
-        strays[reading] = min(examples, key=lambda example: example.line or 0)
-    return votes._replace(strays=strays)

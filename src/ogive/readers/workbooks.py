@@ -13,7 +13,6 @@ from ogive._support.notes import Note, Option
 from ogive._support.wording import listed
 from ogive.arrays.dtypes import EXACT_IN_FLOAT64
 from ogive.readers import thousands, zips
-from ogive.readers.joined import check_one_zip_file
 from ogive.readers.options import ReadOptions
 from ogive.readers.streams import OpenFile
 from ogive.readers.text.delimiters import ROWS_TO_JUDGE
@@ -33,16 +32,8 @@ _FILLED_CELL = re.compile(
 _AT_A_TIME = 1 << 22
 
 
-def recognises(file: OpenFile) -> bool:
-    if not file.head.startswith(zips.MAGIC):
-        return False
-    with zips.open_archive(file.path) as archive:
-        return "xl/workbook.xml" in archive.namelist()
-
-
 def open_table(file: OpenFile) -> RecordReader:
     options = file.options
-    check_one_zip_file(file.path)
     has_grouped_text = _survey(file.path)
     sheet, notes = _open_sheet(file.path, options.sheet)
     judged = itertools.islice(_rows(sheet, options.header_line), ROWS_TO_JUDGE)
@@ -158,5 +149,9 @@ def _records(
     for line, values in _rows(sheet, first_line):
         if all(map(_is_blank, values[: layout.first] + values[layout.stop :])):
             yield Record(line, values[layout.first : layout.stop])
-        elif layout.is_bad(_as_text(line, values), options.skip_bad_rows):
+        elif _as_text(line, values).fields[0].lstrip().startswith("# "):
+            continue
+        elif options.skip_bad_rows:
             yield Record(line, None)
+        else:
+            raise layout.refusal(line, len(values))

@@ -9,8 +9,6 @@ from typing import IO
 
 from ogive._support.errors import OgiveValueError
 
-MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
-
 
 @contextlib.contextmanager
 def _refusing_unsupported() -> Iterator[None]:

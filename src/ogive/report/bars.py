@@ -122,8 +122,8 @@ def _layout(steps: Steps, totals: Totals, dtype: DType) -> _Layout:
         return _round_layout(bulk, most, dtype, integers=True)
     if bulk.start == bulk.stop:
         return _Layout(range(bulk.start, bulk.start + 1), bulk.start, bulk.stop, bulk)
-    values = steps.values.tolist()
-    if all(value.is_integer() or math.isinf(value) for value in values):
+    values = steps.values
+    if not np.count_nonzero(values != np.floor(values)):
         return _round_layout(bulk, most, dtype, integers=True)
     start = bulk.start / bulk.denominator
     stop = bulk.stop / bulk.denominator
@@ -191,12 +191,12 @@ def _bulk(totals: Totals, quantiles: list[Number]) -> _Bulk:
     return _Bulk(low, start, stop, high, denominator)
 
 
-def _lattice_intervals(values: list[float], start: float, stop: float) -> int | None:
+def _lattice_intervals(values: Array, start: float, stop: float) -> int | None:
     """How many steps lead from `start` to `stop`, if the values lie on a coarse lattice."""
-    inside = values[bisect.bisect_left(values, start) : bisect.bisect_right(values, stop)]
-    if not 2 <= len(inside) <= _MOST_LATTICE_INTERVALS + 1:
+    inside = values[values.searchsorted(start) : values.searchsorted(stop, "right")]
+    if not 2 <= inside.size <= _MOST_LATTICE_INTERVALS + 1:
         return None
-    offsets = [value - start for value in inside]
+    offsets = [value - start for value in inside.tolist()]
     length = stop - start
     step = min(map(operator.sub, offsets[1:], offsets))
     if not step > 0 or not 0.5 < length / step <= _MOST_LATTICE_INTERVALS + 0.5:

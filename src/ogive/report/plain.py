@@ -42,7 +42,10 @@ def description_document(view: DescriptionView) -> Document:
 
 
 def _table(view: DescriptionView) -> Document:
-    return {"rows": view.rows, "columns": (_plain(column.figures) for column in view.columns())}
+    return {
+        "rows": view.rows,
+        "columns": (_plain(column.all_figures()) for column in view.columns()),
+    }
 
 
 def comparison_document(view: ComparisonView) -> Document:
@@ -67,7 +70,7 @@ def _shift(shift: ShiftView) -> Document:
 
 
 def hist_document(view: HistView) -> Document:
-    figures = view.column.figures
+    figures = view.column.all_figures()
     document = {name: _plain(figures[name]) for name in _HIST_FIGURES if name in figures}
     if view.column.type != "text":
         document["edges"] = _plain(view.edges)

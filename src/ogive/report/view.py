@@ -16,6 +16,7 @@ import numpy as np
 
 from ogive._support.wording import counted, percent
 from ogive.arrays.dtypes import is_time
+from ogive.distributions.statistic import Query
 from ogive.report.bars import Bars, bars_like, chart_bars
 from ogive.report.words import digits_to_tell_apart, percent_at_least, value_text
 
@@ -54,7 +55,7 @@ class FrequentView(NamedTuple):
 
 
 class ColumnView:
-    """One column. `figures` has every statistic's, with values in their own dtypes."""
+    """One column."""
 
     def __init__(
         self, column: Column, quantiles: Sequence[float], most: int = _MOST_FREQUENT
@@ -62,14 +63,22 @@ class ColumnView:
         self._column = column
         self.name = column.name
         self.type = column.type
-        self.figures = column.figures(quantiles, most)
+        self._query = Query(quantiles, most)
+
+    def all_figures(self) -> dict[str, Any]:
+        """Every statistic's, with values in their own dtypes."""
+        return self._column.figures(self._query)
+
+    @functools.cached_property
+    def _figures(self) -> dict[str, Any]:
+        return self._column.figures(self._query._replace(is_brief=True))
 
     def counts_text(self) -> str:
         column = self._column
         text = counted(column.count, "value")
         if column.missing:
             text += f", {column.missing:,} missing"
-        if infinities := self.figures.get("infinities"):
+        if infinities := self._figures.get("infinities"):
             text += f", {infinities:,} infinite"
         if column.strays:
             text += f", {column.strays:,} stray"
@@ -86,14 +95,14 @@ class ColumnView:
         if bars is not None:
             digits = digits_to_tell_apart(bars.first, bars.last)
             ends = (value_text(bars.first, digits), value_text(bars.last, digits))
-        figures = self.figures
+        figures = self._figures
         ranked = [("min", value_text(figures["min"], digits))]
         error = figures["rank_error"]
         unsure_tail = sketch.unsure_tail() if error else 0.0
         for key, value in figures["quantiles"].items():
             text = value_text(value, digits)
             if min(float(key), 1 - float(key)) < unsure_tail:
-                text = _range_text(figures["quantile_bounds"][key], digits)
+                text = _range_text(sketch.quantile_bounds(float(key)), digits)
             ranked.append((_quantile_label(key), text))
         ranked.append(("max", value_text(figures["max"], digits)))
         summary = [
@@ -107,13 +116,13 @@ class ColumnView:
         """The single numbers of any statistic that has no place of its own above."""
         return [
             (name.replace("_", " "), value_text(value))
-            for name, value in self.figures.items()
+            for name, value in self._figures.items()
             if name not in _PLACED_FIGURES and isinstance(value, int | float | np.generic)
         ]
 
     def frequent(self) -> FrequentView:
         """Empty for a column that is not text."""
-        found = self.figures.get("frequent")
+        found = self._figures.get("frequent")
         if found is None:
             return FrequentView({}, 0, self._column.total_weight)
         counts = {each["value"]: each["count"] for each in found["values"]}

@@ -225,8 +225,10 @@ class Coder:
             with prefixed(f"column {name!r}"):
                 if name in self._binned:
                     column = self._codes(name, batch)
-                elif name in batch.untyped:
-                    column = batch.untyped[name].as_type(self._types[name])
+                elif batch.table is None:
+                    # These rows of JSON may lack the key.
+                    untyped = batch.untyped.get(name) or carried.CarriedValues([None] * batch.rows)
+                    column = untyped.as_type(self._types[name])
                 else:
                     columns.append(batch.table[name])
                     fields.append(batch.table.field(name))

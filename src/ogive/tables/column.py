@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import functools
 import math
-from collections.abc import Sequence
 from typing import Any
 
 from ogive.arrays.edges import check_count
@@ -119,12 +118,16 @@ class Column:
     @property
     def sketch(self) -> QuantileSketch | None:
         """A copy of the column's sketch; None for text."""
-        return None if self._quantiles is None else copy.copy(self._quantiles.sketch)
+        if self._quantiles is None:
+            return None
+        return self._quantiles.sketch.with_nan_count(self.missing + self.strays)
 
     @property
     def histogram(self) -> DynamicHistogram | None:
         """A copy of the column's histogram; None for text."""
-        return None if self._quantiles is None else copy.copy(self._quantiles.histogram)
+        if self._quantiles is None:
+            return None
+        return self._quantiles.histogram.with_nan_count(self.missing + self.strays)
 
     def quantile(self, q: Any) -> Any:
         """Values that occurred, within `rank_error` and `min(q, 1 - q) / 10` of the ranks `q`."""
@@ -148,7 +151,7 @@ class Column:
         frequent = statistics.find(self._statistics, Frequent)
         return math.nan if frequent is None else frequent.error
 
-    def figures(self, quantiles: Sequence[float], most: int = 10) -> dict[str, Any]:
+    def figures(self, query: Query) -> dict[str, Any]:
         """Every figure under its key in the JSON, with values in their own dtypes."""
         totals = self._settled.part.totals
         figures = {
@@ -164,7 +167,6 @@ class Column:
             figures["total_weight"] = totals.weight
             figures["min"] = self.min
             figures["max"] = self.max
-        query = Query(quantiles, most)
         for statistic in self._statistics.values():
             figures |= statistic.figures(totals, query)
         return figures

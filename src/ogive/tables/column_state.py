@@ -23,6 +23,8 @@ class ColumnState(NamedTuple):
     @staticmethod
     def of(column: ColumnBatch, weights: Array | None, epsilon: float) -> ColumnState:
         found = {name: Part.of(cells, weights, epsilon) for name, cells in column.parts.items()}
+        for name, tally in column.tallies.items():
+            found[name] = Part.of_tally(tally, epsilon)
         if column.votes is not None:
             return ColumnState(column.size, found, column.votes)
         first = column.first_part
@@ -53,10 +55,7 @@ class ColumnState(NamedTuple):
             new_names |= parts.names_after_win(pair, winner)
         state = ColumnState(self.size, {}, self.votes.committed())
         for name, part in self.parts.items():
-            new_name = new_names.get(name, name)
-            if new_name == parts.TEXT:
-                part = part.as_text(epsilon, has_spellings=False)
-            if new_name is not None:
+            if (new_name := new_names.get(name, name)) is not None:
                 state = state.merged(ColumnState(0, {new_name: part}), epsilon)
         return state
 

@@ -9,11 +9,12 @@ from typing import Any
 from ogive._support import upward
 from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.adapters import is_dask
-from ogive.readers.memory import open_object
+from ogive.readers.batches import RowBatch
+from ogive.readers.files import naming
 from ogive.readers.missing import MissingValues
-from ogive.readers.options import ReadOptions
+from ogive.readers.options import ReadOptions, check_width
 from ogive.readers.paths import Input, expand
-from ogive.readers.protocols import Reader, Task
+from ogive.readers.protocols import Reader, Schema, Selection, Task
 from ogive.tables.description import Description
 from ogive.tables.request import Request, check_same_names
 from ogive.tables.scan import Progress, Scan, no_progress
@@ -30,6 +31,8 @@ def describe(
     epsilon: float = 0.001,
     threads: int | None = None,
     delimiter: str | None = None,
+    quote: str | None = None,
+    escape: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
     date_format: str | None = None,
@@ -54,12 +57,14 @@ def describe(
         epsilon: The largest error in rank to allow.
         threads: By default OGIVE_NUM_THREADS, or else every core that the process may use.
         missing: More words, numbers or ISO dates that stand for no value, in any source.
-        delimiter, decimal, encoding, date_format, header, sheet, skip_bad_rows: How to read text
-            files and workbooks, as the command's options do. Without them the file decides, and
-            any guess is among the `notes`.
+        delimiter, quote, escape, decimal, encoding, date_format, header, sheet, skip_bad_rows: How
+            to read text files and workbooks, as the command's options do. Without them the file
+            decides, and any guess is among the `notes`.
     """
     options = ReadOptions(
         delimiter=delimiter,
+        quote=quote,
+        escape=escape,
         decimal=decimal,
         encoding=encoding,
         date_format=date_format,
@@ -101,10 +106,12 @@ def state_of_files(
 ) -> TableState:
     describing = Describing(request)
     Scan(describing, request.options, request.threads).run_files(inputs, progress)
-    return describing.finished()
+    return describing.finished(inputs[0].label)
 
 
 def state_of_object(data: object, weights: object, request: Request) -> TableState:
+    from ogive.readers.memory import open_object
+
     describing = Describing(request)
     reader = open_object(data, weights, request.options.sizes)
     Scan(describing, request.options, request.threads).run_object(reader)
@@ -112,31 +119,59 @@ def state_of_object(data: object, weights: object, request: Request) -> TableSta
 
 
 class Describing:
-    """The pass that gives a table's state. `names` are its columns, if they are known already."""
+    """The pass that gives a table's state. `names` are its columns, if they are known already.
+
+    A file whose schema is open has its columns checked at the end. If it comes first, all do.
+    """
 
     gathers_files = True
 
     def __init__(self, request: Request, names: Sequence[str] = ()) -> None:
         self._request = request
         self._state = TableState(request, names)
+        self._starts_open = False
 
     def tasks(self, reader: Reader) -> Iterator[Task]:
+        request = self._request
+        schema = reader.schema
+        self._starts_open |= schema.is_open and not self._state.names
+        self._state.labels.update(schema.labels)
+        self._state.leaves.update(schema.leaves)
+        if schema.is_open:
+            names = self._state.names or request.columns or ()
+            selection = Selection(names, request.weights, request.by, takes_all=not names)
+        elif self._starts_open:
+            selection = request.selection(schema)
+            found = dict.fromkeys([*schema.names, *schema.leaves], True)
+            yield Task.ready(RowBatch(0, {}, found_names=found))
+        else:
+            selection = self._checked(schema)
+        needs_rows = request.by is not None or request.weighted_by is not None
+        yield from reader.tasks(selection._replace(takes_tallies=not needs_rows))
+
+    def _checked(self, schema: Schema) -> Selection:
         state = self._state
-        selection = self._request.selection(reader.schema)
+        selection = self._request.selection(schema)
         if not state.names:
             state.names = selection.names
         elif selection.names != state.names:
             check_same_names(state.names, selection.names)
-        state.labels.update(reader.schema.labels)
-        state.leaves.update(reader.schema.leaves)
-        return reader.tasks(selection._replace(names=state.names))
+        return selection._replace(names=state.names)
 
     def summariser(self) -> TableState:
         return TableState(self._request)
 
     def take(self, summariser: TableState) -> None:
         self._state.merge(summariser)
+        check_width(len(self._state.columns))
 
-    def finished(self) -> TableState:
-        self._state.groups.flush(self._request.threads)
-        return self._state
+    def finished(self, label: str | None = None) -> TableState:
+        """`label` is that of the first file."""
+        state = self._state
+        state.groups.flush(self._request.threads)
+        for file, found in state.found_names.items():
+            with naming(file or label):
+                self._checked(found.schema())
+        if state.found_names:
+            state.close_columns()
+        return state

@@ -32,12 +32,14 @@ class WaitingColumn(NamedTuple):
     @property
     def nbytes(self) -> int:
         arrays = [self.weights, self.groups]
+        letters = 0
         for cells in self.parts.values():
             if isinstance(cells, Text):
-                arrays += [cells.present, cells.codes, cells.texts]
+                arrays += [cells.present, cells.codes]
+                letters += cells.texts.nbytes
             else:
                 arrays += [cells.array, cells.mask]
-        return sum(array.nbytes for array in arrays if array is not None)
+        return letters + sum(array.nbytes for array in arrays if array is not None)
 
 
 def _held(cells: Cells) -> HeldCells:

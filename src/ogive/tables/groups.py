@@ -170,7 +170,7 @@ class Groups:
         key_wins = self.votes.wins()
         for key, rows, columns in zip(self.keys, self.rows, self.columns, strict=True):
             committed = {
-                name: each.committed(wins[name], epsilon) for name, each in columns.items()
+                name: each.committed(wins.get(name, {}), epsilon) for name, each in columns.items()
             }
             twin.add_group(None if key is None else key.committed(key_wins), rows, committed)
         return twin

@@ -13,9 +13,10 @@ from ogive._support.notes import Note
 from ogive._support.wording import listed
 from ogive.arrays.bucketize import bucketize
 from ogive.arrays.dtypes import FLOAT32, Array, DType
+from ogive.arrays.sources import Source
 from ogive.distributions.fixed import Histogram
 from ogive.readers import files
-from ogive.readers.batches import RowBatch, Text, read_cells
+from ogive.readers.batches import RowBatch, read_cells
 from ogive.readers.infer.weights import read_weights
 from ogive.readers.paths import Input
 from ogive.readers.protocols import Reader, Selection, Task
@@ -92,8 +93,8 @@ class _FloatsNoted(TableState):
     def add(self, batch: RowBatch) -> None:
         super().add(batch)
         for column in batch.columns.values():
-            cells = column.first_part
-            if not isinstance(cells, Text) and cells.dtype == FLOAT32 and cells.size:
+            cells = column.parts.get("float")
+            if isinstance(cells, Source) and cells.dtype == FLOAT32 and cells.size:
                 self._narrow_floats.add(cells.read(0, 1)[0].dtype.newbyteorder("="))
 
 
@@ -145,7 +146,7 @@ def from_files(
         inputs = [files.rereadable(each, lasting) for each in given]
         first = _FirstPass(request)
         Scan(first, request.options, request.threads).run_files(inputs, progress)
-        table = SettledTable(first.finished())
+        table = SettledTable(first.finished(inputs[0].label))
         described = Description(table)
         column = described[_chosen(described, None)]
         settled = table.columns[column.name]

@@ -67,7 +67,7 @@ def keys_of(column: ColumnBatch, name: str) -> tuple[Array, list[Key | None]]:
         if isinstance(cells, Text):
             examples = np.empty(distinct.size, np.intp)
             examples[places] = rows
-            keys += _text_keys(column, cells.spellings(distinct), examples)
+            keys += _text_keys(column, cells.texts.take(distinct).strings(), examples)
         else:
             keys += [Key(_label(value)) for value in distinct]
     return codes, keys
@@ -76,21 +76,19 @@ def keys_of(column: ColumnBatch, name: str) -> tuple[Array, list[Key | None]]:
 def _text_keys(column: ColumnBatch, texts: list[str], rows: Array) -> list[Key]:
     """`rows` has one row for each text."""
     labels: list[list[tuple[str, str | None]]] = [[] for _ in texts]
-    for reading in parts.READINGS:
-        if isinstance(missing := column.parts.get(parts.missing_as(reading)), Text):
-            assert missing.present is not None
-            for place in np.flatnonzero(missing.present[rows]).tolist():
-                labels[place].append((reading, None))
-        taken = column.parts.get(parts.read_as(reading))
-        if taken is None or isinstance(taken, Text):
-            continue
-        values, present = read_cells(taken)
-        for place, (text, row) in enumerate(zip(texts, rows.tolist(), strict=True)):
-            is_code = reading in parts.NUMBERS and _DIGITS.fullmatch(text)
-            if is_code or (present is not None and not present[row]):
-                continue
-            if (label := _label(values[row])) != text:
-                labels[place].append((reading, label))
+    for part, cells in column.parts.items():
+        if part in parts.MISSING_BY and isinstance(cells, Text) and cells.present is not None:
+            for place in np.flatnonzero(cells.present[rows]).tolist():
+                labels[place] += [(reading, None) for reading in parts.MISSING_BY[part]]
+        elif part not in parts.OWN and not isinstance(cells, Text):
+            readings = parts.TAKEN_BY[part]
+            values, present = read_cells(cells)
+            for place, (text, row) in enumerate(zip(texts, rows.tolist(), strict=True)):
+                is_code = readings[0] in parts.NUMBERS and _DIGITS.fullmatch(text)
+                if is_code or (present is not None and not present[row]):
+                    continue
+                if (label := _label(values[row])) != text:
+                    labels[place] += [(reading, label) for reading in readings]
     return [Key(text, tuple(own)) for text, own in zip(texts, labels, strict=True)]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,13 @@ import numpy as np
 from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.dtypes import FLOAT64, Array, DType, is_time
 from ogive.arrays.sources import ArraySource, Source
-from ogive.distributions.batches import Batch, read_batch
+from ogive.arrays.texts import Texts
+from ogive.distributions.batches import Batch, counted_batch, read_batch
 from ogive.distributions.frequent import Frequent
 from ogive.distributions.quantiles import Quantiles
 from ogive.distributions.statistic import TextBatch
 from ogive.distributions.totals import Totals
-from ogive.readers.batches import Cells, Text
+from ogive.readers.batches import Cells, CountedValues, Tally, Text
 from ogive.readers.parts import TEXT, TYPE_OF_KIND
 from ogive.tables import statistics
 from ogive.tables.statistics import Statistics
@@ -52,8 +54,23 @@ class Part(NamedTuple):
             return Part(kind)
         weight_source = None if weights is None else ArraySource(weights)
         batch = read_batch(in_fixed_units(cells), weight_source, 0, cells.size)
+        return Part._of_batch(kind, cells.size - batch.totals.nan_count, batch, epsilon)
+
+    @staticmethod
+    def of_tally(tally: Tally, epsilon: float) -> Part:
+        if isinstance(tally, TextBatch):
+            count = int(tally.weights.sum())
+            return Part(TEXT, count, count, _NO_TOTALS, statistics.of_text(tally))
+        if isinstance(tally, CountedValues):
+            batch = counted_batch(*tally)
+            return Part._of_batch(
+                TYPE_OF_KIND[tally.values.dtype.kind], batch.totals.taken, batch, epsilon
+            )
+        return Part.of(tally, None, epsilon)
+
+    @staticmethod
+    def _of_batch(kind: str, present: int, batch: Batch, epsilon: float) -> Part:
         totals = batch.totals
-        present = cells.size - totals.nan_count
         if not totals.taken:
             return Part(kind, present, 0, totals)
         if batch.values.size <= _MOST_WAITING:
@@ -86,7 +103,7 @@ class Part(NamedTuple):
         """Of all its values."""
         waiting = self.waiting
         if not self.weighty and self.type == TEXT:
-            return statistics.of_text(TextBatch.of([], np.empty(0)))
+            return statistics.of_text(TextBatch(Texts.of([]), np.empty(0)))
         if not self.weighty:
             waiting = Batch(np.empty(0), None, self.totals)
         latest = None if waiting is None else statistics.of_numbers(waiting, epsilon)
@@ -113,18 +130,16 @@ class Part(NamedTuple):
             waiting=None if self.waiting is None else self.waiting.converted(dtype),
         )
 
-    def as_text(self, epsilon: float, has_spellings: bool) -> Part:
-        """For a column that proves to be text. Without spellings, its values are unknown."""
-        if self.type == TEXT or not self.weighty:
+    def as_text(self, epsilon: float) -> Part:
+        """For a column that proves to be text."""
+        quantiles = statistics.find(self.statistics(epsilon), Quantiles) if self.weighty else None
+        if quantiles is None:
             return self._replace(type=TEXT)
-        summarised: Statistics
-        weight = float(self.totals.weight)
-        quantiles = statistics.find(self.statistics(epsilon), Quantiles)
-        if quantiles is None or not has_spellings:
-            summarised = {Frequent.NAME: Frequent({}, weight, weight)}
-        else:
-            summarised = _spelled(quantiles, weight)
-        return Part(TEXT, self.cells, self.weighty, _NO_TOTALS, summarised)
+        return Part(TEXT, self.cells, self.weighty, _NO_TOTALS, _spelled(quantiles))
+
+    def unspelled(self, weight: float) -> Part:
+        """As text whose values are not known."""
+        return self._replace(summarised={Frequent.NAME: Frequent.unknown(weight)})
 
     @property
     def nbytes(self) -> int:
@@ -154,17 +169,22 @@ def _of_text(cells: Text, weights: Array | None) -> Part:
     return Part(TEXT, present, weighty, _NO_TOTALS, summarised)
 
 
-def _spelled(quantiles: Quantiles, weight: float) -> Statistics:
+def _spelled(quantiles: Quantiles) -> Statistics:
     """Statistics of text, from a sketch of the numbers that it spells."""
-    values, weights = quantiles.sketch.entries()
-    texts = [str(value).lower() if values.dtype == bool else str(value) for value in values]
+    sketch = quantiles.sketch
+    values, weights = sketch.entries()
+    texts = Texts.of(str(value).lower() if values.dtype == bool else str(value) for value in values)
     # An entry's weight is a difference of two ranks, each of which may be off.
-    slack = 2 * quantiles.sketch.rank_error * weight
+    slack = 2 * sketch.rank_error * sketch.total_weight
+    if not sketch.totals.weighted:
+        slack = math.ceil(slack)
     if not slack:
-        return statistics.of_text(TextBatch.of(texts, weights))
-    pairs = zip(texts, weights.tolist(), strict=True)
-    heavy = {text: own - slack for text, own in pairs if own > slack}
-    return {Frequent.NAME: Frequent(heavy, 2 * slack, weight)}
+        return statistics.of_text(TextBatch(texts, weights))
+    heavy = weights > slack
+    found = Frequent(
+        texts.take(heavy), weights[heavy] - slack, 2 * slack, float(sketch.total_weight)
+    )
+    return {Frequent.NAME: found}
 
 
 def _common_dtype(first: Totals, second: Totals) -> DType:

@@ -56,7 +56,7 @@ def _column_fields(attributes: Mapping[str, Any]) -> Fields:
         from ogive.readers import strings
 
         fields["frequent"] = {
-            "values": strings.to_strings(frequent.values),
+            "values": strings.texts_of(frequent.values).strings(),
             "weights": np.append(frequent.weights, [frequent.error, frequent.total]),
         }
     numbers: Numbers | None = attributes["_numbers"]

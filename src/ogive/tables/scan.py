@@ -128,6 +128,8 @@ class Scan(Generic[Gatherer]):
             if table.notes:
                 yield Task.ready(RowBatch(0, {}, notes=table.notes))
             yield from self._job.tasks(table.reader)
+            if late := tuple(note for note in table.file.notes if note not in table.notes):
+                yield Task.ready(RowBatch(0, {}, notes=late))
             if table.file.has_grown:
                 left_out = "and the rows that were added are left out"
                 note = Note("grew", f"{given.label} grew while it was read, {left_out}")

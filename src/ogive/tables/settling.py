@@ -20,7 +20,6 @@ from ogive.tables.part import Part
 from ogive.tables.state import TableState
 
 _LEFT_OUT = (parts.INFINITE, parts.STRAY)
-_UNSPELLED = frozenset(parts.PARSED.values())
 
 
 class SettledColumn(NamedTuple):
@@ -103,7 +102,7 @@ def _settled(name: str, column: ColumnState, verdict: Verdict, epsilon: float) -
     missing = column.size - sum(part.cells for part in own.values())
     strays = sum(part.cells if n == parts.INFINITE else part.weighty for n, part in own.items())
     if verdict.reading is None:
-        part = _as_text(own, epsilon)
+        part = _as_text(own, column.parts, epsilon)
     else:
         try:
             part = _as_read(column.parts, verdict.reading, epsilon)
@@ -117,13 +116,22 @@ def _settled(name: str, column: ColumnState, verdict: Verdict, epsilon: float) -
     return SettledColumn(part, missing, strays - part.weighty, verdict.reading, reason)
 
 
-def _as_text(own: Mapping[str, Part], epsilon: float) -> Part:
+def _as_text(own: Mapping[str, Part], every: Mapping[str, Part], epsilon: float) -> Part:
     """Where no cell is present, the parts keep the type that their writer gave them."""
     kept = {name: part for name, part in own.items() if name not in _LEFT_OUT}
     if not any(part.cells for part in kept.values()):
         return _joined(kept.values(), epsilon)
-    texts = (part.as_text(epsilon, name not in _UNSPELLED) for name, part in kept.items())
-    return _joined(texts, epsilon)
+    if parts.PARSED in kept:
+        # With weights, a cell that was parsed in two ways counts twice, which keeps it a bound.
+        parsed = [
+            part.totals for name, part in every.items() if name.startswith(parts.parsed_as(""))
+        ]
+        is_weighted = any(totals.weighted for totals in parsed)
+        weight = (
+            sum(totals.weight for totals in parsed) if is_weighted else kept[parts.PARSED].weighty
+        )
+        kept[parts.PARSED] = kept[parts.PARSED].unspelled(float(weight))
+    return _joined((part.as_text(epsilon) for part in kept.values()), epsilon)
 
 
 def _as_read(found: Mapping[str, Part], reading: str, epsilon: float) -> Part:

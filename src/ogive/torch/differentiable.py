@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ogive.arrays.intake import take_in_small
 from ogive.arrays.quantiles import quantile as quantiles
+from ogive.arrays.quantiles.fractions import check_fractions
 from ogive.arrays.sources import ArraySource
 from ogive.arrays.tiles import check_axes
 from ogive.torch.derivatives import ByRank, Locator, Slices, with_derivatives
@@ -56,7 +57,7 @@ def quantile(
 def _as_tensor(q: object) -> Tensor:
     if isinstance(q, Tensor):
         return q
-    return torch.from_numpy(quantiles.check_fractions(q).astype(np.float64))
+    return torch.from_numpy(check_fractions(q).astype(np.float64))
 
 
 def _has_weight(weights: object, a: Tensor, axis: object, slices: Slices) -> Tensor:

@@ -15,15 +15,16 @@ from torch import Tensor
 from ogive._support.errors import OgiveValueError
 from ogive._support.parallel import thread_count
 from ogive.arrays import edges as edge_rules
-from ogive.arrays.adapters import backend_for
 from ogive.arrays.backend import Backend
 from ogive.arrays.bucketize import bucketize_on
 from ogive.arrays.choosing import finite_range
+from ogive.arrays.dispatch import backend_for
 from ogive.arrays.dtypes import FLOAT32, FLOAT64, Array, DType, is_supported
 from ogive.arrays.histogram import check_outputs, count_in_bins
 from ogive.arrays.intake import unsupported
+from ogive.arrays.quantiles.fractions import check_fractions
 from ogive.arrays.quantiles.methods import SELECTING, Rule
-from ogive.arrays.quantiles.quantile import answer_query, check_fractions, reduced_shape
+from ogive.arrays.quantiles.quantile import answer_query, reduced_shape
 from ogive.arrays.quantiles.query import Query
 from ogive.arrays.sources import Source
 from ogive.arrays.tiles import check_axes

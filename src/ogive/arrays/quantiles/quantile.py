@@ -9,10 +9,11 @@ import numpy as np
 
 from ogive._support import upward
 from ogive._support.errors import OgiveTypeError, OgiveValueError, warn_caller
-from ogive.arrays import exotic, kernels
-from ogive.arrays.adapters import backend_for, is_differentiated
+from ogive.arrays import exotic
+from ogive.arrays.adapters import is_differentiated
 from ogive.arrays.backend import Backend
-from ogive.arrays.dtypes import FLOAT64, INT64, Array, DType, is_supported, is_time, to_lanes
+from ogive.arrays.dispatch import backend_for
+from ogive.arrays.dtypes import FLOAT64, INT64, DType, is_supported, is_time
 from ogive.arrays.intake import (
     check_nan_policy,
     is_exotic,
@@ -22,6 +23,7 @@ from ogive.arrays.intake import (
     unsupported,
 )
 from ogive.arrays.outputs import Output
+from ogive.arrays.quantiles.fractions import check_fractions
 from ogive.arrays.quantiles.methods import METHODS, SELECTING, WEIGHTED, Rule
 from ogive.arrays.quantiles.query import Answers, Query
 from ogive.arrays.sources import Source
@@ -133,18 +135,6 @@ def find_quantiles(backend: Backend[Any], axes: tuple[int, ...], query: Query) -
     rows = math.prod(reduced_shape(shape, axes, False))
     quantiles, emptied = query.answer_empty(rows, math.prod(shape[axis] for axis in axes))
     return np.ascontiguousarray(quantiles.T), emptied and quantiles.size > 0
-
-
-def check_fractions(q: Any) -> Array:
-    """`q` in its own shape and dtype, once it is known to lie from 0 to 1."""
-    fractions = take_in_small(rounded_if_exotic(take_in(q, "q")), "q")
-    if fractions.dtype.kind not in "biuf":
-        raise OgiveTypeError(f"q must hold real numbers, not dtype {fractions.dtype}")
-    low, high, nans = kernels.extremes(to_lanes(fractions))
-    if nans or low < 0 or high > 1:
-        found = math.nan if nans else low if low < 0 else high
-        raise OgiveValueError(f"q must be between 0 and 1, not {found}")
-    return fractions
 
 
 def reduced_shape(shape: tuple[int, ...], axes: tuple[int, ...], keepdims: bool) -> tuple[int, ...]:

@@ -14,7 +14,7 @@ from ogive._support.errors import OgiveOverflowError, OgiveTypeError, OgiveValue
 from ogive._support.wording import counted
 from ogive.arrays.dtypes import FLOAT64, Array
 from ogive.arrays.intake import rounded_if_exotic, take_in, take_in_small
-from ogive.arrays.quantiles.quantile import check_fractions
+from ogive.arrays.quantiles.fractions import check_fractions
 from ogive.distributions.locks import lock_for
 from ogive.metrics.traces.pieces import PieceCurve
 

@@ -1,18 +1,17 @@
-"""Numbers as people write them. Patterns suit both RE2 and Python."""
+"""Numbers as people write them. The kernel reads the digits, once any currency has been dropped."""
 
 from __future__ import annotations
 
-import contextlib
+import enum
 import re
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from ogive._support.notes import Note
-from ogive.arrays.dtypes import Array
-from ogive.readers import strings
+from ogive.arrays.dtypes import FLOAT64, UINT64, Array
+from ogive.arrays.texts import Texts
+from ogive.readers.infer.readings import PlainValues, read_plain
 
 _SPACE = "[ \u00a0\u2009\u202f]"
 _MINUS = "[\u2212\u2013]"
@@ -30,76 +29,80 @@ MAYBE = (
 )
 
 
-def _pattern(mark: str, other: str) -> str:
-    whole = (
-        f"[0-9]+|[1-9][0-9]{{0,2}}(?:(?:[{other}][0-9]{{3}})+|(?:{_GROUPER}[0-9]{{3}})+)"
-        f"|[1-9][0-9]?(?:[{other}][0-9]{{2}})+[{other}][0-9]{{3}}"
-    )
-    body = f"(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
-    return f"^[-+]?(?:{body}|[0-9]+\\.[0-9]+[eE][-+]?[0-9]+|(?i:inf|infinity))$"
+class Kind(enum.IntEnum):
+    NONE = 0
+    INTEGER = 1
+    BEYOND_INT64 = 2
+    FLOAT = 3
 
 
-_ADDRESS = r"^[0-9]{1,3}(\.([01][0-9]{2}|2[0-4][0-9]|25[0-5])){3}$"
-_PATTERNS = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
+class NumberReading(NamedTuple):
+    """`bits` are those of an int64, a uint64 or a float64, as `kinds` says."""
 
+    kinds: Array
+    bits: Array
 
-class Reading(NamedTuple):
-    """What some texts mean, where they are `valid`, with remarks on what may surprise."""
+    @property
+    def valid(self) -> Array:
+        found: Array = self.kinds != Kind.NONE.value
+        return found
 
-    values: Array
-    valid: Array
-    remarks: tuple[Note, ...] = ()
+    @property
+    def is_integer(self) -> Array:
+        found: Array = self.valid & (self.kinds != Kind.FLOAT.value)
+        return found
 
+    def values(self, chosen: Array) -> Array:
+        kinds = self.kinds[chosen]
+        bits: Array = self.bits[chosen]
+        widest = kinds.max(initial=0)
+        if widest <= Kind.INTEGER.value:
+            return bits
+        is_integer = kinds == Kind.INTEGER.value
+        if widest == Kind.BEYOND_INT64.value and not (bits[is_integer] < 0).any():
+            return bits.view(UINT64)
+        floats = np.where(is_integer, bits, bits.view(FLOAT64))
+        is_beyond = kinds == Kind.BEYOND_INT64.value
+        floats[is_beyond] = bits[is_beyond].view(UINT64)
+        return floats
 
-def are_bare(texts: pa.Array) -> bool:
-    """Whether these are just digits, marks and a minus, which need none of the long patterns."""
-    return bool(strings.matches(texts, "^-?[0-9.,]*[0-9]$").all())
+    def agrees(self, other: NumberReading) -> Array:
+        same: Array = (self.kinds == other.kinds) & (self.bits == other.bits)
+        return same
+
+    def remarks(self) -> tuple[Note, ...]:
+        return ()
 
 
 def read_numbers(
-    texts: pa.Array, readings: Sequence[str]
-) -> tuple[dict[str, Reading], frozenset[str]]:
-    """The texts with each decimal mark, and the currencies and percent signs that were dropped."""
-    texts, units = (texts, frozenset[str]()) if are_bare(texts) else _bared(texts)
-    return {name: _read(texts, name) for name in readings}, units
+    plain: PlainValues, others: dict[int, str]
+) -> tuple[dict[str, NumberReading], frozenset[str]]:
+    """The texts with each decimal separator, and the currency and percent signs dropped.
+
+    `others` are the texts that may be values and are not plain, by place.
+    """
+    point = NumberReading(plain.point_kinds, plain.first)
+    comma = NumberReading(plain.comma_kinds, plain.second)
+    units: frozenset[str] = frozenset()
+    if others:
+        is_decorated = re.compile(MAYBE).fullmatch
+        decorated = {place: text for place, text in others.items() if is_decorated(text)}
+        lines, units = _bared("\n".join(decorated.values()))
+        bare = read_plain(Texts.of(lines.split("\n") if decorated else []))
+        places = np.fromiter(decorated, np.intp)
+        point.kinds[places] = bare.point_kinds
+        point.bits[places] = bare.first
+        comma.kinds[places] = bare.comma_kinds
+        comma.bits[places] = bare.second
+    return {"point": point, "comma": comma}, units
 
 
-def _bared(texts: pa.Array) -> tuple[pa.Array, frozenset[str]]:
-    has_unit, units = strings.matches(texts, _UNIT), frozenset[str]()
-    if has_unit.any():
-        found = strings.extracted(strings.take(texts, np.flatnonzero(has_unit)), f"(?P<u>{_UNIT})")
-        units = frozenset(strings.call("unique", found["u"]).to_pylist())
-        texts = strings.replaced(texts, f"{_SPACE}*{_UNIT}{_SPACE}*", "")
-    texts = strings.replaced(texts, _MINUS, "-")
+def _bared(lines: str) -> tuple[str, frozenset[str]]:
+    units = frozenset(re.findall(_UNIT, lines))
+    if units:
+        lines = re.sub(f"{_SPACE}*+{_UNIT}{_SPACE}*", "", lines)
+    lines = re.sub(_MINUS, "-", lines)
     # Accountants write a negative number in brackets, and some ledgers put the sign last.
-    texts = strings.replaced(strings.replaced(texts, r"^\((.*)\)$", r"-\1"), "^(.*)-$", r"-\1")
-    if strings.matches(texts, f"^{_HEXADECIMAL}$").any():
-        cells = texts.to_pylist()
-        texts = strings.from_strings(
-            [str(int(c, 16)) if re.fullmatch(_HEXADECIMAL, c) else c for c in cells]
-        )
-    return texts, units
-
-
-def _read(texts: pa.Array, name: str) -> Reading:
-    valid = strings.matches(texts, _PATTERNS[name])
-    if name == "comma":
-        valid = valid & ~strings.matches(texts, _ADDRESS)
-    plain = strings.replaced(strings.take(texts, np.flatnonzero(valid)), f"^\\+|{_GROUPER}", "")
-    if name == "point":
-        plain = strings.swapped(plain, ",", "")
-    else:
-        plain = strings.replaced(plain, r"^(-?[0-9]+)\.([0-9]+[eE])", r"\1,\2")
-        plain = strings.swapped(strings.swapped(plain, ".", ""), ",", ".")
-    found = _as_numbers(plain)
-    values = np.zeros(valid.size, found.dtype)
-    values[valid] = found
-    return Reading(values, valid)
-
-
-def _as_numbers(plain: pa.Array) -> Array:
-    if not strings.matches(plain, "[^-0-9]").any():
-        for kind in (pa.int64(), pa.uint64()):
-            with contextlib.suppress(pa.ArrowInvalid):
-                return strings.numbers_of(strings.cast(plain, kind))
-    return strings.numbers_of(strings.cast(plain, pa.float64()))
+    lines = re.sub(r"(?m)^\((.*)\)$", r"-\1", lines)
+    lines = re.sub(r"(?m)^(.*)-$", r"-\1", lines)
+    return re.sub(f"(?m)^{_HEXADECIMAL}$", lambda found: str(int(found[0], 16)), lines), units

@@ -48,7 +48,8 @@ def _verdict(name: str, votes: Votes, habits: set[str]) -> Verdict:
     count = max(votes.taken.values(), default=0)
     if not count:
         return _text(votes.reason)
-    reading = next(each for each in READINGS if votes.taken.get(each) == count)
+    best = [each for each in READINGS if votes.taken.get(each) == count]
+    reading = next((each for each in best if each in votes.habits), best[0])
     noun = _NOUNS[reading]
     if not _suffices(votes, reading):
         stray = votes.strays[reading]

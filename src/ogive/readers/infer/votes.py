@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from ogive._support.notes import Note
@@ -158,29 +158,41 @@ class Votes(NamedTuple):
 NO_VOTES = Votes()
 
 
-_REFUSED_BY = {
-    part: [reading for reading in READINGS if reading not in readings]
-    for part, readings in parts.OWN.items()
-}
-_INTEGERS = ("integer", parts.PARSED["integer"])
+def votes_of_readings(readings: tuple[str, ...], cells: int, first: Example) -> Votes:
+    """For cells that all vote alike."""
+    return Votes(cells, dict.fromkeys(readings, cells), dict.fromkeys(_others(readings), first))
 
 
-def votes_of_part(part: str, cells: int, first: Example) -> Votes:
-    """For the cells of one of the `parts.OWN`, which all vote alike."""
-    return Votes(
-        cells,
-        dict.fromkeys(parts.OWN[part], cells),
-        dict.fromkeys(_REFUSED_BY[part], first),
-        has_plain_integers=part in _INTEGERS,
-    )
+@functools.cache
+def _others(readings: tuple[str, ...]) -> list[str]:
+    return [reading for reading in READINGS if reading not in readings]
 
 
 @functools.lru_cache(maxsize=1024)
 def votes_of_type(part: str, cells: int) -> Votes:
-    """The same, in a format that has types and no lines."""
+    """For one of the `parts.OWN`, in a format that has types and no lines."""
     if not cells or part in (parts.INFINITE, parts.STRAY):
         return NO_VOTES
-    return votes_of_part(part, cells, Example(None, "decimal" if part in parts.DECIMALS else part))
+    first = Example(None, "decimal" if part in parts.DECIMALS else part)
+    return votes_of_readings(parts.OWN[part], cells, first)
+
+
+def interleaved(ballots: Sequence[Votes]) -> Votes:
+    """The votes of cells whose rows are mixed, with the examples that are on the earliest lines."""
+    if len(ballots) == 1:
+        return ballots[0]
+    votes = functools.reduce(Votes.merged, ballots)
+    strays = _earliest(ballot.strays for ballot in ballots)
+    return votes._replace(strays=strays, doubts=_earliest(ballot.doubts for ballot in ballots))
+
+
+def _earliest(groups: Iterable[Mapping[str, Example]]) -> dict[str, Example]:
+    found: dict[str, Example] = {}
+    for examples in groups:
+        for key, example in examples.items():
+            if key not in found or (example.line or 0) < (found[key].line or 0):
+                found[key] = example
+    return found
 
 
 def _firsts(earlier: Mapping[str, Example], later: Mapping[str, Example]) -> Mapping[str, Example]:

@@ -10,29 +10,28 @@ from typing import NamedTuple
 
 from ogive.readers.infer.spellings import is_missing, kind_of
 from ogive.readers.options import NO_DELIMITER, SPACES, WIDE_SPACES
-from ogive.readers.text.rows import Row, split_rows
+from ogive.readers.text.rows import Row, Sample
 
 # In order of preference.
-_MARKS = ("\t", ",", ";", "|")
+_MARKS = ("\t", ",", ";", "|", "\x01")
 ROWS_TO_JUDGE = 200
 _CELLS_TO_JUDGE = 400
 _COMMENTS = 20
 _LONE_COMMA = re.compile(r"(?<!\d),|,(?!\d)")
-_HINT = re.compile(r'\A\s*"?sep=([^\r\n"])"?[,;]*(?=[\r\n])', re.IGNORECASE)
 
 
 def _shortened(comments: Iterator[Row]) -> list[Row]:
     return [*itertools.islice(comments, _COMMENTS), *collections.deque(comments, 1)]
 
 
-def first_rows(text: str, delimiter: str, is_whole: bool) -> list[Row]:
+def first_rows(sample: Sample, delimiter: str) -> list[Row]:
     """Without blank rows, nor a last one that may be cut short."""
-    every = (row for row in split_rows(text, delimiter) if not row.is_blank)
+    every = (row for row in sample.rows(delimiter) if not row.is_blank)
     # Of a long run of comments only the last, which may hold the names, is of use.
     runs = itertools.groupby(every, lambda row: row.is_comment)
     kept = (_shortened(run) if is_comment else run for is_comment, run in runs)
     rows = list(itertools.islice(itertools.chain.from_iterable(kept), ROWS_TO_JUDGE))
-    return rows if is_whole or len(rows) < 2 else rows[:-1]
+    return rows if sample.is_whole or len(rows) < 2 else rows[:-1]
 
 
 def usual_width(rows: list[Row]) -> int:
@@ -41,13 +40,7 @@ def usual_width(rows: list[Row]) -> int:
     return widths.most_common(1)[0][0] if widths else 1
 
 
-def without_hint(text: str) -> tuple[str, str | None]:
-    """Excel's `sep=` line, blanked so that the other lines keep their numbers, and what it says."""
-    hint = _HINT.match(text)
-    return (re.sub(r"[^\r\n]", "", hint[0]) + text[hint.end() :], hint[1]) if hint else (text, None)
-
-
-def typed_share(cells: list[str]) -> float:
+def typed_fraction(cells: list[str]) -> float:
     given = [cell for cell in cells[-_CELLS_TO_JUDGE:] if not is_missing(cell)]
     return sum(kind_of(cell) is not None for cell in given) / max(len(given), 1)
 
@@ -58,10 +51,11 @@ class _Fit(NamedTuple):
     delimiter: str
     is_plausible: bool
     fits_first: bool
+    breaks_quotes: bool = False  # and leaves rows of other widths
 
 
-def _fit(text: str, delimiter: str, is_whole: bool) -> _Fit:
-    rows = first_rows(text, delimiter, is_whole) if delimiter in text else []
+def _fit(sample: Sample, delimiter: str) -> _Fit:
+    rows = first_rows(sample, delimiter) if delimiter.encode() in sample.data else []
     rows = [row for row in rows if not row.is_comment] or rows
     width = usual_width(rows)
     places = [place for place, row in enumerate(rows) if len(row.fields) == width > 1]
@@ -69,29 +63,33 @@ def _fit(text: str, delimiter: str, is_whole: bool) -> _Fit:
         return _Fit(0, 0, delimiter, False, False)
     # A long preamble does not count against the rows after it.
     is_steady = len(places) >= max(2, 0.8 * (len(rows) - places[0]))
-    typed = typed_share([cell for place in places[-20:] for cell in rows[place].fields])
+    typed = typed_fraction([cell for place in places[-20:] for cell in rows[place].fields])
     is_plausible = is_steady or 2 * len(places) > len(rows)
-    return _Fit(len(places), typed, delimiter, is_plausible, len(rows[0].fields) > 1)
+    is_ragged = len(places) < len(rows) - places[0]
+    breaks_quotes = is_ragged and sample.has_stray_quotes(delimiter)
+    return _Fit(len(places), typed, delimiter, is_plausible, len(rows[0].fields) > 1, breaks_quotes)
 
 
-def find_delimiter(text: str, is_whole: bool, decimal: str | None) -> tuple[str, bool]:
+def find_delimiter(sample: Sample, decimal: str | None) -> tuple[str, bool]:
     """The delimiter that gives most rows one width, and whether another is about as likely."""
-    lines = first_rows(text, NO_DELIMITER, is_whole)
+    lines = first_rows(sample, NO_DELIMITER)
     bare = [row.fields[0] for row in [row for row in lines if not row.is_comment] or lines] or [""]
-    fits = [_fit(text, mark, is_whole) for mark in _MARKS]
-    best = max(fits, key=lambda fit: (fit.is_plausible, fit.rows, fit.typed))
+    fits = [_fit(sample, mark) for mark in _MARKS]
+    best = max(fits, key=lambda fit: (fit.is_plausible, not fit.breaks_quotes, fit.rows, fit.typed))
     equals = [fit for fit in fits if fit.is_plausible and fit.rows == best.rows]
+    equals = [fit for fit in equals if fit.breaks_quotes == best.breaks_quotes]
     if equals[1:] and best.delimiter == "," and not any(map(_LONE_COMMA.search, bare[1:])):
         best = next(fit for fit in equals if fit is not best)  # each comma may be a decimal one
     splits_alike = best.is_plausible and best.rows == len(bare)
     # One column of such values as 1,5 or "Jan 5, 2024", unless every line splits alike.
-    is_one_value = typed_share(bare[1:] or bare) > 0.8
+    is_one_value = typed_fraction(bare[1:] or bare) > 0.8
     has_names = best.fits_first and kind_of(bare[0]) is None
     if is_one_value and not has_names and not _splits_at_spaces(bare):
         is_unsure = decimal is None and best.rows >= max(len(bare) - 1, 1)
         return best.delimiter if splits_alike and decimal != "," else NO_DELIMITER, is_unsure
-    gaps = (_fit(text, gap, is_whole) for gap in (SPACES, WIDE_SPACES))
-    spaced, words = max(gaps, key=lambda fit: (fit.rows, fit.typed)), bare[-1].split() or [""]
+    gaps = (_fit(sample, gap) for gap in (SPACES, WIDE_SPACES))
+    spaced = max(gaps, key=lambda fit: (fit.rows, fit.typed))
+    words = bare[-1].split() or [""]
     has_values = spaced.typed > 0.2 or (spaced.rows > 2 and re.search(r"\S  +\S", bare[-1]))
     is_better = (spaced.rows, spaced.typed == 1) > (best.rows, best.typed == 1)
     if spaced.is_plausible and has_values and (is_better or not best.is_plausible):

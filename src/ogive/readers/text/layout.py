@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import itertools
 import re
 from typing import NamedTuple
@@ -12,12 +13,20 @@ from ogive._support.wording import counted
 from ogive.readers.infer.spellings import is_missing, kind_of
 from ogive.readers.options import check_width
 from ogive.readers.protocols import unique_names
-from ogive.readers.text.delimiters import typed_share, usual_width
+from ogive.readers.text.delimiters import typed_fraction, usual_width
 from ogive.readers.text.rows import Row
 
 _COLUMNS_TO_JUDGE = 100
 _ROWS_BELOW = 20
 _TOTAL = re.compile(r"\W*(grand |sub)?(totals?|sum)\W*", re.IGNORECASE)
+
+
+class LongerRows(enum.Enum):
+    """What becomes of a row with blank fields too many, which a bare comma may have shifted."""
+
+    TAKEN = enum.auto()  # a shift would put a stray in the last column, which is reported
+    NOTED = enum.auto()  # the last column is always filled, so a shift is unlikely
+    REFUSED = enum.auto()
 
 
 class Layout(NamedTuple):
@@ -31,31 +40,27 @@ class Layout(NamedTuple):
     named_width: int = 0  # the fields of the header, named or not
     # With values in one column alone, a row of bare separators is that column's empty cell.
     has_lone_column: bool = False
+    longer_rows: LongerRows = LongerRows.REFUSED
 
     @property
     def stop(self) -> int:
         return self.first + len(self.names)
 
-    def is_bad(self, row: Row, skips_bad_rows: bool) -> bool:
-        """For a row that does not fit: False for a comment. Raises unless it may be skipped."""
-        fields = row.fields
-        if row.is_comment and (len(fields) == 1 or fields[0].lstrip()[1:2] == " "):
-            return False
-        if skips_bad_rows:
-            return True
-        fault = f"has {counted(len(fields), 'field')}, but the first has {self.stop}"
-        if self.stop <= len(fields) <= self.named_width:
+    def refusal(self, line: int, fields: int) -> OgiveValueError:
+        fault = f"has {counted(fields, 'field')}, but the first has {self.stop}"
+        if self.stop <= fields <= self.named_width:
             fault = "has a value in a field that has no name, and was empty at first"
-        raise OgiveValueError(f"line {row.line} {fault}; see --delimiter and --skip-bad-rows")
+        options = "--delimiter, --quote, --escape and --skip-bad-rows"
+        return OgiveValueError(f"line {line} {fault}; see {options}")
 
 
-def total_notes(last: Row) -> tuple[Note, ...]:
-    """A note if the row may hold the sums of the others."""
-    word = next((field.strip() for field in last.fields if field.strip()), "")
-    if len(last.fields) == 1 or not _TOTAL.fullmatch(word):
+def total_notes(line: int, label: str) -> tuple[Note, ...]:
+    """A note if the last row, whose first text is `label`, may hold the sums of the others."""
+    if not _TOTAL.fullmatch(label):
         return ()
-    details = f"Line {last.line} starts with {word[:20]!r}, but was read as a row of data"
-    return (Note("total", details),)
+    return (
+        Note("total", f"Line {line} starts with {label[:20]!r}, but was read as a row of data"),
+    )
 
 
 def _filled(row: Row) -> list[int]:
@@ -78,14 +83,14 @@ def _table_start(rows: list[Row], width: int) -> int:
     """The place of the first row below any titles, comments and details of the export."""
     if width == 1:
         words = list(itertools.takewhile(lambda row: kind_of(row.fields[0]) is None, rows))
-        is_numeric = typed_share([row.fields[0] for row in rows[len(words) :]]) > 0.8
+        is_numeric = typed_fraction([row.fields[0] for row in rows[len(words) :]]) > 0.8
         for place, (row, after) in enumerate(itertools.pairwise(rows)):
             is_apart = after.line > row.line + 1 or " " in row.fields[0].strip()
             is_above = is_numeric and is_apart and place + 1 < len(words)
             if not (row.fields[0].startswith("# ") or is_above) or is_missing(after.fields[0]):
                 return place
         return len(rows) - 1
-    used = len({place for row in rows if len(row.fields) == width for place in _filled(row)})
+    used = len(_filled_places([row for row in rows if len(row.fields) == width]))
 
     def is_minor(row: Row) -> bool:
         if row.is_comment and (row.fields[0].lstrip()[1:2] == " " or len(row.fields) != width):
@@ -110,7 +115,7 @@ def _guess_header(row: Row, below: list[Row]) -> tuple[bool, str | None]:
     typed = [place for place, kind in kinds.items() if kind]
     if not typed:
         # NA above numbers is more likely a missing number than a name.
-        holes = any(names[p] and p not in kinds and typed_share(under[p]) > 0.5 for p in under)
+        holes = any(names[p] and p not in kinds and typed_fraction(under[p]) > 0.5 for p in under)
         return (
             (False, "has missing values")
             if holes and not _tops_values(row, below)
@@ -146,7 +151,7 @@ def _style(text: str) -> str | None:
 def _tops_values(row: Row, below: list[Row]) -> bool:
     """Whether the row has a word above a column of numbers or dates."""
     return any(
-        not (is_missing(name) or kind_of(name)) and typed_share(_cells_under(place, below)) > 0.5
+        not (is_missing(name) or kind_of(name)) and typed_fraction(_cells_under(place, below)) > 0.5
         for place, name in enumerate(row.fields[:_COLUMNS_TO_JUDGE])
     )
 
@@ -193,14 +198,38 @@ def find_layout(rows: list[Row], header: int | bool | None, is_spaced: bool = Fa
         details = "Every row has one more field than the header, so the first has no name"
         notes.append(Note("row_names", details))
     # Spreadsheets leave fields at either end that have no name and no values.
-    used = [p for p, name in enumerate(given) if name] + [
-        p for r in body for p in _filled(r) if p < own
-    ]
+    used = {place for place, name in enumerate(given) if name}
+    filled = _filled_places(body)
+    used |= {place for place in filled if place < own}
     first, stop = (min(used), max(used) + 1) if used else (0, own)
     check_width(stop - first)
     names = unique_names((given or [""] * own)[first:stop])
-    is_lone = len({place for row in body for place in _filled(row)}) == 1
-    return Layout(names, first, max(width, stop), start + is_header, notes, own, is_lone)
+    longer_rows = _longer_rows(body, stop)
+    is_lone = len(filled) == 1
+    return Layout(
+        names, first, max(width, stop), start + is_header, notes, own, is_lone, longer_rows
+    )
+
+
+def _filled_places(rows: list[Row]) -> set[int]:
+    widest = max((len(row.fields) for row in rows), default=0)
+    places: set[int] = set()
+    for row in rows:
+        places.update(_filled(row))
+        if len(places) == widest:
+            break
+    return places
+
+
+def _longer_rows(body: list[Row], stop: int) -> LongerRows:
+    rows = [row.fields for row in body if len(row.fields) >= stop]
+    if not all(fields[stop - 1].strip() for fields in rows):
+        return LongerRows.REFUSED
+    last = {kind_of(fields[stop - 1]) for fields in rows[:_ROWS_BELOW]}
+    before = {kind_of(fields[stop - 2]) for fields in rows[:_ROWS_BELOW]}
+    if stop == 1 or (len(last) == 1 and None not in last and not last & before):
+        return LongerRows.TAKEN
+    return LongerRows.NOTED
 
 
 def _has_row_names(body: list[Row], named: int) -> bool:

@@ -1,22 +1,27 @@
-"""Splits delimited text into rows in Python: for a file's start, and what Arrow cannot parse."""
+"""Splits the start of a file into rows, under any dialect, to find the one that it has."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ogive.readers.options import SPACES, WIDE_SPACES
+import numpy as np
 
-LINE_END = re.compile(r"\r\n?|\n")
-_LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
-_GAPS = {SPACES: r"[ \t]+", WIDE_SPACES: r"[ \t]{2,}|\t"}
-_BARE = {SPACES: r"[^ \t\r\n]*+", WIDE_SPACES: r"(?:[^ \t\r\n]| (?![ \t]))*+"}
+from ogive import _core
+from ogive.readers.options import NO_DELIMITER, SPACES, WIDE_SPACES
+from ogive.readers.peeking import PADDING
+
+_ROWS_AT_A_TIME = 256
+_LEAST_GAPS = {SPACES: 1, WIDE_SPACES: 2}
 
 
 class Row(NamedTuple):
+    """`end` is the place of the byte after it, and `next_line` the line that starts there."""
+
     line: int
     fields: list[str]
+    end: int = 0
+    next_line: int = 0
 
     @property
     def is_blank(self) -> bool:
@@ -28,32 +33,95 @@ class Row(NamedTuple):
         return first.startswith(("#", "//", "```")) and not first.upper().startswith("#N/A")
 
 
-def split_rows(text: str, delimiter: str, line: int = 1) -> Iterator[Row]:
-    """Quotes work as in Arrow's parser, except that spaces may come before them."""
-    is_spaced = delimiter in _GAPS
-    gap = re.compile(_GAPS.get(delimiter, re.escape(delimiter)))
-    bare = _BARE.get(delimiter, f"[^{re.escape(delimiter)}\\r\\n]*+")
-    field = re.compile(f' *+"([^"]*+(?:""[^"]*+)*+)"({bare})|({bare})')
-    at = 0
-    while at < len(text):
-        match = _LINE.match(text, at)
-        assert match is not None
-        whole = match[1]
-        if '"' not in whole:
-            yield Row(line, gap.split(whole.strip(" \t")) if is_spaced else whole.split(delimiter))
-            at, line = match.end(), line + 1
-            continue
-        start, fields = at, []
-        at += (len(whole) - len(whole.lstrip(" \t"))) * is_spaced
-        while found := field.match(text, at):
-            fields.append(found[3] if found[1] is None else found[1].replace('""', '"') + found[2])
-            at = found.end()
-            if not (separator := gap.match(text, at)):
-                break
-            at = separator.end()
-            if is_spaced and text[at : at + 1] in ("", "\r", "\n"):
-                break
-        yield Row(line, fields)
-        end = LINE_END.match(text, at)
-        at = end.end() if end else len(text)
-        line += len(LINE_END.findall(text, start, at))
+class Quoting(NamedTuple):
+    """Each is a character, or empty for none.
+
+    If it `tries_backslash`, that is an escape in any quoted field that would not end without one.
+    """
+
+    quote: str = '"'
+    escape: str = ""
+    tries_backslash: bool = True
+
+
+class Dialect(NamedTuple):
+    """As the kernels take it; src/kernels/rows.hpp describes the fields."""
+
+    delimiter: bytes
+    least_gap: int
+    quote: int
+    escape: int
+    tries_backslash: bool
+    width: int = 0
+    most_enclosed_delimiters: int | None = None
+
+    @staticmethod
+    def of(delimiter: str, quoting: Quoting) -> Dialect:
+        is_character = delimiter != NO_DELIMITER and delimiter not in _LEAST_GAPS
+        quote, escape = (
+            ord(mark) if mark and mark != delimiter else -1
+            for mark in (quoting.quote, quoting.escape)
+        )
+        return Dialect(
+            delimiter.encode() if is_character else b"",
+            _LEAST_GAPS.get(delimiter, 0),
+            quote,
+            escape,
+            quoting.tries_backslash and "\\" not in (delimiter, quoting.quote),
+        )
+
+
+class Sighting(NamedTuple):
+    times: int
+    first_line: int
+
+
+class QuoteSightings(NamedTuple):
+    """Of the quotes that start fields in rows that are not plain; see src/kernels/rows.hpp."""
+
+    enclosing: Sighting
+    stray: Sighting
+    backslash: Sighting
+    doubtful: Sighting
+    unclosed: Sighting
+    unclosed_look_like_rows: bool
+
+    @staticmethod
+    def of(found: _core.QuoteSightings) -> QuoteSightings:
+        enclosing, stray, backslash, doubtful, unclosed = map(Sighting._make, found[:5])
+        return QuoteSightings(enclosing, stray, backslash, doubtful, unclosed, found[5])
+
+
+class Sample(NamedTuple):
+    """Whole lines from the start of a file, of which the first has the number `line`."""
+
+    data: bytes
+    line: int
+    is_whole: bool
+    quoting: Quoting
+
+    def rows(self, delimiter: str) -> Iterator[Row]:
+        dialect = Dialect.of(delimiter, self.quoting)
+        data = np.frombuffer(self.data, np.uint8)
+        start = 0
+        line = self.line
+        while found := _core.split_rows(data[start:], dialect, line, _ROWS_AT_A_TIME)[0]:
+            rows = [Row(own, fields, start + end, after) for own, fields, end, after in found]
+            yield from rows
+            start = rows[-1].end
+            line = rows[-1].next_line
+
+    def has_stray_quotes(self, delimiter: str) -> bool:
+        """A quote that is still open where the sample ends may be closed further on."""
+        if not self.quoting.quote or self.quoting.quote.encode() not in self.data:
+            return False
+        buffer = np.frombuffer(self.data + bytes(PADDING), np.uint8)
+        dialect = Dialect.of(delimiter, self.quoting)
+        found = _core.find_whole_rows(buffer, len(self.data), dialect, self.line, self.is_whole)
+        return QuoteSightings.of(found[2]).stray.times > 0
+
+    def rows_and_quotes(self, delimiter: str) -> tuple[list[Row], QuoteSightings]:
+        dialect = Dialect.of(delimiter, self.quoting)
+        data = np.frombuffer(self.data, np.uint8)
+        rows, quotes = _core.split_rows(data, dialect, self.line, data.size)
+        return list(map(Row._make, rows)), QuoteSightings.of(quotes)

@@ -1,0 +1,372 @@
+// Bindings of the scanners of text. src/ogive/_core.pyi documents each function.
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "binding.hpp"
+#include "delimited.hpp"
+#include "json.hpp"
+
+namespace ogive::text {
+namespace {
+
+using Bytes = Buffer<const uint8_t, nb::ndim<1>>;
+using Offsets = Buffer<const int64_t, nb::ndim<1>>;
+template <class T>
+using Out = Buffer<T, nb::ndim<1>>;
+
+// Offsets within a span are 32 bits, and a row that is written again may take three times its size.
+constexpr size_t kMostSpanBytes = size_t{1} << 30;
+
+template <class Work>
+auto without_gil(Work work) {
+  const nb::gil_scoped_release released;
+  const StandardFloats standard;
+  return work();
+}
+
+Text text_of(const Bytes& bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+Text padded_text(const Bytes& bytes, size_t size) {
+  require(size < kMostSpanBytes && size + kPadding <= bytes.size(), "the text is not padded");
+  return text_of(bytes).substr(0, size);
+}
+
+// Slices of some letters.
+class Texts {
+ public:
+  Texts(const Bytes& letters, const Offsets& starts, const Offsets& stops)
+      : letters_(text_of(letters)),
+        starts_(starts.data()),
+        stops_(stops.data()),
+        size_(starts.size()) {
+    require(stops.size() == size_ && size_ < size_t{1} << 31, "wrong size");
+    bool fit = true;
+    for (size_t i = 0; i < size_; ++i) {
+      fit &= 0 <= starts_[i] && starts_[i] <= stops_[i] && size_t(stops_[i]) <= letters_.size();
+    }
+    require(fit, "a text lies outside the letters");
+  }
+
+  size_t size() const { return size_; }
+  Text operator[](size_t i) const {
+    return {letters_.data() + starts_[i], size_t(stops_[i] - starts_[i])};
+  }
+
+ private:
+  Text letters_;
+  const int64_t* starts_;
+  const int64_t* stops_;
+  size_t size_;
+};
+
+// An array that takes over the vector's memory.
+template <class Element, class Vector>
+nb::object as_array(Vector& from) {
+  auto owned = std::make_unique<Vector>(std::move(from));
+  const nb::capsule owner(owned.get(),
+                          [](void* held) noexcept { delete static_cast<Vector*>(held); });
+  Vector& vector = *owned.release();
+  return nb::ndarray<nb::numpy, Element>(vector.data(), {vector.size()}, owner).cast();
+}
+
+nb::bytes as_bytes(Text text) { return nb::bytes(text.data(), text.size()); }
+
+nb::tuple as_tuple(Sighting sighting) {
+  return nb::make_tuple(sighting.count, sighting.first_line);
+}
+
+nb::tuple as_tuple(const QuoteSightings& quotes) {
+  return nb::make_tuple(as_tuple(quotes.enclosing), as_tuple(quotes.stray),
+                        as_tuple(quotes.backslash), as_tuple(quotes.doubtful),
+                        as_tuple(quotes.unclosed), quotes.unclosed_look_like_rows);
+}
+
+// Leaves the column empty.
+nb::tuple as_tuple(Column& column, bool keeps_rows) {
+  nb::object tally = nb::none();
+  if (Column::Tally* own = column.tally.get()) {
+    tally = nb::make_tuple(as_array<uint8_t>(own->spellings.letters),
+                           as_array<int64_t>(own->spellings.stops), as_array<int64_t>(own->counts),
+                           as_array<int64_t>(own->first_lines));
+    column.tally.reset();
+  }
+  nb::list seen;
+  for (const Column::Seen& each : column.seen) {
+    seen.append(
+        nb::make_tuple(int{each.form}, each.count, each.first_line, as_bytes(each.first_text)));
+  }
+  nb::dict lists;
+  for (int list = 0; list < kLists; ++list) {
+    auto& values = column.values.lists[list];
+    if (values.empty()) continue;
+    const bool are_floats =
+        list == kFloats || list == kWithPoint || list == kWithComma || list == kJsonFloats;
+    lists[nb::int_(list)] = are_floats ? as_array<double>(values) : as_array<int64_t>(values);
+  }
+  return nb::make_tuple(tally, seen, lists, column.values.point_has_fractions,
+                        column.values.comma_has_fractions,
+                        keeps_rows ? as_array<int32_t>(column.codes) : nb::none());
+}
+
+std::string as_string(nb::handle bytes) {
+  const auto held = nb::cast<nb::bytes>(bytes);
+  return {held.c_str(), held.size()};
+}
+
+template <class T>
+T attribute(nb::handle object, const char* name) {
+  return nb::cast<T>(object.attr(name));
+}
+
+Dialect dialect_of(nb::handle given) {
+  Dialect dialect{as_string(given.attr("delimiter")),
+                  attribute<int>(given, "least_gap"),
+                  attribute<int>(given, "quote"),
+                  attribute<int>(given, "escape"),
+                  attribute<bool>(given, "tries_backslash"),
+                  attribute<size_t>(given, "width"),
+                  given.attr("most_enclosed_delimiters").is_none()
+                      ? SIZE_MAX
+                      : attribute<size_t>(given, "most_enclosed_delimiters")};
+  std::string marks = "\r\n" + dialect.delimiter.substr(0, 1);
+  for (const int mark : {dialect.quote, dialect.escape}) {
+    require(mark >= -1 && mark < 128 && mark != ' ', "wrong quote or escape");
+    if (mark >= 0) marks += char(mark);
+  }
+  std::sort(marks.begin(), marks.end());
+  require(std::adjacent_find(marks.begin(), marks.end()) == marks.end(),
+          "the marks are not distinct");
+  return dialect;
+}
+
+ColumnRules rules_of(nb::handle given) {
+  ColumnRules rules;
+  for (const nb::handle word : given.attr("missing")) rules.missing.push_back(as_string(word));
+  for (const std::string& word : rules.missing) {
+    rules.longest_missing = std::max(rules.longest_missing, word.size());
+  }
+  rules.has_users_missing = attribute<bool>(given, "has_users_missing");
+  rules.takes_point = attribute<bool>(given, "takes_point");
+  rules.takes_comma = attribute<bool>(given, "takes_comma");
+  rules.keeps_rows = attribute<bool>(given, "keeps_rows");
+  rules.most_spellings = attribute<size_t>(given, "most_spellings");
+  return rules;
+}
+
+Treatment treatment_of(int number) {
+  require(number >= 0 && number <= int(Treatment::verbatim), "wrong treatment");
+  return Treatment(number);
+}
+
+nb::tuple split_rows(Bytes bytes, nb::handle given, int64_t line, size_t most_rows) {
+  const Text text = text_of(bytes);
+  const Dialect dialect = dialect_of(given);
+  RowParser parser(text, dialect, true);
+  nb::list rows;
+  for (size_t at = 0; at < text.size() && rows.size() < most_rows;) {
+    const int64_t own_line = line;
+    at = parser.parse(at, line);
+    if (at == RowParser::kNeedsMore) break;
+    nb::list fields;
+    for (size_t place = 0; place < parser.stops.size(); ++place) {
+      const Text field = parser.field(place);
+      PyObject* decoded = PyUnicode_DecodeUTF8(field.data(), Py_ssize_t(field.size()), "replace");
+      if (!decoded) throw nb::python_error();
+      fields.append(nb::steal(decoded));
+    }
+    rows.append(nb::make_tuple(own_line, fields, at, line));
+  }
+  return nb::make_tuple(rows, as_tuple(parser.quotes));
+}
+
+nb::tuple scan_delimited(Bytes bytes, size_t size, int64_t line, nb::handle given_dialect,
+                         nb::handle given_layout, nb::handle given_rules,
+                         std::vector<size_t> places, const std::vector<int>& given_treatments,
+                         size_t chunk_bytes) {
+  const Text text = padded_text(bytes, size);
+  const Dialect dialect = dialect_of(given_dialect);
+  const ColumnRules rules = rules_of(given_rules);
+  const Layout layout{attribute<size_t>(given_layout, "first"),
+                      attribute<size_t>(given_layout, "stop"),
+                      attribute<bool>(given_layout, "keeps_blank_rows"),
+                      attribute<bool>(given_layout, "takes_longer_rows"),
+                      attribute<bool>(given_layout, "skips_bad_rows")};
+  require(layout.first < layout.stop && layout.stop <= dialect.width, "wrong layout");
+  require(places.size() == given_treatments.size() && chunk_bytes >= 2, "wrong size");
+  for (const size_t place : places) require(place < layout.stop - layout.first, "wrong place");
+  std::vector<Treatment> treatments;
+  for (const int number : given_treatments) treatments.push_back(treatment_of(number));
+  DelimitedScan scan(dialect, layout, rules, std::move(places), treatments);
+  without_gil([&] { scan.run(active_kernels().mark_cells, text, line, chunk_bytes); });
+  nb::list columns;
+  for (Column& column : scan.columns) columns.append(as_tuple(column, rules.keeps_rows));
+  return nb::make_tuple(scan.rows, columns, as_tuple(scan.bad_rows), scan.first_bad_fields,
+                        as_tuple(scan.blank_rows), as_tuple(scan.longer_rows), scan.last_line,
+                        as_bytes(scan.last_label));
+}
+
+nb::tuple scan_json(Bytes bytes, int64_t line, bool are_items, bool ends_array,
+                    nb::handle given_rules, nb::dict named, int others, size_t most_depth,
+                    size_t most_columns) {
+  require(bytes.size() < kMostSpanBytes && most_depth <= 256, "too large");
+  const ColumnRules rules = rules_of(given_rules);
+  JsonScan::Wanted wanted{{}, others >= 0, treatment_of(std::max(others, 0))};
+  for (const auto [name, treatment] : named) {
+    wanted.named.emplace_back(as_string(name), treatment_of(nb::cast<int>(treatment)));
+  }
+  JsonScan scan(rules, std::move(wanted), most_depth, most_columns);
+  without_gil([&] { scan.run(text_of(bytes), line, are_items, ends_array); });
+  nb::list columns;
+  for (uint32_t number = 1; number < scan.nodes.size() && !scan.fault; ++number) {
+    JsonScan::Node& node = scan.nodes[number];
+    if (!node.is_leaf) continue;
+    const nb::object column =
+        node.column ? nb::object(as_tuple(*node.column, rules.keeps_rows)) : nb::none();
+    columns.append(nb::make_tuple(as_bytes(scan.name_of(number)), node.is_filled, column));
+  }
+  return nb::make_tuple(scan.rows, columns, int{scan.fault}, scan.line);
+}
+
+size_t number_texts(Bytes letters, Offsets starts, Offsets stops, Out<int32_t> numbers,
+                    Out<int64_t> firsts) {
+  const Texts texts(letters, starts, stops);
+  require(numbers.size() == texts.size() && firsts.size() == texts.size(), "wrong size");
+  return without_gil([&, numbers = numbers.data(), firsts = firsts.data()] {
+    constexpr size_t kAhead = 16;
+    TextIndex index;
+    index.reserve(std::min<size_t>(texts.size(), 1 << 13));
+    uint64_t hashes[kAhead];
+    for (size_t start = 0; start < texts.size(); start += kAhead) {
+      const size_t stop = std::min(start + kAhead, texts.size());
+      for (size_t i = start; i < stop; ++i) index.prefetch(hashes[i - start] = hash_of(texts[i]));
+      for (size_t i = start; i < stop; ++i) {
+        const size_t known = index.size();
+        const auto text_of = [&](size_t number) { return texts[size_t(firsts[number])]; };
+        numbers[i] = int32_t(index.number(texts[i], hashes[i - start], text_of));
+        if (index.size() > known) firsts[known] = int64_t(i);
+      }
+    }
+    return index.size();
+  });
+}
+
+void pack_texts(Bytes letters, Offsets starts, Offsets stops, Out<uint8_t> out) {
+  const Texts texts(letters, starts, stops);
+  size_t size = 0;
+  for (size_t i = 0; i < texts.size(); ++i) {
+    require(texts[i].size() <= out.size() - size, "wrong size");
+    std::copy(texts[i].begin(), texts[i].end(), out.data() + size);
+    size += texts[i].size();
+  }
+}
+
+// Whether each run of letters is one that a number or a date may have. `starts` marks those by
+// their first three letters, each from 1 to 26, with 0 for none.
+bool has_only_known_words(Text text, const bool* starts) {
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (!is_letter(text[at])) continue;
+    size_t stop = at;
+    while (stop < text.size() && is_letter(text[stop])) ++stop;
+    size_t index = 0;
+    for (size_t k = at; k < at + 3; ++k) index = 27 * index + (k < stop ? text[k] & 31 : 0);
+    // Letters may come before a currency's sign, as in US$ and zł.
+    const bool has_sign = stop < text.size() && (text[stop] == '$' || text[stop] & 0x80);
+    if (!starts[index] && !(has_sign && stop - at <= 2)) return false;
+    at = stop;
+  }
+  return true;
+}
+
+enum Hint : uint8_t { kMayBeValue = 1, kHasAccent = 2 };
+
+bool may_be_value(Text text, const bool* starts) {
+  const bool is_hex = text.size() > 2 && text[0] == '0' && (text[1] | 0x20) == 'x';
+  return is_hex || has_only_known_words(text, starts);
+}
+
+bool has_digit_or_is_boolean(Text text) {
+  return std::any_of(text.begin(), text.end(), is_digit) || equals_in_any_case(text, "true") ||
+         equals_in_any_case(text, "false");
+}
+
+// The combining accents start with these bytes.
+bool has_accent(Text text) {
+  return text.find('\xcc') != Text::npos || text.find('\xcd') != Text::npos;
+}
+
+void read_spellings(Bytes letters, Offsets starts, Offsets stops,
+                    Buffer<const bool, nb::shape<27, 27, 27>> words, size_t longest,
+                    Buffer<uint8_t, nb::shape<4, -1>> kinds,
+                    Buffer<int64_t, nb::shape<2, -1>> values) {
+  const Texts texts(letters, starts, stops);
+  const size_t size = texts.size();
+  require(kinds.shape(1) == size && values.shape(1) == size, "wrong size");
+  without_gil([&, kinds = kinds.data(), values = values.data(), words = words.data()] {
+    const bool may_have_accents = has_accent(text_of(letters));
+    for (size_t i = 0; i < size; ++i) {
+      const Text text = texts[i];
+      if (may_have_accents && has_accent(text)) kinds[3 * size + i] = kHasAccent;
+      if (!may_be_value(text, words)) continue;
+      if (const auto [point, comma] = read_numbers(text); point.kind || comma.kind) {
+        kinds[i] = point.kind;
+        kinds[size + i] = comma.kind;
+        values[i] = int64_t(point.bits);
+        values[size + i] = int64_t(comma.bits);
+      } else if (const Time time = read_time(text); time.kind) {
+        kinds[2 * size + i] = time.kind;
+        values[i] = time.seconds;
+        values[size + i] = time.nanoseconds;
+      } else if (text.size() <= longest && has_digit_or_is_boolean(text)) {
+        kinds[3 * size + i] |= kMayBeValue;
+      }
+    }
+  });
+}
+
+}  // namespace
+}  // namespace ogive::text
+
+void ogive::define_text(nb::module_& m) {
+  using namespace text;
+  const auto exact = nb::arg().noconvert();
+  const auto any = nb::arg();
+  m.def("split_rows", split_rows, exact, any, any, any);
+  m.def("scan_delimited", scan_delimited, exact, any, any, any, any, any, any, any, any);
+  m.def("scan_json", scan_json, exact, any, any, any, any, any, any, any, any);
+  m.def("number_texts", number_texts, exact, exact, exact, exact, exact);
+  m.def("pack_texts", pack_texts, exact, exact, exact, exact);
+  m.def("read_spellings", read_spellings, exact, exact, exact, exact, any, exact, exact);
+  m.def(
+      "find_whole_rows",
+      [](Bytes bytes, size_t size, nb::handle given, int64_t line, bool is_whole) {
+        const Text text = padded_text(bytes, size);
+        const Dialect dialect = dialect_of(given);
+        const WholeRows found = without_gil([&] {
+          return find_whole_rows(active_kernels().mark_cells, text, dialect, line, is_whole);
+        });
+        return nb::make_tuple(found.size, found.next_line, as_tuple(found.quotes));
+      },
+      exact, any, any, any, any);
+  m.def(
+      "find_whole_values",
+      [](Bytes bytes, bool are_items, bool wants_one) {
+        const WholeValues found =
+            without_gil([&] { return find_whole_values(text_of(bytes), are_items, wants_one); });
+        return std::pair(found.size, found.is_closed);
+      },
+      exact, any, any);
+  m.def(
+      "count_byte",
+      [](Bytes bytes, uint8_t byte) {
+        return without_gil([&] { return count_byte(text_of(bytes), char(byte)); });
+      },
+      exact, any);
+  m.def(
+      "utf8_prefix",
+      [](Bytes bytes) { return without_gil([&] { return utf8_prefix(text_of(bytes)); }); }, exact);
+}

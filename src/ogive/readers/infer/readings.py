@@ -1,0 +1,95 @@
+"""What some spellings mean, under each way of reading them."""
+
+from __future__ import annotations
+
+import enum
+import functools
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+
+from ogive import _core
+from ogive._support.notes import Note
+from ogive.arrays.dtypes import INT64, Array
+from ogive.arrays.texts import Texts
+
+# Longer texts are never dates, booleans or numbers with a unit.
+LONGEST_VALUE = 80
+# Besides numbers and signs, only words that start like these are in numbers, dates and booleans.
+_WORDS = """
+    e true false inf t z utc gmt am pm at st nd rd th kr
+    jan feb mar apr may jun jul aug sep oct nov dec mon tue wed thu fri sat sun
+    usd eur gbp chf jpy cny inr cad aud nzd sek nok dkk pln czk brl mxn
+"""
+
+
+class Reading(Protocol):
+    @property
+    def valid(self) -> Array:
+        """Which of the spellings it takes."""
+
+    def values(self, chosen: Array) -> Array:
+        """Those of some valid spellings, in the narrowest dtype that they need."""
+
+    def agrees(self, other: Self) -> Array:
+        """Where both give the same value, if both are valid."""
+
+    def remarks(self) -> tuple[Note, ...]:
+        """What may surprise, if this reading wins."""
+
+
+class Hint(enum.IntEnum):
+    """Bits that the kernel sets on what is no plain number or ISO time."""
+
+    MAY_BE_VALUE = 1
+    HAS_ACCENT = 2
+
+
+class PlainValues(NamedTuple):
+    """What the kernel makes of each text. `_core.read_spellings` describes the arrays."""
+
+    point_kinds: Array
+    comma_kinds: Array
+    time_kinds: Array
+    hints: Array
+    first: Array
+    second: Array
+
+
+def read_plain(texts: Texts) -> PlainValues:
+    kinds = np.zeros((4, len(texts)), np.uint8)
+    values = np.zeros((2, len(texts)), INT64)
+    words = _starts_of_words()
+    _core.read_spellings(
+        texts.letters, texts.starts, texts.stops, words, LONGEST_VALUE, kinds, values
+    )
+    return PlainValues(*kinds, *values)
+
+
+@functools.cache
+def _starts_of_words() -> Array:
+    starts = np.zeros((27, 27, 27), bool)
+    for word in _WORDS.split():
+        starts[tuple(letter % 32 for letter in word[:3].ljust(3).encode())] = True
+    # An ordinal may run into its month, as in 1stJan, and an hour's half into its zone.
+    for start in ("st", "nd", "rd", "th", "am", "pm"):
+        starts[tuple(letter % 32 for letter in start.encode())][
+            [ord(c) % 32 for c in "jfmasondzug"]
+        ] = True
+    return starts
+
+
+class BooleanReading(NamedTuple):
+    valid: Array
+    is_true: Array
+
+    def values(self, chosen: Array) -> Array:
+        found: Array = self.is_true[chosen]
+        return found
+
+    def agrees(self, other: BooleanReading) -> Array:
+        same: Array = self.is_true == other.is_true
+        return same
+
+    def remarks(self) -> tuple[Note, ...]:
+        return ()

@@ -1,0 +1,134 @@
+"""Takes a span of delimited text from bytes to its columns' tallies and values, in the kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ogive import _core
+from ogive._support.notes import Note, Option
+from ogive.arrays.dtypes import Array
+from ogive.readers.batches import ColumnBatch, RowBatch
+from ogive.readers.options import ReadOptions
+from ogive.readers.protocols import Selection
+from ogive.readers.scanned import Rules, ScannedColumn, Treatment, column_batch, treatment_of
+from ogive.readers.text.layout import Layout, LongerRows, total_notes
+from ogive.readers.text.rows import Dialect, Sighting
+
+# A chunk has this much for each column, so that a wide one still has many rows.
+_CHUNK_BYTES_PER_COLUMN = 512
+_BARE_SEPARATORS = Note(
+    "bare_separators", "Rows of nothing but separators were skipped, and not counted as missing"
+)
+
+
+class Span(NamedTuple):
+    """Whole rows in the first `size` bytes of a padded buffer, which start on some line."""
+
+    buffer: Array
+    size: int
+    line: int
+    is_last: bool
+    notes: tuple[Note, ...]
+
+
+class _KernelLayout(NamedTuple):
+    first: int
+    stop: int
+    keeps_blank_rows: bool
+    takes_longer_rows: bool
+    skips_bad_rows: bool
+
+
+class Scanner:
+    def __init__(self, dialect: Dialect, layout: Layout, options: ReadOptions) -> None:
+        self._dialect = dialect
+        self._layout = layout
+        self._options = options
+        self._places = {name: place for place, name in enumerate(layout.names)}
+
+    def read(self, span: Span, selection: Selection) -> list[RowBatch]:
+        return [self._batch(span, selection, ())[0]]
+
+    def read_whole_rows(self, span: Span, names: Sequence[str]) -> list[RowBatch]:
+        from ogive.readers.carried import CarriedText
+
+        others = self._places.keys() - set(names)
+        batch, carried = self._batch(span, Selection(names), sorted(others))
+        untyped = {name: CarriedText.of(column) for name, column in carried.items()}
+        return [batch._replace(untyped=untyped)]
+
+    def _batch(
+        self, span: Span, selection: Selection, carried: Sequence[str]
+    ) -> tuple[RowBatch, dict[str, ScannedColumn]]:
+        options = self._options
+        needed = selection.needed
+        rules = Rules.of(options, selection, len(needed))
+        treatments = {name: treatment_of(name, selection, options) for name in needed}
+        treatments |= dict.fromkeys(carried, Treatment.VERBATIM)
+        whole, scanned = self._scan(span, rules, treatments)
+        mixed = [name for name in needed if scanned[name].is_mixed]
+        if mixed and selection.by is not None:
+            # The cells that were tallied before parsing began would be more parts in every group.
+            at_once = rules._replace(most_spellings=0)
+            scanned |= self._scan(span, at_once, dict.fromkeys(mixed, Treatment.PARSED))[1]
+        columns: dict[str, ColumnBatch | None] = {}
+        for name in needed:
+            columns[name] = column_batch(scanned.pop(name), whole.rows, options)
+        if again := [name for name, column in columns.items() if column is None]:
+            tallied = self._scan(span, rules, dict.fromkeys(again, Treatment.TALLIED))[1]
+            columns |= {name: column_batch(tallied[name], whole.rows, options) for name in again}
+        found = {name: self._with_hints(column) for name, column in columns.items()}
+        batch = selection.batch(whole.rows, found)
+        return batch._replace(notes=whole.notes, skipped=whole.skipped), scanned
+
+    def _with_hints(self, column: ColumnBatch | None) -> ColumnBatch:
+        assert column is not None
+        if column.votes is None or self._dialect.delimiter != b";":
+            return column
+        return column._replace(votes=column.votes._replace(has_semicolons=True))
+
+    def _scan(
+        self, span: Span, rules: Rules, treatments: Mapping[str, Treatment]
+    ) -> tuple[RowBatch, dict[str, ScannedColumn]]:
+        """A batch of no columns, with what there is to say of the rows, and the columns."""
+        layout = self._layout
+        kernel_layout = _KernelLayout(
+            layout.first,
+            layout.stop,
+            layout.has_lone_column or layout.width == 1,
+            layout.longer_rows is not LongerRows.REFUSED,
+            self._options.skip_bad_rows,
+        )
+        chunk_bytes = self._options.sizes.chunk_bytes
+        if chunk_bytes >= _CHUNK_BYTES_PER_COLUMN:
+            chunk_bytes = max(chunk_bytes, min(_CHUNK_BYTES_PER_COLUMN * layout.width, 1 << 22))
+        rows, columns, bad, bad_fields, blank, longer, last_line, last_label = _core.scan_delimited(
+            span.buffer,
+            span.size,
+            span.line,
+            self._dialect,
+            kernel_layout,
+            rules,
+            [self._places[name] for name in treatments],
+            list(map(int, treatments.values())),
+            chunk_bytes,
+        )
+        bad_rows = Sighting(*bad)
+        if bad_rows.times and not self._options.skip_bad_rows:
+            raise layout.refusal(bad_rows.first_line, bad_fields)
+        notes = [*span.notes, *self._row_notes(Sighting(*blank), Sighting(*longer))]
+        if span.is_last and len(layout.names) > 1:
+            notes += total_notes(last_line, last_label.decode(errors="replace"))
+        whole = RowBatch(rows, {}, notes=tuple(notes), skipped=bad)
+        return whole, dict(zip(treatments, map(ScannedColumn._make, columns), strict=True))
+
+    def _row_notes(self, blank: Sighting, longer: Sighting) -> list[Note]:
+        notes = [_BARE_SEPARATORS] if blank.times else []
+        if longer.times and self._layout.longer_rows is LongerRows.NOTED:
+            details = (
+                f"On line {longer.first_line}, an empty field too many was taken for a trailing "
+                "separator. If a value there holds an unquoted one, the rest of the row is shifted"
+            )
+            notes.append(Note("longer_row", details, None, Option("delimiter")))
+        return notes
