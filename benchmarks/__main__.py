@@ -7,10 +7,10 @@ import subprocess
 import sys
 from importlib import metadata
 
-SECTIONS = ["histograms", "operators", "streaming", "binning", "threads", "tables", "merging"]
-SECTIONS += ["calibration", "quantization", "latencies", "utilization", "cluster"]
+SECTIONS = ["histograms", "operators", "streaming", "binning", "threads", "tables", "extremes"]
+SECTIONS += ["merging", "calibration", "quantization", "latencies", "utilization", "cluster"]
 PEERS = """numpy pygram11 fast-histogram boost-histogram ihist fastpercentile torch
-datasketches polars duckdb pyarrow scikit-learn lightgbm xgboost-cpu xgboost onnx onnxruntime
+datasketches pandas polars duckdb pyarrow scikit-learn lightgbm xgboost-cpu xgboost onnx onnxruntime
 prometheus-client ddsketch hdrhistogram dask distributed dask-histogram"""
 
 

@@ -1,7 +1,6 @@
 """Cuts and codes together on one thread, and the memory of `ogive bins`."""
 
 import functools
-import io
 import os
 import tempfile
 import warnings
@@ -15,8 +14,9 @@ import polars as pl
 import xgboost
 from sklearn.preprocessing import KBinsDiscretizer
 
-from benchmarks import harness, tables
+from benchmarks import harness, shapes
 from benchmarks.harness import Job, check
+from benchmarks.processes import measure
 from ogive.sklearn import QuantileBinner
 
 BINS = 255
@@ -109,10 +109,10 @@ def memory() -> None:
         for kind in ("csv", "parquet"):
             path, found = Path(folder, f"flights.{kind}"), {"fit": [], "apply": []}
             for tens in (1, 10):
-                tables.write_copies(path, kind, tens)
-                found["fit"].append(tables.measure("-m", "ogive", "bins", "fit", path, "-o", bins))
+                shapes.named(f"flights.{kind}").write(path, tens)
+                found["fit"].append(measure("-m", "ogive", "bins", "fit", path, "-o", bins))
                 found["apply"].append(
-                    tables.measure("-m", "ogive", "bins", "apply", bins, path, "-o", coded)
+                    measure("-m", "ogive", "bins", "apply", bins, path, "-o", coded)
                 )
             path.unlink()
             for command, runs in found.items():
@@ -136,11 +136,7 @@ def run() -> None:
         "Cost of weights",
         "Targets",
     )
-    flights = (
-        pl.read_csv(io.BytesIO(tables.flights_text()), null_values="NA")
-        .select(pl.col(pl.Int64))
-        .rechunk()
-    )
+    flights = shapes.flights().select(pl.col(pl.Int64)).rechunk()
     compare("Flights", flights.to_numpy(order="c"), flights, 3, rounds=3)
     matrix = np.random.default_rng(0).normal(size=(2_000_000, 20)).astype("f4")
     compare("2 million x 20 float32", matrix, pl.from_numpy(matrix).rechunk(), 15, rounds=2)

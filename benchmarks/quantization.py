@@ -14,7 +14,7 @@ from onnxruntime import quantization
 
 from benchmarks import models
 from benchmarks.harness import best_times, heading, row, verdict
-from benchmarks.tables import measure
+from benchmarks.processes import measure
 from ogive.onnx import graph, layers, quantize
 
 # The least cosine, and the least share of the weights and of the work.
