@@ -18,14 +18,14 @@ import numpy as np
 
 from ogive._support.errors import OgiveValueError
 from ogive._support.notes import Note
-from ogive.readers.json_spans import JsonCursor, JsonSpan, decoded, first_value_size
+from ogive.readers.json_spans import STRING, JsonCursor, JsonSpan, decoded, first_value_size
 from ogive.readers.options import MAX_ROW_BYTES, Sizes, check_width
 from ogive.readers.protocols import unique_names
 from ogive.readers.streams import OpenFile
 
 _LINES_OF_ARRAYS = re.compile(rb"\[[^\[\n]*\]\s*\n\s*\[")
-_KEY = re.compile(rb'("(?:[^"\\]|\\.)*+")\s*+:', re.DOTALL)
-_SCALAR = re.compile(rb'"(?:[^"\\]|\\.)*+"|[^\s,}"]++', re.DOTALL)
+_KEY = re.compile(rb"(%b)\s*+:" % STRING, re.DOTALL)
+_SCALAR = re.compile(rb'%b|[^\s,}"]++' % STRING, re.DOTALL)
 _ARRAY_OF_RECORDS = re.compile(rb"\[\s*\{")
 # pandas numbers the rows, whichever way round it writes them.
 _NUMBERED_RECORDS = re.compile(rb'\{\s*"\d+"\s*:\s*\{\s*"(?!\d+")')
@@ -51,16 +51,16 @@ def record_spans(file: OpenFile, notes: list[Note]) -> Iterator[JsonSpan]:
         yield from cursor.records(sizes.block_bytes)
         return
     line = cursor.line
-    whole: bytes | None = cursor.stream.peek(MAX_ROW_BYTES + 1)
-    if whole is not None and len(whole) <= sizes.json_object_bytes:
+    whole = cursor.stream.peek(MAX_ROW_BYTES + 1)
+    if len(whole) <= sizes.json_object_bytes:
         yield from _as_spans(_records_of(decoded(whole, line), notes), line, sizes)
         return
-    if whole is not None and len(whole) > MAX_ROW_BYTES:
-        whole = None
+    if len(whole) > MAX_ROW_BYTES:
+        whole = b""  # too large to be one record, so it need not be held
     try:
         yield from _LargeObject(cursor, sizes, notes).spans()
     except _NoTable:
-        if whole is None:
+        if not whole:
             raise
         yield from _as_spans(_records_of(decoded(whole, line), notes), line, sizes)
     if cursor.peek():

@@ -13,17 +13,16 @@ from ogive._support.errors import OgiveValueError
 from ogive._support.notes import Note
 from ogive.readers import json_layouts
 from ogive.readers.batches import ColumnBatch, RowBatch
-from ogive.readers.json_spans import TOO_DEEP, JsonSpan
+from ogive.readers.json_spans import STRING, TOO_DEEP, JsonSpan, syntax_error
 from ogive.readers.options import MAX_COLUMNS, MAX_NESTING
 from ogive.readers.protocols import Schema, Selection, Task, unique_names
 from ogive.readers.scanned import Rules, ScannedColumn, Treatment, column_batch, treatment_of
 from ogive.readers.streams import OpenFile
 
-_STRING = rb'"(?:[^"\\]|\\.)*+"'
 _START = (
     rb"\s*(\{\s*(%b\s*:|\})|\[\s*([\[{]|\]\s*\Z|"
     rb"(%b|[-\d.eE+]+|true|false|null|NaN|-?Infinity)\s*(,|\]\s*(\Z|\n\s*\[))))"
-) % (_STRING, _STRING)
+) % (STRING, STRING)
 _COMMENT_THEN_RECORD = (
     rb'(?:\s*+(?:(?:```|//|#)[^\n]*+\n|/\*(?>.*?\*/)))++\s*+(?:\[\s*+)?\{\s*+"[^"]*+"\s*+:'
 )
@@ -131,8 +130,7 @@ def _scan(
     if fault == _Fault.TOO_DEEP:
         raise OgiveValueError(TOO_DEEP.format(line))
     if fault:
-        cause = "is cut short" if fault == _Fault.CUT_SHORT else "is not valid"
-        raise OgiveValueError(f"the JSON {cause} on line {line}")
+        raise syntax_error(line, is_cut=fault == _Fault.CUT_SHORT)
     keys = [key.decode(errors="replace") for key, _, _ in columns]
     # A blank key's position differs from span to span, so its name cannot follow that.
     names = unique_names(key if key.strip() else "column_1" for key in keys)

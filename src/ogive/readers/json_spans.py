@@ -15,6 +15,7 @@ from ogive.arrays.dtypes import Array
 from ogive.readers.options import MAX_NESTING
 from ogive.readers.peeking import Peekable, Window, widened
 
+STRING = rb'"(?:[^"\\]|\\.)*+"'
 TOO_DEEP = f"on line {{}} the JSON is nested more than {MAX_NESTING} deep, which is the limit"
 _SPACES = re.compile(rb"(?:[ \t\r\n]|\xef\xbb\xbf)*")
 # With no comma between them, these braces can only be between two records.
@@ -57,8 +58,8 @@ class JsonCursor:
         return self.peek() == mark and bool(self.skip(1))
 
     def refusal(self) -> OgiveValueError:
-        cause = "is not valid" if self.peek() else "is cut short"
-        return OgiveValueError(f"the JSON {cause} on line {self.line}")
+        is_cut = not self.peek()
+        return syntax_error(self.line, is_cut)
 
     def records(self, size: int) -> Iterator[JsonSpan]:
         """All that is left, as values that follow each other."""
@@ -111,6 +112,11 @@ def _last_record_end(window: Window) -> int:
     return end + 1 if is_closed else end
 
 
+def syntax_error(line: int, is_cut: bool) -> OgiveValueError:
+    cause = "is cut short" if is_cut else "is not valid"
+    return OgiveValueError(f"the JSON {cause} on line {line}")
+
+
 def first_value_size(data: bytes) -> int:
     """Of the object or array at the start; 0 if it is not whole."""
     return _core.find_whole_values(np.frombuffer(data, np.uint8), False, True)[0]
@@ -121,8 +127,7 @@ def decoded(data: bytes, line: int) -> Any:
         return json.loads(data.decode(), strict=False)
     except json.JSONDecodeError as error:
         is_cut = not error.doc[error.pos :].strip() or error.msg.startswith("Unterminated")
-        cause = "is cut short" if is_cut else "is not valid"
-        raise OgiveValueError(f"the JSON {cause} on line {line + error.lineno - 1}") from None
+        raise syntax_error(line + error.lineno - 1, is_cut) from None
     except RecursionError:
         raise OgiveValueError(TOO_DEEP.format(line)) from None
     except ValueError:  # Python's limit on the digits of an integer
