@@ -124,6 +124,31 @@ class Column {
     return add_spelling(text, hash_of(text), line);
   }
 
+  // What `add` does with the commonest numbers, while parsing; or else kForms.
+  [[gnu::always_inline]] Form add_plain_number(const Decimal& read, Text text, int64_t line) {
+    if (!read.leading || rules_->has_users_missing) return kForms;
+    const bool starts_with_zero = text[read.is_negative] == '0';
+    Form form = kInteger;
+    if (read.places) {
+      const bool is_point = read.separator == '.' && rules_->takes_point;
+      const bool may_be_thousands = read.places == 3 && read.leading <= 3 && !starts_with_zero;
+      if (may_be_thousands || !(is_point || (read.separator == ',' && rules_->takes_comma)))
+        return kForms;
+      const uint64_t size = Number::of(scaled(read.digits, -read.places)).bits;
+      values.lists[is_point ? kWithPoint : kWithComma].push_back(size | uint64_t{read.is_negative}
+                                                                            << 63);
+      (is_point ? values.point_has_fractions : values.comma_has_fractions) = true;
+      form = is_point ? kPointOnly : kCommaOnly;
+    } else {
+      const bool is_as_printed = text.size() == size_t(read.is_negative + read.leading) &&
+                                 (!starts_with_zero || text.size() == 1);
+      if (!is_as_printed || read.leading == kMostDigits) return kForms;
+      values.lists[kIntegers].push_back(read.is_negative ? 0 - read.digits : read.digits);
+    }
+    count_form(form, text, line);
+    return form;
+  }
+
   void prefetch(uint64_t hash) const {
     if (tally) tally->spellings.prefetch(hash);
   }
@@ -156,14 +181,7 @@ class Column {
     const size_t size = tally->spellings.size();
     if (size <= next_look_) return;
     next_look_ = 2 * size;
-    const size_t latest = std::min<size_t>(size, 32);
-    size_t parsed = 0;
-    for (size_t number = size - latest; number < size; ++number) {
-      const Text text = tally->spellings[number];
-      const Numbers numbers = read_numbers(text);
-      parsed += numbers.point.kind || numbers.comma.kind || read_time(text).kind;
-    }
-    is_parsing_ = 2 * parsed > latest;
+    is_parsing_ = are_latest_values();
   }
 
   // Makes room for this many times what it holds, to save copying as it grows.
@@ -172,7 +190,9 @@ class Column {
     for (auto& list : values.lists) widen(list);
     widen(codes);
     // New spellings go on coming at this rate only if most cells have brought one.
-    if (tally && !is_parsing_ && tally->counts.size() >= 1024 && 3 * tally->counts.size() > rows) {
+    if (!tally || is_parsing_ || tally->counts.size() < 256 || 3 * tally->counts.size() <= rows)
+      return;
+    if (treatment_ != Treatment::parsed || !are_latest_values()) {
       tally->spellings.expect(factor);
       widen(tally->counts);
       widen(tally->first_lines);
@@ -187,6 +207,18 @@ class Column {
   }
 
  private:
+  bool are_latest_values() const {
+    const size_t size = tally->spellings.size();
+    const size_t latest = std::min<size_t>(size, 32);
+    size_t parsed = 0;
+    for (size_t number = size - latest; number < size; ++number) {
+      const Text text = tally->spellings[number];
+      const Numbers numbers = read_numbers(text);
+      parsed += numbers.point.kind || numbers.comma.kind || read_time(text).kind;
+    }
+    return 2 * parsed > latest;
+  }
+
   bool is_missing(Text text) const {
     if (text.size() > rules_->longest_missing) return false;
     for (const std::string& word : rules_->missing) {

@@ -114,6 +114,7 @@ class DelimitedScan {
   };
 
   static constexpr size_t kCachedSpellings = 4096;
+  static constexpr size_t kBatch = 32;
 
   bool has_failed() const { return bad_rows.count && !layout_.skips_bad_rows; }
 
@@ -256,9 +257,10 @@ class DelimitedScan {
       column.codes.resize(column.codes.size() + chunk.rows);
       codes = column.codes.data() + column.codes.size() - chunk.rows;
     }
-    if (column.is_parsing() || column.is_verbatim()) {
+    if (column.is_parsing()) return take_values<kKeepsRows>(chunk, place, column, codes);
+    if (column.is_verbatim()) {
       for (size_t row = 0; row < chunk.rows; ++row) {
-        const int32_t code = column.add(unquoted(chunk.cell(row, place)), chunk.line(row));
+        const int32_t code = take_any(chunk, row, place, column);
         if (kKeepsRows) codes[row] = code;
       }
       return;
@@ -266,6 +268,35 @@ class DelimitedScan {
     if (column.tally && column.tally->counts.size() > kCachedSpellings && are_long(chunk, place)) {
       return take_many_spellings(chunk, place, column, codes);
     }
+    take_few_spellings<kKeepsRows>(chunk, place, column, codes);
+  }
+
+  // One loop for both steps would be too long for the processor to overlap its cells.
+  template <bool kKeepsRows>
+  [[gnu::noinline]] void take_values(const Chunk chunk, size_t place, Column& column,
+                                     int32_t* codes) {
+    Text cells[kBatch];
+    Decimal decimals[kBatch];
+    for (size_t start = 0; start < chunk.rows; start += kBatch) {
+      const size_t size = std::min(kBatch, chunk.rows - start);
+      for (size_t k = 0; k < size; ++k) {
+        Text cell = chunk.cell(start + k, place);
+        if (!cell.empty() && cell.back() == '\r') cell.remove_suffix(1);
+        cells[k] = cell;
+        decimals[k] = read_padded_decimal(cell);
+      }
+      for (size_t k = 0; k < size; ++k) {
+        const size_t row = start + k;
+        const Form form = column.add_plain_number(decimals[k], cells[k], chunk.line(row));
+        const int32_t code = form != kForms ? ~int32_t{form} : take_any(chunk, row, place, column);
+        if (kKeepsRows) codes[row] = code;
+      }
+    }
+  }
+
+  template <bool kKeepsRows>
+  [[gnu::noinline]] void take_few_spellings(const Chunk chunk, size_t place, Column& column,
+                                            int32_t* codes) {
     ShortCells::View short_cells = column.short_cells.view();
     Repeat last;
     for (size_t row = 0; row < chunk.rows; ++row) {
@@ -288,13 +319,16 @@ class DelimitedScan {
     }
   }
 
+  [[gnu::noinline]] int32_t take_any(const Chunk& chunk, size_t row, size_t place, Column& column) {
+    return column.add(unquoted(chunk.cell(row, place)), chunk.line(row));
+  }
+
   static bool are_long(const Chunk& chunk, size_t place) {
     return chunk.cell(0, place).size() > 8 || chunk.cell(chunk.rows / 2, place).size() > 8;
   }
 
   // Their table is out of cache, so a batch of slots is fetched before any is needed.
   void take_many_spellings(const Chunk& chunk, size_t place, Column& column, int32_t* codes) {
-    constexpr size_t kBatch = 32;
     Text texts[kBatch];
     uint64_t hashes[kBatch];
     for (size_t start = 0; start < chunk.rows; start += kBatch) {

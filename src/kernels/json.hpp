@@ -101,6 +101,7 @@ class JsonScan {
     skip_spaces();
     while (!fault && at_ < text_.size()) {
       read_record();
+      if (rows == kRowsToExpectBy) expect_rest();
       skip_spaces();
       if (fault || !are_items || (at_ == text_.size() && ends_array)) continue;
       if (expect(',')) skip_spaces();
@@ -125,6 +126,14 @@ class JsonScan {
     bool is_copied;  // to `copies_`, since it is not as it was written
     size_t start, size;
   };
+
+  static constexpr int64_t kRowsToExpectBy = 1024;
+
+  void expect_rest() {
+    for (Node& node : nodes) {
+      if (node.column) node.column->expect(1.02 * double(text_.size()) / double(at_), size_t(rows));
+    }
+  }
 
   bool fail(Fault cause) {
     if (!fault) fault = cause == invalid && at_ >= text_.size() ? cut_short : cause;

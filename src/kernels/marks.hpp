@@ -39,13 +39,22 @@ inline uint64_t prefix_xor(uint64_t bits) {
   return bits;
 }
 
+// Anything, if there is none.
+inline uint32_t lowest_bit(uint64_t bits) {
+#if defined(__BMI__)
+  return uint32_t(_tzcnt_u64(bits));
+#else
+  return __builtin_ctzll(bits | uint64_t{1} << 63);
+#endif
+}
+
 // Writes eight positions at a time, so that there is no branch for each. Some may be spare.
 inline uint32_t* write_positions(uint64_t bits, uint32_t base, uint32_t* out) {
   uint32_t* const stop = out + __builtin_popcountll(bits);
   do {
 #pragma GCC unroll 8
     for (int k = 0; k < 8; ++k) {
-      out[k] = base + __builtin_ctzll(bits | uint64_t{1} << 63);
+      out[k] = base + lowest_bit(bits);
       bits &= bits - 1;
     }
     out += 8;

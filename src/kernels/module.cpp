@@ -82,8 +82,9 @@ auto run(Kernel Kernels::* kernel, Arguments... arguments) {
 // Null unless this processor, and its operating system, can run the named build.
 const Kernels* find_build(const char* name) {
 #ifdef OGIVE_X86
-  if (!strcmp(name, "avx2") && __builtin_cpu_supports("avx2")) return &avx2;
-  if (!strcmp(name, "avx512") && __builtin_cpu_supports("avx512f") &&
+  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi");
+  if (!strcmp(name, "avx2") && has_avx2) return &avx2;
+  if (!strcmp(name, "avx512") && has_avx2 && __builtin_cpu_supports("avx512f") &&
       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512vl")) {
     return &avx512;

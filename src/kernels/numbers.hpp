@@ -1,6 +1,7 @@
 // Numbers with a decimal point or a decimal comma, and separators between thousands.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <string>
@@ -58,9 +59,10 @@ inline double power_of_two(int exponent) {
 }
 
 // `digits * 10**exponent`, correctly rounded, for an exponent within `kMostFives` of zero.
-inline double scaled(uint64_t digits, int exponent) {
+[[gnu::always_inline]] inline double scaled(uint64_t digits, int exponent) {
   if (!digits) return 0;
-  if (digits <= uint64_t{1} << 53 && std::abs(exponent) <= 22) {
+  // This way is right up to 2**53, but computed floats lie on both sides of that, at random.
+  if (digits < 100'000'000'000'000 && std::abs(exponent) <= 22) {
     // Both operands are exact, so there is one rounding.
     const double power = kPowers.of_ten[std::abs(exponent)];
     return exponent < 0 ? double(int64_t(digits)) / power : double(int64_t(digits)) * power;
@@ -84,14 +86,71 @@ inline double scaled(uint64_t digits, int exponent) {
   return double(int64_t(leading)) * power_of_two(exponent - 62 - spare + spare_fives);
 }
 
+// Eight letters, each less '0'. The top bit of a byte marks one that is no digit, or follows such.
+inline uint64_t digits_at(const char* at) { return load<uint64_t>(at) ^ 0x3030303030303030; }
+
+inline uint64_t non_digits(uint64_t eight) {
+  return (eight | (eight + 0x7676767676767676)) & 0x8080808080808080;
+}
+
+inline uint32_t value_of(uint64_t eight) {
+  eight = (eight * 10 + (eight >> 8)) & 0x00FF00FF00FF00FF;
+  eight = (eight * 100 + (eight >> 16)) & 0x0000FFFF0000FFFF;
+  return uint32_t(eight * 10'000 + (eight >> 32));
+}
+
+// Digits with perhaps a minus, and one other letter among the first eight.
+struct Decimal {
+  uint64_t digits = 0;
+  int leading = 0;  // digits before the separator; zero if the text is no such number
+  int places = 0;
+  char separator = 0;
+  bool is_negative = false;
+};
+
+// Reads up to 26 bytes from the text's start, so that no branch depends on its length.
+[[gnu::always_inline]] inline Decimal read_padded_decimal(Text text) {
+  const bool is_negative = *text.data() == '-';
+  const char* const start = text.data() + is_negative;
+  const int size = int(std::min<size_t>(text.size() - is_negative, 32));
+  uint64_t first = digits_at(start);
+  const uint64_t others = non_digits(first);
+  int leading = others ? __builtin_ctzll(others) / 8 : size;
+  const bool has_separator = leading < size;
+  const int count = size - has_separator;
+  if (unsigned(count - 1) >= kMostDigits) return {};
+  if (has_separator) {
+    const uint64_t before = (uint64_t{1} << 8 * leading) - 1;
+    first = (first & before) | (digits_at(start + 1) & ~before);
+  } else {
+    leading = size;
+  }
+  // Two shifts, since one of 64 bits is undefined.
+  const auto only = [](int kept, uint64_t eight) {
+    return eight << (32 - 4 * kept) << (32 - 4 * kept);
+  };
+  first = only(std::min(count, 8), first);
+  uint64_t faults = non_digits(first);
+  uint64_t digits = value_of(first);
+  if (count > 8) {
+    const int in_second = std::min(count - 8, 8);
+    const int in_third = count - 8 - in_second;
+    const uint64_t second = only(in_second, digits_at(start + has_separator + 8));
+    const uint64_t third = only(in_third, digits_at(start + has_separator + 16));
+    faults |= non_digits(second) | non_digits(third);
+    digits = digits * (kPowers.of_five[in_second] << in_second) + value_of(second);
+    digits = digits * (kPowers.of_five[in_third] << in_third) + value_of(third);
+  }
+  if (faults) return {};
+  return {digits, leading, count - leading, has_separator ? start[leading] : '\0', is_negative};
+}
+
 // Adds any digits at `at` to `digits`, which wraps after `kMostDigits`, and returns their end.
 inline const char* read_digits(const char* at, const char* end, uint64_t& digits) {
   while (end - at >= 8) {
-    uint64_t eight = load<uint64_t>(at) ^ 0x3030303030303030;
-    if ((eight | (eight + 0x7676767676767676)) & 0x8080808080808080) break;
-    eight = (eight * 10 + (eight >> 8)) & 0x00FF00FF00FF00FF;
-    eight = (eight * 100 + (eight >> 16)) & 0x0000FFFF0000FFFF;
-    digits = digits * 100'000'000 + uint32_t(eight * 10'000 + (eight >> 32));
+    const uint64_t eight = digits_at(at);
+    if (non_digits(eight)) break;
+    digits = digits * 100'000'000 + value_of(eight);
     at += 8;
   }
   for (; at != end && is_digit(*at); ++at) digits = 10 * digits + (*at - '0');

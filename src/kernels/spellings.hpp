@@ -241,6 +241,18 @@ inline size_t count_byte(Text text, char byte) {
   return count;
 }
 
+// How many of the first bytes are ASCII.
+inline size_t ascii_prefix(Text text) {
+  size_t at = 0;
+  for (; at + 64 <= text.size(); at += 64) {
+    uint64_t all = 0;
+    for (size_t k = 0; k < 64; k += 8) all |= load<uint64_t>(&text[at + k]);
+    if (all & 0x8080808080808080) break;
+  }
+  while (at < text.size() && uint8_t(text[at]) < 0x80) ++at;
+  return at;
+}
+
 // How many of the first bytes are whole characters of UTF-8.
 inline size_t utf8_prefix(Text text) {
   size_t at = 0;

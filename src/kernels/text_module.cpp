@@ -367,6 +367,9 @@ void ogive::define_text(nb::module_& m) {
       },
       exact, any);
   m.def(
+      "ascii_prefix",
+      [](Bytes bytes) { return without_gil([&] { return ascii_prefix(text_of(bytes)); }); }, exact);
+  m.def(
       "utf8_prefix",
       [](Bytes bytes) { return without_gil([&] { return utf8_prefix(text_of(bytes)); }); }, exact);
 }

@@ -201,6 +201,9 @@ def number_texts(
 def pack_texts(letters: _Array, starts: _Array, stops: _Array, out: _Array, /) -> None:
     """Copy the texts, one after another."""
 
+def ascii_prefix(data: _Array, /) -> int:
+    """How many of the first bytes are ASCII."""
+
 def utf8_prefix(data: _Array, /) -> int:
     """How many of the first bytes are whole characters of UTF-8."""
 

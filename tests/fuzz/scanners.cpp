@@ -110,6 +110,7 @@ void check_delimited(Text given, const Settings& settings) {
 
 void check_values(Text text) {
   read_time(text);
+  ascii_prefix(text);
   utf8_prefix(text);
   const Number number = read_numbers(text).point;
   if (number.kind != Number::floating || text.find_first_not_of("0123456789.eE+-") != Text::npos)

@@ -112,7 +112,10 @@ class Utf8(io.RawIOBase):
             self._checked_ahead -= size
             return size
         data = np.frombuffer(view, np.uint8)[: self._stream.readinto(view)]
-        valid = _core.utf8_prefix(data)
+        valid = _core.ascii_prefix(data)
+        if valid == data.size:
+            return data.size
+        valid += _core.utf8_prefix(data[valid:])
         if valid < data.size:
             # The buffer may have ended in the middle of a character.
             rest = data[valid:].tobytes() + self._stream.peek(_LONGEST_CHARACTER)
@@ -121,9 +124,7 @@ class Utf8(io.RawIOBase):
                 self._switch(data.tobytes(), valid)
                 return self.readinto(buffer)
             self._checked_ahead = whole - (data.size - valid)
-            self._is_certain = True
-        if not self._is_certain and data.max(initial=0) >= 0x80:
-            self._is_certain = True
+        self._is_certain = True
         return data.size
 
     def _switch(self, data: bytes, valid: int) -> None:
