@@ -67,6 +67,7 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
     )
     @click.option("--header", metavar="LINE", help="The line that has the names, or none.")
     @click.option("--sheet", metavar="NAME", help="A workbook's sheet, by name or number.")
+    @click.option("--table", metavar="NAME", help="A table or view of an SQLite database.")
     @click.option(
         "--missing",
         multiple=True,
@@ -86,6 +87,7 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
         date_format: str | None,
         header: str | None,
         sheet: str | None,
+        table: str | None,
         missing: tuple[str, ...],
         skip_bad_rows: bool,
         **others: Any,
@@ -100,6 +102,7 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
                 date_format=date_format,
                 header=_parse_header(header),
                 sheet=sheet,
+                table=table,
                 missing=MissingValues.of(split_names(missing)),
                 skip_bad_rows=skip_bad_rows,
             )

@@ -17,14 +17,10 @@ from ogive.readers.formats import FORMATS, PARQUET
 from ogive.readers.options import ReadOptions
 from ogive.readers.paths import STANDARD_INPUT, Input
 from ogive.readers.protocols import FoundNames, Reader, Schema, Selection
+from ogive.readers.refusals import refuse_known
 from ogive.readers.snapshots import Stamp
 from ogive.readers.streams import OpenFile, opened, spool
 
-_OFFICE_MAGIC = b"\xd0\xcf\x11\xe0"
-_REFUSALS = {
-    container.MAGIC: "this is a saved result; read it with `ogive show` or `ogive.load`",
-    _OFFICE_MAGIC: "this is an old .xls file, or a workbook with a password; save it as .xlsx",
-}
 # What libraries raise for a damaged file.
 _FILE_FAULTS = (OgiveError, OSError, EOFError, UnicodeError, zlib.error)
 # The same, of those that are loaded on use.
@@ -77,9 +73,7 @@ def open_input(
     """The table in a file or pipe. What its tasks need once it is closed goes on `lasting`."""
     with contextlib.ExitStack() as stack:
         file = OpenFile(given, options, stack, lasting)
-        for magic, refusal in _REFUSALS.items():
-            if file.head.startswith(magic):
-                raise OgiveValueError(refusal)
+        refuse_known(file.head)
         found = next(each for each in FORMATS if each.recognises(file))
         reader = found.open_table(file)
         notes = [*given.notes, *file.notes, *reader.notes]

@@ -82,11 +82,12 @@ class ReadOptions:
     header: int | bool | None = None
     missing: MissingValues = dataclasses.field(default_factory=MissingValues)
     sheet: str | int | None = None
+    table: str | None = None
     skip_bad_rows: bool = False
     sizes: Sizes = dataclasses.field(default_factory=Sizes)
 
     def __post_init__(self) -> None:
-        for name in ("delimiter", "quote", "escape", "decimal", "encoding", "date_format"):
+        for name in ("delimiter", "quote", "escape", "decimal", "encoding", "date_format", "table"):
             if not isinstance(value := getattr(self, name), str | None):
                 raise OgiveTypeError(f"{name} must be a string, not {type(value).__name__}")
         object.__setattr__(self, "delimiter", _delimiter_of(self.delimiter))
@@ -127,7 +128,7 @@ class ReadOptions:
     @property
     def are_for_text(self) -> bool:
         """Whether any option is given that means nothing for a table with types of its own."""
-        return self != ReadOptions(missing=self.missing, sizes=self.sizes)
+        return self != ReadOptions(missing=self.missing, table=self.table, sizes=self.sizes)
 
 
 def _delimiter_of(given: str | None) -> str | None:

@@ -40,6 +40,14 @@ class _Found(NamedTuple):
     keys: dict[str, str]  # of the `key=value` folders on its path
 
 
+def inputs_of(source: object) -> list[Input] | None:
+    """The files that an argument of `ogive.describe` stands for; None for a table in memory."""
+    items = source if isinstance(source, list | tuple) else [source]
+    if items and all(isinstance(item, str | os.PathLike) for item in items):
+        return expand(items)
+    return None
+
+
 def expand(patterns: Sequence[str | os.PathLike[str]]) -> list[Input]:
     """The files, with each glob or folder replaced by what it holds, in sorted order.
 

@@ -18,6 +18,11 @@ if TYPE_CHECKING:
 PADDING = 65
 
 
+class EmptyFileError(OgiveValueError):
+    def __init__(self, message: str = "the file is empty") -> None:
+        super().__init__(message)
+
+
 class Readable(Protocol):
     def read(self, size: int = ..., /) -> bytes: ...
 

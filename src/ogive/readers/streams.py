@@ -15,13 +15,13 @@ from typing import IO, cast
 from ogive._support.errors import OgiveValueError
 from ogive._support.notes import Note
 from ogive.readers import encoding
+from ogive.readers.compression import compression_of, unpacked
 from ogive.readers.options import ReadOptions
 from ogive.readers.paths import STANDARD_INPUT, Input
-from ogive.readers.peeking import Peekable, Readable
+from ogive.readers.peeking import EmptyFileError, Peekable, Readable
 from ogive.readers.snapshots import Snapshot, Stamp
 
 _HEAD_BYTES = 4096
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 
 
 class OpenFile:
@@ -52,10 +52,10 @@ class OpenFile:
         self._is_guarded = False
         self._raw = self._stream = Peekable(file)
         self.head = self._stream.peek(_HEAD_BYTES)
-        if compression := _compression(self.head):
-            self._stream = Peekable(_unpacked(self.stream(), compression))
+        if compression := compression_of(self.head):
+            self._stream = Peekable(unpacked(self.stream(), compression))
             self.head = self._stream.peek(_HEAD_BYTES)
-        if _compression(self.head):
+        if compression_of(self.head):
             raise OgiveValueError("the file is compressed twice")
 
     def position(self) -> int:
@@ -92,7 +92,7 @@ class OpenFile:
             if self._snapshot is not None:
                 self._snapshot.keep_lines_whole()
         if len(head) < _HEAD_BYTES and not head.strip():
-            raise OgiveValueError("the file is empty")
+            raise EmptyFileError
         encoding.check_is_text(head, self.options.delimiter)
         return text
 
@@ -115,22 +115,6 @@ class OpenFile:
         if not self._is_guarded or self._snapshot is None:
             return contextlib.nullcontext()
         return self._snapshot.stamp.guarding(self.input.path)
-
-
-def _compression(head: bytes) -> str | None:
-    return next((name for magic, name in _COMPRESSIONS.items() if head.startswith(magic)), None)
-
-
-def _unpacked(stream: Peekable, compression: str) -> Readable:
-    """Neither library holds the GIL, so one thread unpacks while the others scan."""
-    if compression == "gzip":
-        from isal import igzip
-
-        return cast(Readable, igzip.IGzipFile(fileobj=stream))  # type: ignore[no-untyped-call]
-    import pyarrow as pa
-
-    unpacked: Readable = pa.CompressedInputStream(stream, compression)
-    return unpacked
 
 
 @contextlib.contextmanager

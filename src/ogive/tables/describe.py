@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -13,7 +12,7 @@ from ogive.readers.batches import RowBatch
 from ogive.readers.files import naming
 from ogive.readers.missing import MissingValues
 from ogive.readers.options import ReadOptions, check_width
-from ogive.readers.paths import Input, expand
+from ogive.readers.paths import Input, inputs_of
 from ogive.readers.protocols import Reader, Schema, Selection, Task
 from ogive.tables.description import Description
 from ogive.tables.request import Request, check_same_names
@@ -39,6 +38,7 @@ def describe(
     header: int | bool | None = None,
     missing: Iterable[str | float] | str | float = (),
     sheet: str | int | None = None,
+    table: str | None = None,
     skip_bad_rows: bool = False,
 ) -> Description:
     """Summarise every column of a table in one pass, in memory that does not grow with its rows.
@@ -71,6 +71,7 @@ def describe(
         header=header,
         missing=MissingValues.of(missing),
         sheet=sheet,
+        table=table,
         skip_bad_rows=skip_bad_rows,
     )
     name = weights if isinstance(weights, str) else None
@@ -81,10 +82,10 @@ def describe(
 
 def describe_source(source: object, request: Request, weights: object = None) -> Description:
     """`weights` are those that are no column of the table."""
-    if paths := _paths_in(source):
+    if (inputs := inputs_of(source)) is not None:
         if weights is not None:
             raise OgiveTypeError("weights must be the name of a column, when the source is files")
-        state = state_of_files(expand(paths), request)
+        state = state_of_files(inputs, request)
     elif request.options.are_for_text:
         raise OgiveValueError(
             "the options for reading text apply to files, and the source is in memory"
@@ -94,11 +95,6 @@ def describe_source(source: object, request: Request, weights: object = None) ->
     else:
         state = state_of_object(source, weights, request)
     return Description(SettledTable(state))
-
-
-def _paths_in(source: Any) -> list[str | os.PathLike[str]]:
-    items = source if isinstance(source, list | tuple) else [source]
-    return list(items) if all(isinstance(item, str | os.PathLike) for item in items) else []
 
 
 def state_of_files(

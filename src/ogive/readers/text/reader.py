@@ -12,7 +12,7 @@ from ogive import _core
 from ogive._support.errors import OgiveValueError
 from ogive._support.notes import Note, Option
 from ogive.readers.options import MAX_ROW_BYTES, NO_DELIMITER, SPACES, WIDE_SPACES, ReadOptions
-from ogive.readers.peeking import Peekable, Window, widened
+from ogive.readers.peeking import EmptyFileError, Peekable, Window, widened
 from ogive.readers.protocols import Schema, Selection, Task
 from ogive.readers.streams import OpenFile
 from ogive.readers.text.delimiters import find_delimiter, first_rows
@@ -157,7 +157,7 @@ def _take_sample(stream: Peekable, options: ReadOptions) -> tuple[Sample, str | 
         stream.read(len(codecs.BOM_UTF8))
     data, is_whole = _peek_lines(stream, options.header_line - 1, options.sizes.sniff_bytes)
     if is_whole and options.header_line == 1 and not data.strip(b",;| \t\r\n"):
-        raise OgiveValueError("the file is empty")
+        raise EmptyFileError
     hint = _HINT.match(data[:64])
     start = max(_after_lines(data, options.header_line - 1), 0 if hint is None else hint.end())
     line = 1 + _count_lines(stream.read(start))
