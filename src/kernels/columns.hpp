@@ -40,9 +40,12 @@ enum List : uint8_t {
 };
 
 struct ColumnRules {
-  std::vector<std::string> missing;  // in lower case
-  size_t longest_missing = 0;
-  bool has_users_missing = false;  // which may look like values
+  std::vector<std::string> missing;  // the user's words, in lower case, which may look like values
+  // Unless they are quoted, these words are missing, and the doubtful one is tallied after a NUL.
+  std::vector<std::string> null_words;
+  std::string doubtful_word;
+  size_t longest_word = 0;  // of all those
+  bool parses_numbers = true;
   bool takes_point = true;
   bool takes_comma = true;
   bool keeps_rows = false;
@@ -52,6 +55,7 @@ struct ColumnRules {
 enum class Treatment : uint8_t {
   parsed,    // tallied, and then parsed
   tallied,   // to the end
+  spelled,   // tallied, with JSON's numbers and booleans too
   verbatim,  // tallied with its padding, and with only the empty cell missing
 };
 
@@ -97,6 +101,7 @@ class Column {
     std::array<std::vector<uint64_t>, kLists> lists;
     bool point_has_fractions = false;
     bool comma_has_fractions = false;
+    double largest = 0;  // in size, of the numbers
   };
 
   std::unique_ptr<Tally> tally;
@@ -112,21 +117,22 @@ class Column {
         is_parsing_(treatment == Treatment::parsed && !rules.most_spellings) {}
 
   bool is_parsing() const { return is_parsing_; }
+  bool is_spelled() const { return treatment_ == Treatment::spelled; }
   bool is_verbatim() const { return treatment_ == Treatment::verbatim; }
 
   // Adds a cell, and returns its code.
-  int32_t add(Text text, int64_t line) {
+  int32_t add(Text text, int64_t line, bool is_quoted) {
     if (!is_verbatim()) text = trimmed(text);
     if (text.empty()) return 0;
-    if (is_parsing_ && !(rules_->has_users_missing && is_missing(text))) {
+    if (is_parsing_ && !is_missing(text)) {
       if (const Form form = keep_value(text); form != kForms) return count_form(form, text, line);
     }
-    return add_spelling(text, hash_of(text), line);
+    return add_spelling(text, hash_of(text), line, is_quoted);
   }
 
   // What `add` does with the commonest numbers, while parsing; or else kForms.
   [[gnu::always_inline]] Form add_plain_number(const Decimal& read, Text text, int64_t line) {
-    if (!read.leading || rules_->has_users_missing) return kForms;
+    if (!read.leading || !rules_->missing.empty()) return kForms;
     const bool starts_with_zero = text[read.is_negative] == '0';
     Form form = kInteger;
     if (read.places) {
@@ -154,16 +160,18 @@ class Column {
   }
 
   // Adds a cell that is trimmed, and not to be parsed.
-  int32_t add_spelling(Text text, uint64_t hash, int64_t line) {
-    if (text.empty() || (!is_verbatim() && is_missing(text))) return 0;
-    if (!tally) tally = std::make_unique<Tally>();
-    const uint32_t number = tally->spellings.number(text, hash);
-    if (number == tally->counts.size()) {
-      tally->counts.push_back(0);
-      tally->first_lines.push_back(line);
+  int32_t add_spelling(Text text, uint64_t hash, int64_t line, bool is_quoted) {
+    if (text.empty()) return 0;
+    if (text.size() > rules_->longest_word || is_verbatim())
+      return count_spelling(text, hash, line);
+    if (is_missing(text)) return 0;
+    if (!is_quoted && text == rules_->doubtful_word) {
+      const std::string marked = '\0' + rules_->doubtful_word;
+      return count_spelling(marked, hash_of(marked), line);
     }
-    ++tally->counts[number];
-    return int32_t(number + 1);
+    const auto& words = rules_->null_words;
+    if (!is_quoted && std::find(words.begin(), words.end(), text) != words.end()) return 0;
+    return count_spelling(text, hash, line);
   }
 
   int32_t add_value(Form form, List list, uint64_t bits, Text text, int64_t line) {
@@ -204,28 +212,43 @@ class Column {
       if (slot.key && slot.code) tally->counts[slot.code - 1] += slot.count;
     }
     short_cells = {};
+    for (const List list : {kIntegers, kFloats, kWithPoint, kWithComma, kJsonFloats}) {
+      const Number::Kind kind = list == kIntegers ? Number::integer : Number::floating;
+      for (const uint64_t bits : values.lists[list]) {
+        if (values.largest > kLargeEnough) break;
+        values.largest = std::max(values.largest, std::abs(Number{kind, bits}.as_double()));
+      }
+    }
   }
 
  private:
+  // Inference asks only whether numbers are small.
+  static constexpr double kLargeEnough = 100;
+
+  int32_t count_spelling(Text text, uint64_t hash, int64_t line) {
+    if (!tally) tally = std::make_unique<Tally>();
+    const uint32_t number = tally->spellings.number(text, hash);
+    if (number == tally->counts.size()) {
+      tally->counts.push_back(0);
+      tally->first_lines.push_back(line);
+    }
+    ++tally->counts[number];
+    return int32_t(number + 1);
+  }
+
   bool are_latest_values() const {
     const size_t size = tally->spellings.size();
     const size_t latest = std::min<size_t>(size, 32);
     size_t parsed = 0;
     for (size_t number = size - latest; number < size; ++number) {
       const Text text = tally->spellings[number];
-      const Numbers numbers = read_numbers(text);
+      const Numbers numbers = rules_->parses_numbers ? read_numbers(text) : Numbers{};
       parsed += numbers.point.kind || numbers.comma.kind || read_time(text).kind;
     }
     return 2 * parsed > latest;
   }
 
-  bool is_missing(Text text) const {
-    if (text.size() > rules_->longest_missing) return false;
-    for (const std::string& word : rules_->missing) {
-      if (equals_in_any_case(text, word)) return true;
-    }
-    return false;
-  }
+  bool is_missing(Text text) const { return is_among(text, rules_->missing); }
 
   int32_t count_form(Form form, Text text, int64_t line) {
     if (!places_[form]) add_form(form, text, line);
@@ -241,6 +264,7 @@ class Column {
   // kForms if the cell is left to the tally.
   Form keep_value(Text text) {
     if (text.size() >= 10 && text[4] == '-' && text[7] == '-') return keep_time(read_time(text));
+    if (!rules_->parses_numbers) return kForms;
     auto [point, comma] = read_numbers(text);
     if (point.kind && point == comma) return keep_plain_number(point, text);
     if (!rules_->takes_point) point = {};
@@ -260,6 +284,7 @@ class Column {
 
   Form keep_plain_number(Number number, Text text) {
     if (number.kind == Number::floating) {
+      if (text.find('.') == Text::npos) return kForms;  // it may be a code, such as 24E901
       values.lists[kFloats].push_back(number.bits);
       return kFloat;
     }

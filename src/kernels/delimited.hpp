@@ -42,11 +42,13 @@ inline WholeRows find_whole_rows(MarkCells mark_cells, Text text, const Dialect&
   }
 }
 
-// The columns are the fields from `first` to `stop`. Any others must be blank.
+// The first fields are the columns. Any others must be blank.
 struct Layout {
-  size_t first, stop;
+  size_t columns;
+  size_t least_fields;  // a row with fewer is short
   bool keeps_blank_rows;
-  bool takes_longer_rows;  // than the dialect's width
+  bool takes_longer_rows;  // than the dialect's width, and than the columns
+  bool takes_short_rows;
   bool skips_bad_rows;
 };
 
@@ -58,10 +60,10 @@ class DelimitedScan {
   size_t first_bad_fields = 0;
   Sighting blank_rows;
   Sighting longer_rows;
-  int64_t last_line = 0;
-  std::string last_label;  // the first field of the last row that is not blank
+  Sighting short_rows;
+  Sighting comments;
 
-  // `places` are those of the wanted columns, counted from the layout's first.
+  // `places` are those of the wanted columns.
   DelimitedScan(Dialect dialect, Layout layout, ColumnRules rules, std::vector<size_t> places,
                 const std::vector<Treatment>& treatments)
       : dialect_(std::move(dialect)),
@@ -114,6 +116,8 @@ class DelimitedScan {
   };
 
   static constexpr size_t kCachedSpellings = 4096;
+  static constexpr size_t kMostWrittenCells = 1 << 22;
+  static constexpr size_t kMostGrowth = 64;
   static constexpr size_t kBatch = 32;
 
   bool has_failed() const { return bad_rows.count && !layout_.skips_bad_rows; }
@@ -128,7 +132,6 @@ class DelimitedScan {
       if (text[chunk.bounds[(row + 1) * width]] != '\n' || !fits(chunk, row)) return 0;
     }
     line += int64_t(chunk.rows);
-    chunk.bounds += layout_.first;
     take(chunk);
     return plain.size;
   }
@@ -137,14 +140,11 @@ class DelimitedScan {
     const auto is_filled = [&](size_t place) {
       return !is_blank(unquoted(chunk.cell(row, place)));
     };
-    for (size_t place = 0; place < layout_.first; ++place) {
-      if (is_filled(place)) return false;
-    }
-    for (size_t place = layout_.stop; place < chunk.stride; ++place) {
+    for (size_t place = layout_.columns; place < chunk.stride; ++place) {
       if (is_filled(place)) return false;
     }
     if (layout_.keeps_blank_rows) return true;
-    for (size_t place = layout_.first; place < layout_.stop; ++place) {
+    for (size_t place = 0; place < chunk.stride; ++place) {
       if (is_filled(place)) return true;
     }
     return false;
@@ -155,36 +155,51 @@ class DelimitedScan {
     written_.clear();
     written_bounds_.assign(1, UINT32_MAX);
     lines_.clear();
-    while (at < stop && !has_failed()) {
+    // Short rows grow as they are filled up.
+    while (at < stop && !has_failed() && written_bounds_.size() < kMostWrittenCells) {
       const int64_t own_line = line;
       at = parser.parse(at, line);
       if (at == RowParser::kNeedsMore || !admits(parser, own_line)) continue;
       lines_.push_back(own_line);
-      for (size_t place = layout_.first; place < layout_.stop; ++place) write(parser.field(place));
+      for (size_t place = 0; place < layout_.columns; ++place) {
+        const bool is_omitted = place >= parser.stops.size();
+        write(is_omitted ? "" : parser.field(place), !is_omitted && parser.are_quoted[place]);
+      }
     }
     written_.append(kPadding, 0);
-    take({written_.data(), written_bounds_.data(), lines_.size(), layout_.stop - layout_.first, 0,
+    take({written_.data(), written_bounds_.data(), lines_.size(), layout_.columns, 0,
           lines_.data()});
     return at;
   }
 
   bool admits(const RowParser& row, int64_t line) {
     const size_t fields = row.stops.size();
+    // Otherwise a few bytes could stand for any number of cells.
+    const bool may_be_filled_up = kMostGrowth * fields >= layout_.least_fields;
     if (dialect_.width > 1 && is_blank(row.letters)) {
-      if (fields < layout_.stop) return false;
-      if (!layout_.keeps_blank_rows) blank_rows.add(line);
-      return layout_.keeps_blank_rows;
+      if (fields == 1) return false;
+      if (layout_.keeps_blank_rows && may_be_filled_up) return true;
+      blank_rows.add(line);
+      return false;
     }
-    bool fits = fields >= layout_.stop && (fields <= dialect_.width || layout_.takes_longer_rows);
-    for (size_t place = 0; place < fields && fits; ++place) {
-      fits = (place >= layout_.first && place < layout_.stop) || is_blank(row.field(place));
+    const bool is_short = fields < layout_.least_fields;
+    const bool is_long = fields > std::max(dialect_.width, layout_.columns);
+    bool fits = !is_long || layout_.takes_longer_rows;
+    for (size_t place = layout_.columns; place < fields && fits; ++place) {
+      fits = is_blank(row.field(place));
     }
-    if (fits && fields > dialect_.width) longer_rows.add(line);
-    if (!fits && !is_comment(trimmed(row.field(0)), fields)) {
+    if ((is_short || !fits) && is_comment(trimmed(row.field(0)), fields)) {
+      comments.add(line);
+      return false;
+    }
+    if (!fits || (is_short && !(layout_.takes_short_rows && may_be_filled_up))) {
       if (!bad_rows.count) first_bad_fields = fields;
       bad_rows.add(line);
+      return false;
     }
-    return fits;
+    if (is_long) longer_rows.add(line);
+    if (is_short) short_rows.add(line);
+    return true;
   }
 
   // DOS ends a file with Ctrl-Z.
@@ -197,9 +212,9 @@ class DelimitedScan {
     return fields == 1 || first.substr(1, 1) == " ";
   }
 
-  void write(Text field) {
+  void write(Text field, bool is_quoted) {
     const char quote = char(dialect_.quote);
-    if (dialect_.quote < 0 || field.empty() || field.front() != quote) {
+    if (!is_quoted && !starts_with_quote(field)) {
       written_ += field;
       // The last one is taken for part of the line's end.
       if (!field.empty() && field.back() == '\r') written_ += '\r';
@@ -212,6 +227,14 @@ class DelimitedScan {
     written_ += '\n';
   }
 
+  bool starts_with_quote(Text cell) const {
+    return !cell.empty() && uint8_t(cell[0]) == dialect_.quote;
+  }
+
+  int32_t add(Text cell, int64_t line, Column& column) {
+    return column.add(unquoted(cell), line, starts_with_quote(cell));
+  }
+
   char* scratch(size_t size) {
     if (scratch_.size() < size) scratch_.resize(size);
     return scratch_.data();
@@ -220,7 +243,7 @@ class DelimitedScan {
   // If the cell has doubled quotes it is copied: to `copy`, or else to where the next call may.
   Text unquoted(Text cell, char* copy = nullptr) {
     if (!cell.empty() && cell.back() == '\r') cell.remove_suffix(1);
-    if (cell.size() < 2 || uint8_t(cell[0]) != dialect_.quote) return cell;
+    if (cell.size() < 2 || !starts_with_quote(cell)) return cell;
     const char quote = cell[0];
     cell = cell.substr(1, cell.size() - 2);
     const size_t first = cell.find(quote);
@@ -243,11 +266,6 @@ class DelimitedScan {
       }
     }
     rows += int64_t(chunk.rows);
-    last_line = chunk.line(chunk.rows - 1);
-    last_label.clear();
-    for (size_t place = 0; place < layout_.stop - layout_.first && last_label.empty(); ++place) {
-      last_label = trimmed(unquoted(chunk.cell(chunk.rows - 1, place))).substr(0, 64);
-    }
   }
 
   template <bool kKeepsRows>
@@ -257,6 +275,7 @@ class DelimitedScan {
       column.codes.resize(column.codes.size() + chunk.rows);
       codes = column.codes.data() + column.codes.size() - chunk.rows;
     }
+    if (place >= chunk.stride) return;  // only the header has this field
     if (column.is_parsing()) return take_values<kKeepsRows>(chunk, place, column, codes);
     if (column.is_verbatim()) {
       for (size_t row = 0; row < chunk.rows; ++row) {
@@ -320,7 +339,7 @@ class DelimitedScan {
   }
 
   [[gnu::noinline]] int32_t take_any(const Chunk& chunk, size_t row, size_t place, Column& column) {
-    return column.add(unquoted(chunk.cell(row, place)), chunk.line(row));
+    return add(chunk.cell(row, place), chunk.line(row), column);
   }
 
   static bool are_long(const Chunk& chunk, size_t place) {
@@ -331,6 +350,7 @@ class DelimitedScan {
   void take_many_spellings(const Chunk& chunk, size_t place, Column& column, int32_t* codes) {
     Text texts[kBatch];
     uint64_t hashes[kBatch];
+    bool are_quoted[kBatch];
     for (size_t start = 0; start < chunk.rows; start += kBatch) {
       const size_t size = std::min(kBatch, chunk.rows - start);
       const size_t last = start + size - 1;
@@ -342,10 +362,12 @@ class DelimitedScan {
         const Text cell = chunk.cell(start + k, place);
         texts[k] = trimmed(unquoted(cell, copies + (cell.data() - first)));
         hashes[k] = hash_of(texts[k]);
+        are_quoted[k] = starts_with_quote(cell);
         column.prefetch(hashes[k]);
       }
       for (size_t k = 0; k < size; ++k) {
-        const int32_t code = column.add_spelling(texts[k], hashes[k], chunk.line(start + k));
+        const int32_t code =
+            column.add_spelling(texts[k], hashes[k], chunk.line(start + k), are_quoted[k]);
         if (codes) codes[start + k] = code;
       }
     }
@@ -361,13 +383,13 @@ class DelimitedScan {
     if (are_equal(cell, last.cell)) {
       column.repeat(last.code);
     } else {
-      last = {cell, column.add(unquoted(cell), line)};
+      last = {cell, add(cell, line, column)};
     }
     return last.code;
   }
 
   [[gnu::noinline]] int32_t take_short(Text cell, uint64_t key, int64_t line, Column& column) {
-    const int32_t code = column.add(unquoted(cell), line);
+    const int32_t code = add(cell, line, column);
     column.short_cells.add(key, uint32_t(code));
     return code;
   }

@@ -57,6 +57,8 @@ class JsonScan {
  public:
   enum Fault : uint8_t { none, invalid, cut_short, too_deep, too_wide };
 
+  static constexpr uint32_t kNoLeaf = UINT32_MAX;
+
   // A key, under the node `parent`. Node 0 is the record.
   struct Node {
     uint32_t parent;
@@ -64,11 +66,17 @@ class JsonScan {
     std::string written;  // as it last stood in the text, with its quotes
     uint32_t next = 0;    // the key that came after it last time
     uint32_t first_child = 0;
-    bool is_leaf = false;  // whether it has had a null or a value that is no object
+    uint32_t leaf = kNoLeaf;  // until it has had a null or a value that is no object
+  };
+
+  // The keys that have one name, as "a.b" and a's "b" do.
+  struct Leaf {
+    std::string name;
+    std::unique_ptr<Column> column;  // if it is wanted
     bool is_filled = false;
-    int64_t row = -1;  // the last record that had it
+    int64_t row = -1;  // the last record that had it, under this node and in this pending value
+    uint32_t node = 0;
     size_t pending = 0;
-    std::unique_ptr<Column> column;
   };
 
   struct Wanted {
@@ -77,9 +85,10 @@ class JsonScan {
     Treatment others;
   };
 
-  std::vector<Node> nodes;
+  std::vector<Leaf> leaves;
   int64_t rows = 0;
   Fault fault = none;
+  size_t fault_at = 0;
   int64_t line = 0;
 
   JsonScan(ColumnRules rules, Wanted wanted, size_t most_depth, size_t most_columns)
@@ -87,7 +96,7 @@ class JsonScan {
         wanted_(std::move(wanted)),
         most_depth_(most_depth),
         most_columns_(most_columns) {
-    nodes.push_back({0, "", ""});
+    nodes_.push_back({0, "", ""});
     for (const auto& [name, treatment] : wanted_.named) {
       if (wanted_names_.number(name) == treatments_.size()) treatments_.push_back(treatment);
     }
@@ -107,21 +116,18 @@ class JsonScan {
       if (expect(',')) skip_spaces();
       if (at_ == text_.size() && ends_array) fail(invalid);
     }
-    for (Node& node : nodes) {
-      if (node.column && rules_.keeps_rows) node.column->codes.resize(size_t(rows));
+    for (Leaf& leaf : leaves) {
+      if (!leaf.column) continue;
+      if (rules_.keeps_rows) leaf.column->codes.resize(size_t(rows));
+      leaf.column->finish();
     }
-  }
-
-  std::string name_of(uint32_t node) const {
-    const uint32_t parent = nodes[node].parent;
-    return parent ? name_of(parent) + "." + nodes[node].key : nodes[node].key;
   }
 
  private:
   enum Kind : uint8_t { null, boolean, number, string };
 
   struct Value {
-    uint32_t node;
+    uint32_t leaf;
     Kind kind;
     bool is_copied;  // to `copies_`, since it is not as it was written
     size_t start, size;
@@ -130,13 +136,15 @@ class JsonScan {
   static constexpr int64_t kRowsToExpectBy = 1024;
 
   void expect_rest() {
-    for (Node& node : nodes) {
-      if (node.column) node.column->expect(1.02 * double(text_.size()) / double(at_), size_t(rows));
+    for (Leaf& leaf : leaves) {
+      if (leaf.column) leaf.column->expect(1.02 * double(text_.size()) / double(at_), size_t(rows));
     }
   }
 
   bool fail(Fault cause) {
-    if (!fault) fault = cause == invalid && at_ >= text_.size() ? cut_short : cause;
+    if (fault) return false;
+    fault = cause == invalid && at_ >= text_.size() ? cut_short : cause;
+    fault_at = at_;
     return false;
   }
 
@@ -199,10 +207,10 @@ class JsonScan {
     ++at_;
     uint32_t previous = 0;
     read_members('}', [&] {
-      uint32_t node = previous ? nodes[previous].next : nodes[parent].first_child;
-      if (!node || !take(nodes[node].written)) {
+      uint32_t node = previous ? nodes_[previous].next : nodes_[parent].first_child;
+      if (!node || !take(nodes_[node].written)) {
         node = read_key(parent);
-        (previous ? nodes[previous].next : nodes[parent].first_child) = node;
+        (previous ? nodes_[previous].next : nodes_[parent].first_child) = node;
       }
       previous = node;
       skip_spaces();
@@ -217,23 +225,23 @@ class JsonScan {
     std::string key;
     if (!expect('"') || !copy_string(key, false)) return 0;
     const uint32_t node = child(parent, key);
-    nodes[node].written = text_.substr(start, at_ - start);
+    nodes_[node].written = text_.substr(start, at_ - start);
     return node;
   }
 
   uint32_t child(uint32_t parent, const std::string& key) {
     const uint32_t node = paths_.number(std::to_string(parent) + ":" + key) + 1;
-    if (node == nodes.size()) nodes.push_back({parent, key, ""});
+    if (node == nodes_.size()) nodes_.push_back({parent, key, ""});
     // A key that only holds an empty object is no column, but takes memory too.
-    if (nodes.size() > 4 * most_columns_) fail(too_wide);
+    if (nodes_.size() > 4 * most_columns_) fail(too_wide);
     return node;
   }
 
   void read_value(uint32_t node, size_t depth) {
     if (peek() == '{') return read_object(node, depth + 1);
-    Value value{node, string, false, at_, 0};
+    Value value{kNoLeaf, string, false, at_, 0};
     if (peek() == '[') {
-      value = {node, string, true, copies_.size(), 0};
+      value = {kNoLeaf, string, true, copies_.size(), 0};
       copy_value(depth);
       value.size = copies_.size() - value.start;
     } else if (take('"')) {
@@ -242,7 +250,7 @@ class JsonScan {
       value.kind = read_scalar();
       value.size = at_ - value.start;
     }
-    if (!fault) hold(value);
+    if (!fault) hold(node, value);
   }
 
   void read_string(Value& value) {
@@ -372,38 +380,55 @@ class JsonScan {
     return true;
   }
 
-  // Values wait for the end of their record, since of repeated keys the last counts.
-  void hold(const Value& value) {
-    Node& node = nodes[value.node];
-    if (!node.is_leaf) make_column(value.node);
-    node.is_filled |= value.kind != null;
-    if (!node.column) return;
-    if (node.row == rows) {
-      pending_[node.pending] = value;
-      return;
-    }
-    node.row = rows;
-    node.pending = pending_.size();
-    pending_.push_back(value);
+  std::string name_of(uint32_t node) const {
+    const uint32_t parent = nodes_[node].parent;
+    return parent ? name_of(parent) + "." + nodes_[node].key : nodes_[node].key;
   }
 
-  void make_column(uint32_t node) {
-    nodes[node].is_leaf = true;
-    if (++leaves_ > most_columns_) fail(too_wide);
-    const size_t named = wanted_names_.number(name_of(node));
-    if (named < treatments_.size()) {
-      nodes[node].column = std::make_unique<Column>(rules_, treatments_[named]);
-    } else if (wanted_.takes_others) {
-      nodes[node].column = std::make_unique<Column>(rules_, wanted_.others);
+  // Values wait for the end of their record, since of repeated keys the last counts.
+  void hold(uint32_t node, Value value) {
+    if (nodes_[node].leaf == kNoLeaf) {
+      const std::string name = name_of(node);
+      nodes_[node].leaf = leaf_named(trimmed(name).empty() ? "column_1" : name);
     }
+    value.leaf = nodes_[node].leaf;
+    for (int repeat = 2; leaves[value.leaf].row == rows && leaves[value.leaf].node != node;
+         ++repeat) {
+      if (size_t(repeat) > most_depth_) return void(fail(too_wide));
+      value.leaf = leaf_named(leaves[nodes_[node].leaf].name + "_" + std::to_string(repeat));
+    }
+    Leaf& leaf = leaves[value.leaf];
+    leaf.is_filled |= value.kind != null;
+    if (leaf.column && leaf.row == rows) {
+      pending_[leaf.pending] = value;
+    } else if (leaf.column) {
+      leaf.pending = pending_.size();
+      pending_.push_back(value);
+    }
+    leaf.row = rows;
+    leaf.node = node;
+  }
+
+  uint32_t leaf_named(const std::string& name) {
+    const uint32_t number = leaf_names_.number(name);
+    if (number < leaves.size()) return number;
+    if (number >= most_columns_) fail(too_wide);
+    leaves.push_back({name, nullptr});
+    const size_t named = wanted_names_.number(name);
+    if (named < treatments_.size()) {
+      leaves.back().column = std::make_unique<Column>(rules_, treatments_[named]);
+    } else if (wanted_.takes_others) {
+      leaves.back().column = std::make_unique<Column>(rules_, wanted_.others);
+    }
+    return number;
   }
 
   void keep(const Value& value, int64_t first_line) {
-    Column& column = *nodes[value.node].column;
+    Column& column = *leaves[value.leaf].column;
     const Text text = (value.is_copied ? Text(copies_) : text_).substr(value.start, value.size);
     int32_t code = 0;
-    if (value.kind == string) {
-      code = column.add(text, first_line);
+    if (value.kind == string || (value.kind != null && column.is_spelled())) {
+      code = column.add(text, first_line, true);
       column.review();
     } else if (value.kind == boolean) {
       code = column.add_value(kJsonBoolean, kJsonBooleans, text == "true", text, first_line);
@@ -421,7 +446,8 @@ class JsonScan {
     const Number value = read_numbers(text).point;
     if (value.kind == Number::integer)
       return column.add_value(kInteger, kIntegers, value.bits, text, line);
-    if (text.size() >= 19 && text.find_first_of(".eE") == Text::npos) return column.add(text, line);
+    if (text.size() >= 19 && text.find_first_of(".eE") == Text::npos)
+      return column.add(text, line, true);
     return column.add_value(kJsonFloat, kJsonFloats, value.bits, text, line);
   }
 
@@ -432,7 +458,8 @@ class JsonScan {
   Spellings wanted_names_;
   std::vector<Treatment> treatments_;  // of the first of those names
   Spellings paths_;
-  size_t leaves_ = 0;
+  std::vector<Node> nodes_;
+  Spellings leaf_names_;
   Text text_;
   size_t at_ = 0;
   std::vector<Value> pending_;

@@ -48,6 +48,7 @@ class RowParser {
 
   std::string letters;        // of the last row's fields
   std::vector<size_t> stops;  // of each field in those
+  std::vector<bool> are_quoted;
   QuoteSightings quotes;
 
   // A text that `is_whole` ends with a line end.
@@ -69,12 +70,15 @@ class RowParser {
   size_t parse(size_t at, int64_t& line) {
     letters.clear();
     stops.clear();
+    are_quoted.clear();
     line_ = line;
     if (dialect_.least_gap) at = after_gap(at);
     while (true) {
+      const int64_t enclosed_before = quotes.enclosing.count;
       at = parse_field(at);
       if (at >= text_.size()) return kNeedsMore;
       stops.push_back(letters.size());
+      are_quoted.push_back(quotes.enclosing.count > enclosed_before);
       if (!is_line_end(text_[at])) {
         at = dialect_.least_gap ? after_gap(at) : at + dialect_.delimiter.size();
         if (!dialect_.least_gap || at == text_.size() || !is_line_end(text_[at])) continue;

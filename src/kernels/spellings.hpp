@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <random>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -31,6 +32,13 @@ inline bool equals_in_any_case(Text text, Text lower) {
     if ((is_letter(text[i]) ? text[i] | 0x20 : text[i]) != lower[i]) return false;
   }
   return true;
+}
+
+inline bool is_among(Text text, const std::vector<std::string>& lower_words) {
+  for (const std::string& word : lower_words) {
+    if (equals_in_any_case(text, word)) return true;
+  }
+  return false;
 }
 
 // Without a call, for the lengths that most cells have.

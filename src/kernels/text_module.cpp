@@ -7,6 +7,7 @@
 
 #include "binding.hpp"
 #include "delimited.hpp"
+#include "hints.hpp"
 #include "json.hpp"
 
 namespace ogive::text {
@@ -109,13 +110,25 @@ nb::tuple as_tuple(Column& column, bool keeps_rows) {
     lists[nb::int_(list)] = are_floats ? as_array<double>(values) : as_array<int64_t>(values);
   }
   return nb::make_tuple(tally, seen, lists, column.values.point_has_fractions,
-                        column.values.comma_has_fractions,
+                        column.values.comma_has_fractions, column.values.largest,
                         keeps_rows ? as_array<int32_t>(column.codes) : nb::none());
 }
 
 std::string as_string(nb::handle bytes) {
   const auto held = nb::cast<nb::bytes>(bytes);
   return {held.c_str(), held.size()};
+}
+
+std::vector<std::string> as_strings(nb::handle list) {
+  std::vector<std::string> strings;
+  for (const nb::handle bytes : list) strings.push_back(as_string(bytes));
+  return strings;
+}
+
+size_t longest_of(const std::vector<std::string>& words) {
+  size_t longest = 0;
+  for (const std::string& word : words) longest = std::max(longest, word.size());
+  return longest;
 }
 
 template <class T>
@@ -146,11 +159,12 @@ Dialect dialect_of(nb::handle given) {
 
 ColumnRules rules_of(nb::handle given) {
   ColumnRules rules;
-  for (const nb::handle word : given.attr("missing")) rules.missing.push_back(as_string(word));
-  for (const std::string& word : rules.missing) {
-    rules.longest_missing = std::max(rules.longest_missing, word.size());
-  }
-  rules.has_users_missing = attribute<bool>(given, "has_users_missing");
+  rules.missing = as_strings(given.attr("missing"));
+  rules.null_words = as_strings(given.attr("null_words"));
+  rules.doubtful_word = as_string(given.attr("doubtful_word"));
+  rules.longest_word = std::max(
+      {longest_of(rules.missing), longest_of(rules.null_words), rules.doubtful_word.size()});
+  rules.parses_numbers = attribute<bool>(given, "parses_numbers");
   rules.takes_point = attribute<bool>(given, "takes_point");
   rules.takes_comma = attribute<bool>(given, "takes_comma");
   rules.keeps_rows = attribute<bool>(given, "keeps_rows");
@@ -191,14 +205,15 @@ nb::tuple scan_delimited(Bytes bytes, size_t size, int64_t line, nb::handle give
   const Text text = padded_text(bytes, size);
   const Dialect dialect = dialect_of(given_dialect);
   const ColumnRules rules = rules_of(given_rules);
-  const Layout layout{attribute<size_t>(given_layout, "first"),
-                      attribute<size_t>(given_layout, "stop"),
+  const Layout layout{attribute<size_t>(given_layout, "columns"),
+                      attribute<size_t>(given_layout, "least_fields"),
                       attribute<bool>(given_layout, "keeps_blank_rows"),
                       attribute<bool>(given_layout, "takes_longer_rows"),
+                      attribute<bool>(given_layout, "takes_short_rows"),
                       attribute<bool>(given_layout, "skips_bad_rows")};
-  require(layout.first < layout.stop && layout.stop <= dialect.width, "wrong layout");
+  require(layout.columns && layout.least_fields <= dialect.width && dialect.width, "wrong layout");
   require(places.size() == given_treatments.size() && chunk_bytes >= 2, "wrong size");
-  for (const size_t place : places) require(place < layout.stop - layout.first, "wrong place");
+  for (const size_t place : places) require(place < layout.columns, "wrong place");
   std::vector<Treatment> treatments;
   for (const int number : given_treatments) treatments.push_back(treatment_of(number));
   DelimitedScan scan(dialect, layout, rules, std::move(places), treatments);
@@ -206,8 +221,8 @@ nb::tuple scan_delimited(Bytes bytes, size_t size, int64_t line, nb::handle give
   nb::list columns;
   for (Column& column : scan.columns) columns.append(as_tuple(column, rules.keeps_rows));
   return nb::make_tuple(scan.rows, columns, as_tuple(scan.bad_rows), scan.first_bad_fields,
-                        as_tuple(scan.blank_rows), as_tuple(scan.longer_rows), scan.last_line,
-                        as_bytes(scan.last_label));
+                        as_tuple(scan.blank_rows), as_tuple(scan.longer_rows),
+                        as_tuple(scan.short_rows), as_tuple(scan.comments));
 }
 
 nb::tuple scan_json(Bytes bytes, int64_t line, bool are_items, bool ends_array,
@@ -222,14 +237,13 @@ nb::tuple scan_json(Bytes bytes, int64_t line, bool are_items, bool ends_array,
   JsonScan scan(rules, std::move(wanted), most_depth, most_columns);
   without_gil([&] { scan.run(text_of(bytes), line, are_items, ends_array); });
   nb::list columns;
-  for (uint32_t number = 1; number < scan.nodes.size() && !scan.fault; ++number) {
-    JsonScan::Node& node = scan.nodes[number];
-    if (!node.is_leaf) continue;
+  for (JsonScan::Leaf& leaf : scan.leaves) {
+    if (scan.fault) break;
     const nb::object column =
-        node.column ? nb::object(as_tuple(*node.column, rules.keeps_rows)) : nb::none();
-    columns.append(nb::make_tuple(as_bytes(scan.name_of(number)), node.is_filled, column));
+        leaf.column ? nb::object(as_tuple(*leaf.column, rules.keeps_rows)) : nb::none();
+    columns.append(nb::make_tuple(as_bytes(leaf.name), leaf.is_filled, column));
   }
-  return nb::make_tuple(scan.rows, columns, int{scan.fault}, scan.line);
+  return nb::make_tuple(scan.rows, columns, int{scan.fault}, scan.line, scan.fault_at);
 }
 
 size_t number_texts(Bytes letters, Offsets starts, Offsets stops, Out<int32_t> numbers,
@@ -265,64 +279,40 @@ void pack_texts(Bytes letters, Offsets starts, Offsets stops, Out<uint8_t> out) 
   }
 }
 
-// Whether each run of letters is one that a number or a date may have. `starts` marks those by
-// their first three letters, each from 1 to 26, with 0 for none.
-bool has_only_known_words(Text text, const bool* starts) {
-  for (size_t at = 0; at < text.size(); ++at) {
-    if (!is_letter(text[at])) continue;
-    size_t stop = at;
-    while (stop < text.size() && is_letter(text[stop])) ++stop;
-    size_t index = 0;
-    for (size_t k = at; k < at + 3; ++k) index = 27 * index + (k < stop ? text[k] & 31 : 0);
-    // Letters may come before a currency's sign, as in US$ and zł.
-    const bool has_sign = stop < text.size() && (text[stop] == '$' || text[stop] & 0x80);
-    if (!starts[index] && !(has_sign && stop - at <= 2)) return false;
-    at = stop;
-  }
-  return true;
-}
-
-enum Hint : uint8_t { kMayBeValue = 1, kHasAccent = 2 };
-
-bool may_be_value(Text text, const bool* starts) {
-  const bool is_hex = text.size() > 2 && text[0] == '0' && (text[1] | 0x20) == 'x';
-  return is_hex || has_only_known_words(text, starts);
-}
-
-bool has_digit_or_is_boolean(Text text) {
-  return std::any_of(text.begin(), text.end(), is_digit) || equals_in_any_case(text, "true") ||
-         equals_in_any_case(text, "false");
-}
-
-// The combining accents start with these bytes.
-bool has_accent(Text text) {
-  return text.find('\xcc') != Text::npos || text.find('\xcd') != Text::npos;
-}
-
 void read_spellings(Bytes letters, Offsets starts, Offsets stops,
                     Buffer<const bool, nb::shape<27, 27, 27>> words, size_t longest,
-                    Buffer<uint8_t, nb::shape<4, -1>> kinds,
-                    Buffer<int64_t, nb::shape<2, -1>> values) {
+                    nb::handle given_null_words, Buffer<uint8_t, nb::shape<4, -1>> kinds,
+                    Out<uint16_t> hints, Buffer<int64_t, nb::shape<2, -1>> values) {
   const Texts texts(letters, starts, stops);
   const size_t size = texts.size();
-  require(kinds.shape(1) == size && values.shape(1) == size, "wrong size");
-  without_gil([&, kinds = kinds.data(), values = values.data(), words = words.data()] {
+  require(kinds.shape(1) == size && hints.size() == size && values.shape(1) == size, "wrong size");
+  const std::vector<std::string> null_words = as_strings(given_null_words);
+  const size_t longest_null_word = longest_of(null_words);
+  without_gil([&, kinds = kinds.data(), hints = hints.data(), values = values.data(),
+               words = words.data()] {
     const bool may_have_accents = has_accent(text_of(letters));
     for (size_t i = 0; i < size; ++i) {
       const Text text = texts[i];
-      if (may_have_accents && has_accent(text)) kinds[3 * size + i] = kHasAccent;
+      if (may_have_accents && has_accent(text)) hints[i] = kHasAccent;
+      if (is_two_letter_code(text)) hints[i] |= kTwoLetterCode;
+      if (text.size() <= longest_null_word && is_among(text, null_words)) hints[i] = kNullWord;
       if (!may_be_value(text, words)) continue;
       if (const auto [point, comma] = read_numbers(text); point.kind || comma.kind) {
+        const Text fraction = fraction_of(text, point.kind ? point : comma);
         kinds[i] = point.kind;
         kinds[size + i] = comma.kind;
+        kinds[3 * size + i] = uint8_t(std::min<size_t>(fraction.size(), UINT8_MAX));
         values[i] = int64_t(point.bits);
         values[size + i] = int64_t(comma.bits);
+        hints[i] |= code_hints(text, point);
+        if (!fraction.empty() && fraction.back() == '0') hints[i] |= kEndsInZero;
+        if (!point.kind && is_no_list(text)) hints[i] |= kNoList;
       } else if (const Time time = read_time(text); time.kind) {
         kinds[2 * size + i] = time.kind;
         values[i] = time.seconds;
         values[size + i] = time.nanoseconds;
       } else if (text.size() <= longest && has_digit_or_is_boolean(text)) {
-        kinds[3 * size + i] |= kMayBeValue;
+        hints[i] |= kMayBeValue;
       }
     }
   });
@@ -340,7 +330,8 @@ void ogive::define_text(nb::module_& m) {
   m.def("scan_json", scan_json, exact, any, any, any, any, any, any, any, any);
   m.def("number_texts", number_texts, exact, exact, exact, exact, exact);
   m.def("pack_texts", pack_texts, exact, exact, exact, exact);
-  m.def("read_spellings", read_spellings, exact, exact, exact, exact, any, exact, exact);
+  m.def("read_spellings", read_spellings, exact, exact, exact, exact, any, any, exact, exact,
+        exact);
   m.def(
       "find_whole_rows",
       [](Bytes bytes, size_t size, nb::handle given, int64_t line, bool is_whole) {

@@ -216,16 +216,19 @@ def read_spellings(
     stops: _Array,
     words: _Array,
     longest: int,
+    null_words: list[bytes],
     kinds: _Array,
+    hints: _Array,
     values: _Array,
     /,
 ) -> None:
     """Read each text as a number with a decimal point, with a decimal comma, and as an ISO time.
 
     The arrays must start as zeros.
-    `kinds` gets a row for each of those, and one of hints on the other texts. `values` gets the
-    bits of the two numbers, or the time's seconds and nanoseconds. A text may be some other value
-    if it has at most `longest` bytes, and `words` marks the first three letters of each word.
+    `kinds` gets a row for each of those, and one for the number of decimal places. `values` gets
+    the bits of the two numbers, or the time's seconds and nanoseconds. `hints` gets the bits of
+    `readings.Hint`. A text may be some other value if it has at most `longest` bytes, and `words`
+    marks the first three letters of each word.
     """
 
 def split_rows(
@@ -252,16 +255,17 @@ def scan_delimited(
     treatments: list[int],
     chunk_bytes: int,
     /,
-) -> tuple[int, list[_Column], Sighting, int, Sighting, Sighting, int, bytes]:
+) -> tuple[int, list[_Column], Sighting, int, Sighting, Sighting, Sighting, Sighting]:
     """Scan whole rows, which 64 more bytes must follow.
 
     Returns their number; the columns; the bad rows, and the fields of the first; the rows of bare
-    separators; the rows with blank fields too many; and the last row's line and first text.
+    separators; the rows with blank fields too many; the short rows; and the comments.
 
     A column has: its tally (letters, stops, counts and first lines) or None; for each form of
     parsed cell, its number, count, first line and first text; the lists of parsed values, by
-    number; whether those with a point, and with a comma, have fractions; and its rows' codes or
-    None. A code is 0 for no value, one more than a place in the tally, or a form's complement.
+    number; whether those with a point, and with a comma, have fractions; the size of its largest
+    parsed number, or of any above 100; and its rows' codes or None. A code is 0 for no value, one
+    more than a place in the tally, or a form's complement.
     """
 
 def find_whole_values(text: _Array, are_items: bool, wants_one: bool, /) -> tuple[int, bool]:
@@ -281,8 +285,9 @@ def scan_json(
     most_depth: int,
     most_columns: int,
     /,
-) -> tuple[int, list[tuple[bytes, bool, _Column | None]], int, int]:
+) -> tuple[int, list[tuple[bytes, bool, _Column | None]], int, int, int]:
     """Scan whole records. `others` is the treatment of the names not given, or -1 to skip them.
 
-    Returns their number; each name, whether it had a value, and its column; a fault, and its line.
+    Returns their number; each name, whether it had a value, and its column; and a fault, with its
+    line and its place in the text.
     """

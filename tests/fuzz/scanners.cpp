@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "delimited.hpp"
+#include "hints.hpp"
 #include "json.hpp"
 #include "marks.hpp"
 
@@ -46,9 +47,13 @@ struct Settings {
     dialect.tries_backslash = !(bytes[0] & (32 | 64));
     dialect.width = 1 + bytes[1] % 4;
     dialect.most_enclosed_delimiters = bytes[1] & 4 ? 1 : bytes[1] & 8 ? 6 : SIZE_MAX;
-    const size_t first = bytes[1] & 16 && dialect.width > 1;
-    const size_t stop = dialect.width - (bytes[1] & 32 && dialect.width > first + 1);
-    layout = {first, stop, bytes[1] & 64 || dialect.width == 1, bool(bytes[1] & 128), true};
+    const size_t least_fields = dialect.width - (bytes[1] & 32 && dialect.width > 1);
+    layout = {least_fields + 2 * (bytes[2] & 1),
+              least_fields,
+              bytes[1] & 64 || dialect.width == 1,
+              bool(bytes[1] & 128),
+              bool(bytes[1] & 16),
+              true};
     chunk_bytes = 2 + 4 * size_t{bytes[2]};
     cut = bytes[3];
   }
@@ -59,10 +64,11 @@ using Cells = std::vector<std::vector<std::string>>;
 
 void scan(MarkCells mark, Text text, int64_t line, const Settings& settings, Treatment treatment,
           Cells& cells, int64_t& bad_rows) {
-  const size_t count = settings.layout.stop - settings.layout.first;
+  const size_t count = settings.layout.columns;
   std::vector<size_t> places(count);
   for (size_t place = 0; place < count; ++place) places[place] = place;
-  ColumnRules rules{{"na"}, 2};
+  ColumnRules rules{{}, {"n"}, "NA", 2};
+  if (settings.cut & 4) rules.missing = {"x"};
   rules.keeps_rows = true;
   rules.most_spellings = settings.cut % 3;
   DelimitedScan scan(settings.dialect, settings.layout, rules, places,
@@ -112,7 +118,18 @@ void check_values(Text text) {
   read_time(text);
   ascii_prefix(text);
   utf8_prefix(text);
-  const Number number = read_numbers(text).point;
+  may_be_duration(text);
+  const auto [number, with_comma] = read_numbers(text);
+  if (number.kind || with_comma.kind) {
+    code_hints(text, number);
+    fraction_of(text, number.kind ? number : with_comma);
+    is_no_list(text);
+  }
+  const Decimal decimal = read_padded_decimal(Padded(text).text());
+  if (decimal.leading && decimal.places && decimal.separator == '.') {
+    check(scaled(decimal.digits, -decimal.places) == std::abs(number.as_double()),
+          "both ways agree");
+  }
   if (number.kind != Number::floating || text.find_first_not_of("0123456789.eE+-") != Text::npos)
     return;
   check(number == Number::of(strtod(std::string(text).c_str(), nullptr)), "floats are as strtod's");
@@ -120,12 +137,12 @@ void check_values(Text text) {
 
 void check_json(Text text, uint8_t choice) {
   check(find_whole_values(text, choice & 1, choice & 2).size <= text.size(), "values end inside");
-  ColumnRules rules{{"na"}, 2};
+  ColumnRules rules{{"na"}, {}, "", 2};
   rules.keeps_rows = true;
   JsonScan scan(rules, {{{"a.a", Treatment::tallied}}, !(choice & 4), Treatment::parsed}, 8, 20);
   scan.run(text, 1, choice & 1, choice & 2);
-  for (const JsonScan::Node& node : scan.nodes) {
-    check(!node.column || node.column->codes.size() == size_t(scan.rows), "a code for each record");
+  for (const JsonScan::Leaf& leaf : scan.leaves) {
+    check(!leaf.column || leaf.column->codes.size() == size_t(scan.rows), "a code for each record");
   }
 }
 

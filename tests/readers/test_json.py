@@ -141,11 +141,14 @@ def test_records_need_no_temporary_file_and_a_key_may_come_last(tmp_path, monkey
 
 
 @pytest.mark.parametrize("order", [1, -1])
-def test_files_whose_keys_differ_are_refused_by_name(order, tmp_path):
+def test_files_whose_keys_differ_are_joined_by_name(order, tmp_path):
     (tmp_path / "a").write_text('{"x": 1, "y": 2}\n{"x": 3}\n')
     (tmp_path / "b").write_text("x\n1\n")
-    with pytest.raises(ValueError, match=r"/[ab]: the columns differ from those before.*'y'"):
-        ogive.describe([tmp_path / "a", tmp_path / "b"][::order])
+    found = ogive.describe([tmp_path / "a", tmp_path / "b"][::order])
+    assert (found["x"].count, found["y"].count, found["y"].missing) == (3, 1, 2)
+    assert found.notes == [
+        f"Files that lack 'y', as {tmp_path / 'b'} does, have missing values there."
+    ]
 
 
 def test_a_blank_key_is_one_column_wherever_it_comes(tmp_path):
@@ -164,3 +167,31 @@ def test_estimated_counts_are_whole_numbers_and_still_bounds(tmp_path):
     ((value, count),) = found.frequent(1)
     assert value == "0.5" and isinstance(count, int) and found.frequent_error % 1 == 0
     assert count <= values.count(0.5) <= count + found.frequent_error
+
+
+@pytest.mark.parametrize("block_bytes", [8, 10_000])
+def test_a_dotted_key_and_a_nested_one_are_one_column_unless_a_record_has_both(
+    block_bytes, tmp_path
+):
+    (tmp_path / "t").write_text('{"a.b": 1}\n{"a": {"b": 2}}\n{"a": {"b": 3}, "a.b": 9}\n')
+    found = describe_with(Sizes(block_bytes=block_bytes), tmp_path / "t")
+    assert {name: (found[name].count, found[name].max) for name in found} == {
+        "a.b": (3, 3),
+        "a.b_2": (1, 9),
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('[{"x": 1},\n{"x": 2},]', "a comma too many"),
+        ('{"x": 1}\n{"x": 2,}', "a comma too many"),
+        ('{"x": 1}\n// more\n{"x": 2}', "a comment"),
+        ("{\"x\": 1}\n{'x': 2}", "a single quote"),
+        ('{"x": 1}\n{"x": None}', "'None}'"),
+    ],
+)
+def test_an_error_names_its_line_and_its_cause(text, cause, tmp_path):
+    (tmp_path / "t").write_text(text)
+    with pytest.raises(ValueError, match=f"not valid on line 2: it has {cause}"):
+        ogive.describe(tmp_path / "t")

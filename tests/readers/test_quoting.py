@@ -87,7 +87,8 @@ def test_a_backslash_that_escapes_nothing_is_data(read):
 
 def test_escaped_delimiters_without_quotes(read):
     content = "name,n\nDoe\\, J,1\nRoe,2\n\\N,3\n"
-    assert dict(read(content)["name"].frequent()).keys() == {"Doe, J", "Roe", "\\N"}
+    assert dict(read(content)["name"].frequent()).keys() == {"Doe, J", "Roe"}
+    assert read(content)["name"].missing == 1
     with pytest.raises(ValueError, match="line 2 has 3 fields"):
         read(content, escape="none")
     assert read(content.replace("\\", "^"), escape="^")["name"].frequent(1) == [("Doe, J", 1)]

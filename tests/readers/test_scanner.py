@@ -74,7 +74,13 @@ def test_cells_are_those_of_the_csv_module_at_any_alignment_and_boundary(dialect
         quote = dialect.get("quotechar", '"') or "none"
         escape = dialect.get("escapechar", "none")
         found = cells_of(
-            tmp_path / "t", sizes, delimiter=delimiter, quote=quote, escape=escape, header=1
+            tmp_path / "t",
+            sizes,
+            delimiter=delimiter,
+            quote=quote,
+            escape=escape,
+            header=1,
+            keep_extra_rows=True,
         )
         expected = {name: [row[at] or None for row in rows] for at, name in enumerate(names)}
         assert found == expected, repr(text)

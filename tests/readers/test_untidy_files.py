@@ -20,8 +20,6 @@ from safetensors.numpy import save as safetensors_bytes
 
 import ogive
 from ogive.cli.commands import app
-from ogive.readers.options import Sizes
-from tests.helpers.requests import TINY, describe_with
 from tests.helpers.untidy import (
     CLEAN,
     FORMS,
@@ -34,17 +32,6 @@ from tests.helpers.untidy import (
     saved,
     workbook,
 )
-
-
-@pytest.fixture(params=["whole", "in small blocks"])
-def read(request, tmp_path):
-    sizes = Sizes() if request.param == "whole" else TINY
-
-    def describe(content, **options):
-        (tmp_path / "t").write_bytes(content.encode() if isinstance(content, str) else content)
-        return describe_with(sizes, tmp_path / "t", **options)
-
-    return describe
 
 
 def figures(description):
@@ -152,17 +139,15 @@ def test_a_stray_is_counted_and_reported_with_its_line(read, end):
         1,
     )
     assert (
-        "2 cells that are not numbers" in found.notes[0] and "'n.a.' on line 93" in found.notes[0]
+        "2 cells that are not numbers" in found.notes[1] and "'n.a.' on line 93" in found.notes[1]
     )
-    assert not read(end.join(lines), missing=["N.A.", "#DIV/0!"]).notes
+    assert read(end.join(lines), missing=["N.A.", "#DIV/0!"]).notes == found.notes[:1]
 
 
-@pytest.mark.parametrize("bad", ["3", "3,4,5", "#tag,4,5"])
-def test_a_short_or_long_row_is_reported_with_its_line(read, bad):
+@pytest.mark.parametrize("bad", ["3,4,5", "#tag,4,5"])
+def test_a_long_row_is_reported_with_its_line(read, bad):
     content = "a,b\n" + '1,"x\ny"\n' * 40 + f"{bad}\n1,z\n"
-    with pytest.raises(
-        ValueError, match=r"line 82 has \d fields?, but the first has 2.*--skip-bad"
-    ):
+    with pytest.raises(ValueError, match=r"line 82 has 3 fields, but the first has 2.*--skip-bad"):
         read(content)
     found = read(content, skip_bad_rows=True)
     assert found.rows == 41 and found.notes == ["Short or long rows were skipped: 1, from line 82."]
@@ -244,9 +229,8 @@ def test_spellings(read, cell, expected):
     assert read(f"x\ty\n{cell}\ta\n").to_dict()["columns"][0].get("max") == expected
 
 
-def test_a_date_format_of_digits_and_a_row_of_totals(read):
+def test_a_date_format_of_digits(read):
     assert str(read("x,y\n20240131,5\n", date_format="%Y%m%d")["x"].max) == "2024-01-31"
-    assert read("x,y\na,5\nb,6\nTotal,11\n").notes[0].startswith("Line 4 starts with 'Total'")
 
 
 def test_cells_that_could_be_misread_in_silence(read):
@@ -402,7 +386,8 @@ def test_any_dialect_gives_back_its_numbers(
 
 @pytest.mark.parametrize("above", ["```json\n", "// exported\n", "# a\n# b\n", "/* a\nb */ "])
 @pytest.mark.parametrize("text", ['[\n {\n  "x": 1\n }\n]\n', '{"x": 1}\n{"x": 2}\n'])
-def test_json_after_a_comment_is_not_read_as_csv(above, text, tmp_path):
-    (tmp_path / "table.json").write_text(above + text)
-    with pytest.raises(ValueError, match="line 1 is a comment or a code fence"):
-        ogive.describe(tmp_path / "table.json")
+def test_json_after_a_comment_is_still_json(above, text, tmp_path):
+    (tmp_path / "table.json").write_text(above + text + ("```\n" if "`" in above else ""))
+    found = ogive.describe(tmp_path / "table.json")
+    assert (list(found), found.rows, found["x"].min) == (["x"], text.count("x"), 1)
+    assert "skipped, from line 1 on" in found.notes[0]

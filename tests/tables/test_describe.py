@@ -198,8 +198,7 @@ def test_several_files_are_one_table(written, tmp_path):
     description = ogive.describe(str(tmp_path / "part*"))
     assert (description.rows, description["a"].max, description["b"].max) == (2, 2.5, 4)
     other = written("a,c\n9,9\n")
-    with pytest.raises(ValueError, match=r"table\.csv: .*lacks 'b' and it adds 'c'"):
-        ogive.describe([tmp_path / "part1.csv", other])
+    assert list(ogive.describe([tmp_path / "part1.csv", other])) == ["a", "b", "c"]
     assert ogive.describe([tmp_path / "part1.csv", other], columns="a")["a"].max == 9
 
 

@@ -38,7 +38,7 @@ def test_small_files_give_the_same_bytes_on_any_threads(tmp_path, suffix):
     ("change", "message"),
     [
         (lambda part: part.assign(w=-1), "weights must be finite"),
-        (lambda part: part.drop(columns="x"), "it lacks 'x'"),
+        (lambda part: part.drop(columns="w"), "there is no column 'w'"),
     ],
 )
 def test_a_fault_in_a_span_names_its_own_file(tmp_path, change, message):
@@ -50,7 +50,7 @@ def test_a_fault_in_a_span_names_its_own_file(tmp_path, change, message):
 
 def test_a_stray_in_a_span_names_its_own_file(tmp_path):
     write_parts(tmp_path, "csv")
-    (tmp_path / "07").write_text("x,w,word\n1,1,a\nnone,1,b\n")
+    (tmp_path / "07").write_text("x,w,word\n1,1,a\noops,1,b\n")
     assert describe_with(SPANS, tmp_path).notes[0].endswith(f"on line 3 of {tmp_path / '07'}.")
 
 

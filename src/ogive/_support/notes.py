@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import shlex
 from typing import NamedTuple
 
 
@@ -20,14 +21,26 @@ class Option(NamedTuple):
     value: str | int | bool | None = None
 
     def spelled(self, audience: Audience) -> str:
+        if self.name == "types":
+            return self._spelled_type(audience)
         if audience is Audience.PYTHON:
             return f"{self.name}=" if self.value is None else f"{self.name}={self.value!r}"
         flag = "--" + self.name.replace("_", "-")
-        if self.value is None:
+        if self.value is None or self.value is True:
             return flag
         if self.value is False:
             return f"{flag} none"
         return f"{flag} {self.value}" if str(self.value).isalnum() else f"{flag} {self.value!r}"
+
+    @staticmethod
+    def of_type(column: str, kind: str) -> Option:
+        return Option("types", f"{column}={kind}")
+
+    def _spelled_type(self, audience: Audience) -> str:
+        if audience is Audience.COMMAND_LINE:
+            return f"--type {shlex.quote(str(self.value))}"
+        column, _, kind = str(self.value).rpartition("=")
+        return "types=" + repr({column: kind})
 
 
 class Note(NamedTuple):

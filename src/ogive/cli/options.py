@@ -63,7 +63,7 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--decimal", metavar="MARK", help="The decimal mark: . or ,")
     @click.option("--encoding", metavar="NAME", help="Such as utf-16, cp1251 or shift-jis.")
     @click.option(
-        "--date-format", metavar="FORMAT", help="dmy, mdy, or a pattern such as %d/%m/%Y."
+        "--date-format", metavar="FORMAT", help="dmy, mdy, ymd, or a pattern such as %d/%m/%Y."
     )
     @click.option("--header", metavar="LINE", help="The line that has the names, or none.")
     @click.option("--sheet", metavar="NAME", help="A workbook's sheet, by name or number.")
@@ -74,8 +74,19 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
         metavar="TEXT,TEXT...",
         help="More words or numbers that mean no value.",
     )
+    @click.option("--skip-bad-rows", is_flag=True, help="Count and skip short or long rows.")
     @click.option(
-        "--skip-bad-rows", is_flag=True, help="Count and skip short or long rows, not stop."
+        "--keep-blank-rows", is_flag=True, help="Count rows of bare separators as all missing."
+    )
+    @click.option(
+        "--keep-extra-rows", is_flag=True, help="Read totals, footers and lines of units as data."
+    )
+    @click.option(
+        "--type",
+        "types",
+        multiple=True,
+        metavar="NAME=TYPE",
+        help="Read a column as text, integer, float or datetime.",
     )
     @functools.wraps(command)
     def with_options(
@@ -90,6 +101,9 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
         table: str | None,
         missing: tuple[str, ...],
         skip_bad_rows: bool,
+        keep_blank_rows: bool,
+        keep_extra_rows: bool,
+        types: tuple[str, ...],
         **others: Any,
     ) -> None:
         with errors_as_one_line():
@@ -105,6 +119,9 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
                 table=table,
                 missing=MissingValues.of(split_names(missing)),
                 skip_bad_rows=skip_bad_rows,
+                keep_blank_rows=keep_blank_rows,
+                keep_extra_rows=keep_extra_rows,
+                types=_parse_types(types),
             )
         command(**others, options=options)
 
@@ -118,6 +135,17 @@ def _parse_header(text: str | None) -> Any:
     if text.isdecimal():
         return int(text)
     return _HEADER_WORDS.get(text.lower(), text)
+
+
+def _parse_types(given: Sequence[str]) -> dict[str, str]:
+    types: dict[str, str] = {}
+    for text in given:
+        name, separator, kind = text.rpartition("=")
+        if not separator:
+            raise OgiveValueError(f"--type takes NAME=TYPE, such as zip=text, not {text!r}")
+        if types.setdefault(name, kind) != kind:
+            raise OgiveValueError(f"--type gives {name!r} two types")
+    return types
 
 
 def input_files(patterns: Sequence[str]) -> list[Input]:

@@ -20,6 +20,8 @@ from ogive.readers.missing import MissingValues
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from ogive.readers.protocols import Schema
+
 _NO_TEXTS = Texts.of([])
 
 
@@ -246,6 +248,7 @@ class RowBatch(NamedTuple):
         table: From `Reader.whole_rows`, every column, if the format has types.
         untyped: From `Reader.whole_rows` in other formats, the columns that are not selected.
         file: The name that notes give, if the table has several files.
+        schema: That of the table which starts here, where a pass needs to know it in order.
     """
 
     rows: int
@@ -258,6 +261,7 @@ class RowBatch(NamedTuple):
     table: pa.Table = None
     untyped: Mapping[str, Untyped] = {}
     file: str | None = None
+    schema: Schema | None = None
 
     def in_file(self, file: str) -> RowBatch:
         return self._replace(

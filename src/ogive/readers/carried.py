@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from ogive.arrays.dtypes import EXACT_IN_FLOAT64, INT64_MAX
 from ogive.arrays.texts import Texts
 from ogive.readers import strings
-from ogive.readers.infer.spellings import MISSING
+from ogive.readers.infer import null_words
 from ogive.readers.scanned import ScannedColumn
 from ogive.readers.values import Value, typed_array, value_text
 
@@ -34,6 +34,18 @@ _HELD: dict[pa.DataType, set[type]] = {
 }
 # In order of preference. A column that has no value in any row is one of empty text.
 TYPES = (pa.null(), *_HELD, pa.string())
+_GIVEN_TYPES = {
+    "text": (pa.string(),),
+    "integer": (pa.int64(),),
+    "float": (pa.float64(),),
+    "datetime": (pa.date32(), pa.timestamp("us")),
+}
+
+
+def best_type(fitting: frozenset[pa.DataType], given: str | None) -> pa.DataType:
+    """A type that the user gave is taken if every cell fits it as it is written."""
+    preferred = _GIVEN_TYPES.get(given or "", ())
+    return next(kind for kind in (*preferred, *TYPES) if kind in fitting)
 
 
 class CarriedText(NamedTuple):
@@ -72,7 +84,9 @@ class CarriedText(NamedTuple):
         return pa.nulls(len(self.places), kind)
 
     def _without_missing(self) -> pa.Array:
-        is_missing = pc.is_in(self.spellings, pa.array(sorted(MISSING)))
+        is_missing = pc.is_in(
+            pc.ascii_lower(self.spellings), pa.array(sorted(null_words.AMONG_VALUES))
+        )
         return pc.if_else(is_missing, None, self.spellings)
 
 
@@ -120,4 +134,7 @@ class CarriedValues(NamedTuple):
         return pa.array(times, kind, mask=~present)
 
     def _without_missing(self) -> list[Value]:
-        return [None if value in MISSING else value for value in self.values]
+        return [
+            None if isinstance(value, str) and null_words.is_missing(value) else value
+            for value in self.values
+        ]

@@ -40,7 +40,7 @@ def _detected(data: bytes, candidates: Sequence[str]) -> str | None:
 
 def wide_encoding(head: bytes, delimiter: str | None) -> str | None:
     """UTF-16 or UTF-32, in which every line end has a zero byte."""
-    has_zeros = b"\0" in head and delimiter != "\0"
+    has_zeros = b"\0" in head.rstrip(b"\0") and delimiter != "\0"
     if has_zeros or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return _detected(head, _WIDE)
     return None
@@ -49,6 +49,7 @@ def wide_encoding(head: bytes, delimiter: str | None) -> str | None:
 def check_is_text(head: bytes, delimiter: str | None) -> None:
     if delimiter and delimiter != "\n":
         head = head.replace(delimiter.encode(), b",")
+    head = head.rstrip(b"\0") or head
     if b"\0" in head.partition(b"\n")[0] or len(_CONTROL.findall(head)) > 1 + len(head) / 25:
         cause = "NUL bytes" if b"\0" in head else "control characters"
         raise OgiveValueError(

@@ -18,10 +18,18 @@ import numpy as np
 
 from ogive._support.errors import OgiveValueError
 from ogive._support.notes import Note
-from ogive.readers.json_spans import STRING, JsonCursor, JsonSpan, decoded, first_value_size
+from ogive.readers.json_spans import (
+    STRING,
+    JsonCursor,
+    JsonSpan,
+    comments_size,
+    decoded,
+    first_value_size,
+)
 from ogive.readers.options import MAX_ROW_BYTES, Sizes, check_width
 from ogive.readers.protocols import unique_names
 from ogive.readers.streams import OpenFile
+from ogive.readers.text.layout import comments_note
 
 _LINES_OF_ARRAYS = re.compile(rb"\[[^\[\n]*\]\s*\n\s*\[")
 _KEY = re.compile(rb"(%b)\s*+:" % STRING, re.DOTALL)
@@ -40,11 +48,14 @@ def record_spans(file: OpenFile, notes: list[Note]) -> Iterator[JsonSpan]:
     """At least one span. Any `notes` are added by the time of the last."""
     cursor = JsonCursor(file.text)
     sizes = file.options.sizes
+    if size := comments_size(cursor.peek(_LOOKAHEAD)):
+        notes.append(comments_note(cursor.line))
+        cursor.skip(size)
     start = cursor.peek(_LOOKAHEAD)
     if start.startswith(b"[") and not _LINES_OF_ARRAYS.match(start):
         cursor.skip(1)
         yield from cursor.items(sizes.block_bytes)
-        if cursor.peek():
+        if not cursor.is_at_end():
             raise OgiveValueError(f"more follows the JSON array, on line {cursor.line}")
         return
     if start.startswith(b"[") or not _is_lone(cursor, sizes):
@@ -63,7 +74,7 @@ def record_spans(file: OpenFile, notes: list[Note]) -> Iterator[JsonSpan]:
         if not whole:
             raise
         yield from _as_spans(_records_of(decoded(whole, line), notes), line, sizes)
-    if cursor.peek():
+    if not cursor.is_at_end():
         raise OgiveValueError(
             f"the first JSON record is longer than {MAX_ROW_BYTES >> 20} MiB, and more follows it "
             f"on line {cursor.line}"
@@ -76,7 +87,7 @@ def _is_lone(cursor: JsonCursor, sizes: Sizes) -> bool:
     while True:
         data = cursor.stream.peek(size)
         end = first_value_size(data)
-        if end and data[end:].strip():
+        if end and data[end:].strip(b" \t\r\n\0`"):
             return False
         if len(data) < size or size > MAX_ROW_BYTES:
             return True

@@ -13,21 +13,19 @@ from ogive._support.errors import OgiveValueError
 from ogive._support.notes import Note
 from ogive.readers import json_layouts
 from ogive.readers.batches import ColumnBatch, RowBatch
-from ogive.readers.json_spans import STRING, TOO_DEEP, JsonSpan, syntax_error
+from ogive.readers.json_spans import STRING, TOO_DEEP, JsonSpan, comments_size, syntax_error
 from ogive.readers.options import MAX_COLUMNS, MAX_NESTING
-from ogive.readers.protocols import Schema, Selection, Task, unique_names
-from ogive.readers.scanned import Rules, ScannedColumn, Treatment, column_batch, treatment_of
+from ogive.readers.protocols import Schema, Selection, Task
+from ogive.readers.scanned import Rules, ScannedColumn, Treatment, column_batches, treatment_of
 from ogive.readers.streams import OpenFile
 
 _START = (
     rb"\s*(\{\s*(%b\s*:|\})|\[\s*([\[{]|\]\s*\Z|"
     rb"(%b|[-\d.eE+]+|true|false|null|NaN|-?Infinity)\s*(,|\]\s*(\Z|\n\s*\[))))"
 ) % (STRING, STRING)
-_COMMENT_THEN_RECORD = (
-    rb'(?:\s*+(?:(?:```|//|#)[^\n]*+\n|/\*(?>.*?\*/)))++\s*+(?:\[\s*+)?\{\s*+"[^"]*+"\s*+:'
-)
 # The kernel is told this many, to size its tallies, if the columns are not named.
 _USUAL_COLUMNS = 64
+_LONGEST_COMMENTS = 1 << 16
 
 
 class _Fault(enum.IntEnum):
@@ -39,15 +37,13 @@ class _Fault(enum.IntEnum):
 
 
 def recognises(file: OpenFile) -> bool:
-    """JSON after a comment is refused, since as delimited text it would give nonsense."""
     if file.options.delimiter is not None:
         return False
     start = file.text_head.removeprefix(codecs.BOM_UTF8)
-    if b"{" not in start and b"[" not in start:
-        return False
-    if re.match(_COMMENT_THEN_RECORD, start, re.DOTALL):
-        raise OgiveValueError("line 1 is a comment or a code fence, which JSON does not allow")
-    return bool(re.match(_START, start))
+    if start.lstrip().startswith((b"#", b"//", b"/*", b"```")):
+        start = file.text.peek(_LONGEST_COMMENTS).removeprefix(codecs.BOM_UTF8)
+        start = start[comments_size(start) :]
+    return start.lstrip().startswith((b"{", b"[")) and re.match(_START, start) is not None
 
 
 def open_table(file: OpenFile) -> JsonReader:
@@ -82,23 +78,23 @@ class JsonReader:
         options = self._options
         needed = selection.needed
         rules = Rules.of(options, selection, _USUAL_COLUMNS if selection.takes_all else len(needed))
+        # How numbers are spelled in strings decides whether they are numbers.
+        rules = rules._replace(parses_numbers=False)
         others = Treatment.VERBATIM if carries_others else None
+        wanted = needed
         if selection.takes_all:
             others = treatment_of(None, selection, options)
-        treatments = {name: treatment_of(name, selection, options) for name in needed}
+            wanted = [*needed, *options.types]
+        treatments = {name: treatment_of(name, selection, options) for name in wanted}
         rows, found, scanned = _scan(span, rules, treatments, others)
         names = list(scanned) if selection.takes_all else list(selection.names)
+
+        def tally(again: list[str]) -> dict[str, ScannedColumn]:
+            return _scan(span, rules, dict.fromkeys(again, Treatment.TALLIED), None)[2]
+
+        read = {name: scanned.pop(name) for name in scanned.keys() & {*names, *needed}}
         columns = {name: ColumnBatch.of_nothing(rows) for name in needed}
-        again = []
-        for name in scanned.keys() & {*names, *needed}:
-            if column := column_batch(scanned.pop(name), rows, options):
-                columns[name] = column
-            else:
-                again.append(name)
-        if again:
-            tallied = _scan(span, rules, dict.fromkeys(again, Treatment.TALLIED), None)[2]
-            for name in again:
-                columns[name] = column_batch(tallied[name], rows, options) or columns[name]
+        columns |= column_batches(read, rows, options, tally, are_strings=True)
         batch = selection._replace(names=names).batch(rows, columns)._replace(found_names=found)
         if not carries_others:
             return [batch]
@@ -112,7 +108,7 @@ def _scan(
     span: JsonSpan, rules: Rules, treatments: Mapping[str, Treatment], others: Treatment | None
 ) -> tuple[int, dict[str, bool], dict[str, ScannedColumn]]:
     """The number of records, whether each name has had a value, and the wanted columns."""
-    rows, columns, fault, line = _core.scan_json(
+    rows, columns, fault, line, fault_at = _core.scan_json(
         span.data,
         span.line,
         span.are_items,
@@ -130,15 +126,14 @@ def _scan(
     if fault == _Fault.TOO_DEEP:
         raise OgiveValueError(TOO_DEEP.format(line))
     if fault:
-        raise syntax_error(line, is_cut=fault == _Fault.CUT_SHORT)
-    keys = [key.decode(errors="replace") for key, _, _ in columns]
-    # A blank key's position differs from span to span, so its name cannot follow that.
-    names = unique_names(key if key.strip() else "column_1" for key in keys)
-    found = {name: is_filled for name, (_, is_filled, _) in zip(names, columns, strict=True)}
-    pairs = zip(names, columns, strict=True)
-    scanned = {name: ScannedColumn._make(column) for name, (_, _, column) in pairs if column}
-    if others is None and any(name in found and name not in scanned for name in treatments):
-        # The kernel knows a renamed column only by its key.
-        every = _scan(span, rules, treatments, Treatment.TALLIED)[2]
-        scanned = {name: every[name] for name in found if name in treatments}
+        raise syntax_error(
+            line, span.data[fault_at : fault_at + 64].tobytes(), fault == _Fault.CUT_SHORT
+        )
+    found = {}
+    scanned = {}
+    for key, is_filled, column in columns:
+        name = key.decode(errors="replace")
+        found[name] = is_filled
+        if column is not None:
+            scanned[name] = ScannedColumn._make(column)
     return rows, found, scanned

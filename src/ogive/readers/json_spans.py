@@ -17,7 +17,14 @@ from ogive.readers.peeking import Peekable, Window, widened
 
 STRING = rb'"(?:[^"\\]|\\.)*+"'
 TOO_DEEP = f"on line {{}} the JSON is nested more than {MAX_NESTING} deep, which is the limit"
-_SPACES = re.compile(rb"(?:[ \t\r\n]|\xef\xbb\xbf)*")
+_COMMENTS = rb"(?s)(?:\s*+(?:(?:```|//|#)[^\n]*+\n|/\*(?>.*?\*/)))*+"
+_CLOSING_FENCE = rb"\n```\s*\Z"
+_CAUSES = {
+    (b"//", b"/*", b"#"): "a comment",
+    (b"'",): "a single quote, where JSON has double ones",
+    (b"]", b"}"): "a comma too many, or a bracket that does not match",
+}
+_SPACES = re.compile(rb"(?:[ \t\r\n\0]|\xef\xbb\xbf)*")
 # With no comma between them, these braces can only be between two records.
 _BETWEEN_LINES = re.compile(rb".*\}\r?\n(?=\{)", re.DOTALL)
 _SEARCHED_BYTES = 1 << 16
@@ -57,16 +64,19 @@ class JsonCursor:
     def take(self, mark: bytes) -> bool:
         return self.peek() == mark and bool(self.skip(1))
 
+    def is_at_end(self) -> bool:
+        return self.peek(_LOOKAHEAD).strip(b" \t\r\n\0") in (b"", b"```")
+
     def refusal(self) -> OgiveValueError:
-        is_cut = not self.peek()
-        return syntax_error(self.line, is_cut)
+        rest = self.peek(_LOOKAHEAD)
+        return syntax_error(self.line, rest, is_cut=not rest)
 
     def records(self, size: int) -> Iterator[JsonSpan]:
         """All that is left, as values that follow each other."""
         wanted = size
         while True:
             window = self.stream.window(wanted)
-            end = window.size if window.is_last else _last_record_end(window)
+            end = _end_of_data(window) if window.is_last else _last_record_end(window)
             span = self._span(window, end)
             if end or window.is_last:
                 yield span
@@ -85,8 +95,8 @@ class JsonCursor:
                 yield self._span(window, window.size)._replace(are_items=True)
                 raise self.refusal()
             span = self._span(window, end)._replace(are_items=True, ends_array=is_closed)
-            if is_closed and has_items and _SPACES.fullmatch(span.data.data):
-                raise self.refusal()  # a comma after the last
+            if is_closed and _ends_in_comma(span.data, has_items):
+                raise self.refusal()
             if end or is_closed:
                 yield span
                 has_items = True
@@ -112,9 +122,34 @@ def _last_record_end(window: Window) -> int:
     return end + 1 if is_closed else end
 
 
-def syntax_error(line: int, is_cut: bool) -> OgiveValueError:
-    cause = "is cut short" if is_cut else "is not valid"
-    return OgiveValueError(f"the JSON {cause} on line {line}")
+def _ends_in_comma(items: Array, follows_comma: bool) -> bool:
+    last = items[-_SEARCHED_BYTES:].tobytes().rstrip()
+    return last.endswith(b",") or (follows_comma and _SPACES.fullmatch(items.data) is not None)
+
+
+def _end_of_data(window: Window) -> int:
+    """Before any padding, and any fence that closes a block of code."""
+    size = window.unpadded().size
+    start = max(size - _LOOKAHEAD, 0)
+    fence = re.search(_CLOSING_FENCE, window.buffer[start:size].tobytes())
+    return size if fence is None else start + fence.start()
+
+
+def comments_size(data: bytes) -> int:
+    """Of the comments, and any opening fence, at the start."""
+    found = re.match(_COMMENTS, data)
+    return 0 if found is None else found.end()
+
+
+def syntax_error(line: int, rest: bytes, is_cut: bool) -> OgiveValueError:
+    """`rest` starts at the fault."""
+    if is_cut:
+        return OgiveValueError(f"the JSON is cut short on line {line}")
+    shown = rest.decode(errors="replace")[:20].partition("\n")[0]
+    cause = next((each for starts, each in _CAUSES.items() if rest.startswith(starts)), None)
+    return OgiveValueError(
+        f"the JSON is not valid on line {line}: it has {cause or repr(shown)} there"
+    )
 
 
 def first_value_size(data: bytes) -> int:
@@ -124,10 +159,11 @@ def first_value_size(data: bytes) -> int:
 
 def decoded(data: bytes, line: int) -> Any:
     try:
-        return json.loads(data.decode(), strict=False)
+        return json.loads(data.rstrip(b" \t\r\n\0").removesuffix(b"\n```").decode(), strict=False)
     except json.JSONDecodeError as error:
         is_cut = not error.doc[error.pos :].strip() or error.msg.startswith("Unterminated")
-        raise syntax_error(line + error.lineno - 1, is_cut) from None
+        rest = error.doc[error.pos : error.pos + _LOOKAHEAD].encode()
+        raise syntax_error(line + error.lineno - 1, rest, is_cut) from None
     except RecursionError:
         raise OgiveValueError(TOO_DEEP.format(line)) from None
     except ValueError:  # Python's limit on the digits of an integer

@@ -6,6 +6,7 @@ import codecs
 import dataclasses
 import datetime
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ogive._support.errors import OgiveTypeError, OgiveValueError
@@ -15,6 +16,12 @@ MAX_COLUMNS = 100_000
 MAX_NESTING = 64
 MAX_ROW_BYTES = 1 << 26
 DATE_ORDERS = ("dmy", "mdy")
+YEAR_FIRST = "ymd"
+# As date formats, these say what 12:34 means.
+HOURS_AND_MINUTES = "%H:%M"
+MINUTES_AND_SECONDS = "%M:%S"
+TYPES = ("text", "integer", "float", "datetime")
+_NAMED_DATE_FORMATS = (*DATE_ORDERS, YEAR_FIRST, HOURS_AND_MINUTES, MINUTES_AND_SECONDS)
 SPACES = " "  # runs of spaces
 WIDE_SPACES = "  "  # runs of two or more
 NO_DELIMITER = "\n"  # for a file of one column
@@ -35,6 +42,8 @@ class Sizes(NamedTuple):
     block_bytes: int = 1 << 24
     # How much of a block is split into cells at a time, which then stay in cache.
     chunk_bytes: int = 1 << 17
+    # Columns that are not chosen still show, in this much, how the file writes its values.
+    customs_bytes: int = 1 << 16
     # A column with more spellings than this in one block has its values parsed.
     most_spellings: int = 4096
     # A JSON file that is one larger object is read a piece at a time.
@@ -60,6 +69,11 @@ class Sizes(NamedTuple):
     # Each column of a block has a fixed cost, so wide tables get larger blocks.
     block_bytes_per_column: int = 1 << 13
 
+    @property
+    def ending_bytes(self) -> int:
+        """The last block has at least this much, in which totals and footers are sought."""
+        return max(self.block_bytes >> 10, 64)
+
     def text_at_a_time(self, columns: int) -> int:
         return max(
             self.block_bytes, min(columns * self.block_bytes_per_column, 2 * self.block_bytes)
@@ -84,6 +98,9 @@ class ReadOptions:
     sheet: str | int | None = None
     table: str | None = None
     skip_bad_rows: bool = False
+    keep_blank_rows: bool = False
+    keep_extra_rows: bool = False
+    types: Mapping[str, str] = dataclasses.field(default_factory=dict)
     sizes: Sizes = dataclasses.field(default_factory=Sizes)
 
     def __post_init__(self) -> None:
@@ -100,6 +117,7 @@ class ReadOptions:
         if self.decimal not in (None, ".", ","):
             raise OgiveValueError(f"the decimal mark must be . or , and not {self.decimal!r}")
         _check_header(self.header)
+        object.__setattr__(self, "types", _types_of(self.types))
         if self.encoding is not None:
             _check_encoding(self.encoding)
         if self.date_pattern is not None:
@@ -108,7 +126,7 @@ class ReadOptions:
     @property
     def date_pattern(self) -> str | None:
         """The date format, if it is one for `strptime`."""
-        return None if self.date_format in DATE_ORDERS else self.date_format
+        return None if self.date_format in _NAMED_DATE_FORMATS else self.date_format
 
     @property
     def decimal_readings(self) -> tuple[str, ...]:
@@ -117,8 +135,13 @@ class ReadOptions:
         return ("point",) if self.decimal == "." else ("comma",)
 
     @property
-    def date_orders(self) -> tuple[str, ...]:
-        return (self.date_format,) if self.date_format in DATE_ORDERS else DATE_ORDERS
+    def date_orders(self) -> dict[str, str]:
+        """The order of the fields in each reading. Only one of `DATE_ORDERS` takes every date."""
+        if self.date_format in DATE_ORDERS:
+            return {self.date_format: self.date_format}
+        if self.date_format == YEAR_FIRST:
+            return {"dmy": YEAR_FIRST}
+        return {order: order for order in (*DATE_ORDERS, YEAR_FIRST)}
 
     @property
     def header_line(self) -> int:
@@ -128,7 +151,15 @@ class ReadOptions:
     @property
     def are_for_text(self) -> bool:
         """Whether any option is given that means nothing for a table with types of its own."""
-        return self != ReadOptions(missing=self.missing, table=self.table, sizes=self.sizes)
+        general = ReadOptions(
+            missing=self.missing, table=self.table, types=self.types, sizes=self.sizes
+        )
+        if self.types:
+            # They say how to read the text that is given another type.
+            general = dataclasses.replace(
+                general, decimal=self.decimal, date_format=self.date_format
+            )
+        return self != general
 
 
 def _delimiter_of(given: str | None) -> str | None:
@@ -153,6 +184,17 @@ def _mark_of(given: str | None, name: str) -> str | None:
     if given is None or len(given) != 1 or not "!" <= given <= "~":
         raise OgiveValueError(f"the {name} must be one ASCII character or none, not {given!r}")
     return given
+
+
+def _types_of(given: object) -> dict[str, str]:
+    if not isinstance(given, Mapping):
+        raise OgiveTypeError(f"types must map names to types, and not be {type(given).__name__}")
+    for name, kind in given.items():
+        if not isinstance(kind, str) or kind not in TYPES:
+            raise OgiveValueError(
+                f"the type of {name!r} must be text, integer, float or datetime, not {kind!r}"
+            )
+    return {str(name): kind for name, kind in given.items()}
 
 
 def _check_header(header: object) -> None:
@@ -183,7 +225,7 @@ def _check_date_pattern(pattern: str) -> None:
         is_valid = False
     if not is_valid:
         raise OgiveValueError(
-            f"the date format must be dmy, mdy or such as %d/%m/%Y, not {pattern!r}"
+            f"the date format must be dmy, mdy, ymd or such as %d/%m/%Y, not {pattern!r}"
         )
 
 

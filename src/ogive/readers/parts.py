@@ -2,19 +2,29 @@
 
 Each cell that is present is in exactly one of the `OWN` parts. A cell of text is also in the part
 of each *reading* that takes it, such as "as comma" for numbers with a decimal comma.
+
+Some cells have a second meaning within one reading: 50% may be 0.5, the year 45 may be 1945, and
+12:34 may be minutes and seconds. They are kept in both, and the whole column decides.
 """
 
 from __future__ import annotations
 
-from ogive.readers.options import DATE_ORDERS
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+from ogive.readers.options import DATE_ORDERS, YEAR_FIRST
 
 NUMBERS = ("point", "comma")
-READINGS = (*NUMBERS, *DATE_ORDERS, "boolean", "duration")
+READINGS = (*NUMBERS, *DATE_ORDERS, YEAR_FIRST, "boolean", "duration")
 
 TEXT = "text"
 # Cells that are left out whatever the type, and have no vote.
 INFINITE = "infinite date"
 STRAY = "stray"  # of a result whose type was settled for good
+# Words such as None and "null", which are missing unless the column is text. They have no vote.
+NULL_WORDS = "null words"
+# The same for a bare NA, which is missing in most columns of text too.
+NA = "NA"
 # The parts for values that a file holds as such, by the kind of their dtype. These are also the
 # names of the columns' types.
 TYPE_OF_KIND = {
@@ -38,6 +48,8 @@ OWN: dict[str, tuple[str, ...]] = {
     TEXT: (),
     INFINITE: (),
     STRAY: (),
+    NULL_WORDS: (),
+    NA: (),
     "integer": NUMBERS,
     "float": NUMBERS,
     "datetime": DATE_ORDERS,
@@ -49,6 +61,10 @@ OWN: dict[str, tuple[str, ...]] = {
 # Once one of a pair of readings has won in some rows, its part stands for both.
 PAIRS = {"number": NUMBERS, "date": DATE_ORDERS}
 _WAYS = {reading: (reading,) for reading in READINGS} | PAIRS
+_OTHERWISE = ", otherwise"
+
+# The winner of some of the `PAIRS`.
+Wins: TypeAlias = Mapping[str, str]
 
 
 def read_as(way: str) -> str:
@@ -65,17 +81,54 @@ def missing_as(way: str) -> str:
     return f"missing as {way}"
 
 
-TAKEN_BY = OWN | {
-    part(way): readings for part in (read_as, parsed_as) for way, readings in _WAYS.items()
-}
-MISSING_BY = {missing_as(way): readings for way, readings in _WAYS.items()}
+def usually_as(way: str) -> str:
+    """The part for the first meanings of cells that have two."""
+    return f"usually as {way}"
 
 
-def names_after_win(pair: str, winner: str) -> dict[str, str | None]:
-    """The new name of each part that changes when a reading wins for good; None to drop it."""
-    (loser,) = set(PAIRS[pair]) - {winner}
+def otherwise_as(way: str) -> str:
+    return f"otherwise as {way}"
+
+
+def otherwise(reading: str) -> str:
+    """The reading that takes the second meanings."""
+    return reading + _OTHERWISE
+
+
+def plain(reading: str) -> str:
+    """The one of the `READINGS` that it is, whichever meanings it takes."""
+    return reading.removesuffix(_OTHERWISE)
+
+
+def _in_both_meanings(readings: Sequence[str]) -> tuple[str, ...]:
+    return (*readings, *map(otherwise, readings))
+
+
+TAKEN_BY = {part: _in_both_meanings(readings) for part, readings in OWN.items()}
+MISSING_BY = {NULL_WORDS: _in_both_meanings(READINGS), NA: (*_in_both_meanings(READINGS), TEXT)}
+for _way, _readings in _WAYS.items():
+    TAKEN_BY[read_as(_way)] = TAKEN_BY[parsed_as(_way)] = _in_both_meanings(_readings)
+    TAKEN_BY[usually_as(_way)] = _readings
+    TAKEN_BY[otherwise_as(_way)] = tuple(map(otherwise, _readings))
+    MISSING_BY[missing_as(_way)] = _in_both_meanings(_readings)
+
+
+def names_after(wins: Wins) -> dict[str, str | None]:
+    """The new name of each part that changes when readings win for good; None to drop it."""
     names: dict[str, str | None] = {}
-    for part in (read_as, parsed_as, missing_as):
-        names[part(winner)] = part(pair)
-        names[part(loser)] = None
+    for pair, winner in wins.items():
+        (loser,) = set(PAIRS[pair]) - {winner}
+        for part in (read_as, parsed_as, missing_as, usually_as, otherwise_as):
+            names[part(winner)] = part(pair)
+            names[part(loser)] = None
     return names
+
+
+def reading_after(wins: Wins, reading: str | None) -> str | None:
+    """What a whole table's reading is in the rows where these have won."""
+    for pair, winner in wins.items():
+        if reading in PAIRS[pair]:
+            return winner
+        if reading in [otherwise(each) for each in PAIRS[pair]]:
+            return otherwise(winner)
+    return reading

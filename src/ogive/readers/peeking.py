@@ -40,6 +40,12 @@ class Window(NamedTuple):
     def data(self) -> Array:
         return self.buffer[: self.size]
 
+    def unpadded(self) -> Window:
+        """Without the NULs at its end, which a logger or a tape's block size may leave."""
+        if not self.size or self.buffer[self.size - 1]:
+            return self
+        return self._replace(size=len(self.data.tobytes().rstrip(b"\0")))
+
 
 class Peekable(io.RawIOBase):
     """A read is short only at the end."""

@@ -29,6 +29,7 @@ class Schema(NamedTuple):
         labels: The columns that name the rows or periods, and measure nothing.
         infers_types: Whether the format has text whose type is settled by votes.
         is_open: Whether the names are known only once the batches have all given those they found.
+        spare: Those of the `names` that are columns only if they turn out to have a value.
         is_shard: Whether the table's other files hold other columns, as with a model's tensors.
     """
 
@@ -37,6 +38,7 @@ class Schema(NamedTuple):
     labels: tuple[str, ...] = ()
     infers_types: bool = False
     is_open: bool = False
+    spare: tuple[str, ...] = ()
     is_shard: bool = False
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +13,10 @@ from ogive.arrays.sources import ArraySource
 from ogive.arrays.texts import Texts
 from ogive.readers import parts
 from ogive.readers.batches import Cells, ColumnBatch, Tally, Text
-from ogive.readers.infer import dates
-from ogive.readers.infer.spellings import MISSING_WORDS, Spellings, interpret
-from ogive.readers.infer.votes import Example, Remark, Votes, interleaved, votes_of_readings
+from ogive.readers.infer import dates, evidence, null_words
+from ogive.readers.infer.evidence import Example
+from ogive.readers.infer.spellings import Setting, Spellings, interpret
+from ogive.readers.infer.votes import Remark, Votes, interleaved, votes_of_readings
 from ogive.readers.options import DATE_ORDERS, ReadOptions
 from ogive.readers.protocols import Selection
 
@@ -27,7 +28,8 @@ _FEWEST_SPELLINGS = 256
 class Treatment(enum.IntEnum):
     PARSED = 0  # tallied, and then parsed if the spellings are too many
     TALLIED = 1
-    VERBATIM = 2  # tallied with its padding, and with only the empty cell missing
+    SPELLED = 2  # tallied, with JSON's numbers and booleans too
+    VERBATIM = 3  # tallied with its padding, and with only the empty cell missing
 
 
 class Form(enum.IntEnum):
@@ -68,6 +70,7 @@ _READINGS: dict[int, tuple[str, ...]] = {
     Form.POINT_OR_COMMA: parts.NUMBERS,
     **dict.fromkeys(_TIME_KINDS, DATE_ORDERS),
 }
+_WITH_FRACTIONS = frozenset({Form.FLOAT, Form.JSON_FLOAT})
 # The forms whose values give back their spellings, with their lists and parts.
 _TYPED: dict[int, tuple[List, str]] = {
     Form.INTEGER: (List.INTEGERS, "integer"),
@@ -87,7 +90,9 @@ class Rules(NamedTuple):
     """What a scanner does with every column."""
 
     missing: list[bytes]
-    has_users_missing: bool
+    null_words: list[bytes]
+    doubtful_word: bytes
+    parses_numbers: bool
     takes_point: bool
     takes_comma: bool
     keeps_rows: bool
@@ -95,14 +100,16 @@ class Rules(NamedTuple):
 
     @staticmethod
     def of(options: ReadOptions, selection: Selection, columns: int) -> Rules:
-        words = [*MISSING_WORDS, *options.missing.words]
+        words = options.missing.words
         # The kernel ignores the case of ASCII alone.
         cases = (str, str.lower, str.upper, str.capitalize)
         missing = {case(word).encode(errors="replace").lower() for word in words for case in cases}
         room = _SPELLINGS_IN_ALL // max(columns, 1)
         return Rules(
             sorted(missing - {b""}),
-            bool(options.missing),
+            [word.encode() for word in null_words.USUAL],
+            null_words.NA.encode(),
+            True,
             "point" in options.decimal_readings,
             "comma" in options.decimal_readings,
             not selection.takes_tallies,
@@ -112,6 +119,8 @@ class Rules(NamedTuple):
 
 def treatment_of(name: str | None, selection: Selection, options: ReadOptions) -> Treatment:
     """A group's label depends on its spelling, and a pattern for dates may fit any."""
+    if name is not None and options.types.get(name) in ("text", "datetime"):
+        return Treatment.SPELLED
     if options.date_pattern is not None or (name is not None and name == selection.by):
         return Treatment.TALLIED
     return Treatment.PARSED
@@ -125,12 +134,15 @@ class ScannedColumn(NamedTuple):
     lists: dict[int, Array]
     point_has_fractions: bool
     comma_has_fractions: bool
+    largest: float
     codes: Array | None
 
     @property
     def is_mixed(self) -> bool:
-        """Whether some cells were tallied, and others parsed."""
-        return self.tally is not None and bool(self.forms)
+        """Whether many spellings were tallied, and then other cells parsed."""
+        return (
+            bool(self.forms) and self.tally is not None and self.tally[1].size >= _FEWEST_SPELLINGS
+        )
 
     def spellings(self) -> Spellings | None:
         if self.tally is None:
@@ -154,11 +166,30 @@ class ScannedColumn(NamedTuple):
         return found
 
 
-def column_batch(column: ScannedColumn, size: int, options: ReadOptions) -> ColumnBatch | None:
-    """None if its spellings matter after all, so that it must be scanned again as `TALLIED`."""
-    builder = _Builder(column, options)
+def column_batches(
+    scanned: Mapping[str, ScannedColumn],
+    size: int,
+    options: ReadOptions,
+    tally: Callable[[list[str]], Mapping[str, ScannedColumn]],
+    are_strings: bool = False,
+) -> dict[str, ColumnBatch]:
+    """`tally` scans again, as `TALLIED`, the columns whose spellings turn out to matter."""
+    found = {}
+    for name, column in scanned.items():
+        found[name] = _column_batch(column, size, Setting.of(name, options, are_strings))
+    if again := [name for name, batch in found.items() if batch is None]:
+        for name, column in tally(again).items():
+            found[name] = _column_batch(column, size, Setting.of(name, options, are_strings), True)
+    return {name: batch for name, batch in found.items() if batch is not None}
+
+
+def _column_batch(
+    column: ScannedColumn, size: int, setting: Setting, is_final: bool = False
+) -> ColumnBatch | None:
+    builder = _Builder(column, setting.options)
     if (spellings := column.spellings()) is not None:
-        builder.add_tallied(interpret(spellings, size, options))
+        parsed = sum(count for _, count, *_ in column.forms)
+        builder.add_tallied(interpret(spellings, size, setting, parsed))
     builder.add_typed()
     has_parsed = builder.add_parsed()
     if has_parsed is None:
@@ -166,10 +197,18 @@ def column_batch(column: ScannedColumn, size: int, options: ReadOptions) -> Colu
     if not builder.ballots:
         return ColumnBatch.of_nothing(size)
     votes = interleaved(builder.ballots)
+    if not column.forms:
+        return ColumnBatch(size, builder.cells, votes, builder.tallies)
+    has_fractions = column.point_has_fractions or column.comma_has_fractions
+    has_fractions |= any(form in _WITH_FRACTIONS for form, *_ in column.forms)
+    seen = votes.evidence.merged(evidence.of_numbers(has_fractions, column.largest))
     # It may well prove to be text, whose commonest values must then be known.
-    if has_parsed and 4 * max(votes.taken.values()) < 3 * votes.cells:
+    is_in_doubt = has_parsed and 4 * max(votes.taken.values()) < 3 * votes.cells
+    has_codes = evidence.CODE in seen.traits
+    has_codes |= evidence.CODE_AMONG_INTEGERS in seen.traits and not seen.has_fractions
+    if (is_in_doubt or has_codes) and not is_final:
         return None
-    return ColumnBatch(size, builder.cells, votes, builder.tallies)
+    return ColumnBatch(size, builder.cells, votes._replace(evidence=seen), builder.tallies)
 
 
 class _Builder:
@@ -185,10 +224,10 @@ class _Builder:
         self.ballots: list[Votes] = []
 
     def add_tallied(self, batch: ColumnBatch) -> None:
-        if batch.votes is not None and batch.votes.cells:
-            self.cells |= batch.parts
-            self.tallies |= batch.tallies
-            self.ballots.append(batch.votes)
+        assert batch.votes is not None
+        self.cells |= batch.parts
+        self.tallies |= batch.tallies
+        self.ballots.append(batch.votes)
 
     def _add(self, part: str, values: Array, forms: Sequence[int], kept: Array | None) -> None:
         """`values` are those of the cells of these forms, of which some may not be `kept`."""

@@ -16,11 +16,12 @@ from ogive.arrays.sources import ArraySource
 from ogive.arrays.texts import Texts
 from ogive.readers import parts
 from ogive.readers.batches import Cells, ColumnBatch, RowBatch, Text, read_cells, without
-from ogive.readers.infer.spellings import MISSING_WORDS, Spellings, interpret
-from ogive.readers.infer.votes import Example, interleaved, votes_of_readings
+from ogive.readers.infer import evidence, null_words
+from ogive.readers.infer.evidence import Example
+from ogive.readers.infer.spellings import Setting, Spellings, interpret
+from ogive.readers.infer.votes import interleaved, votes_of_readings
 from ogive.readers.options import ReadOptions
 from ogive.readers.protocols import Schema, Selection, Task
-from ogive.readers.text.layout import total_notes
 
 Value: TypeAlias = (
     str | bool | int | float | datetime.date | datetime.time | datetime.timedelta | None
@@ -96,18 +97,15 @@ class RecordReader:
         lines = [line for line, values in records if values is not None]
         names = self.schema.names
         columns: dict[str, Sequence[Value]] = dict.fromkeys(names, ())
-        notes: tuple[Note, ...] = ()
         if rows:
             columns = dict(zip(names, zip(*rows, strict=True), strict=True))
-            label = next((text for value in rows[-1] if (text := value_text(value).strip())), "")
-            notes = total_notes(lines[-1], label) if len(names) > 1 else ()
         read = {
-            name: _column(columns[name], self._options, lines.__getitem__)
+            name: _column(columns[name], Setting.of(name, self._options, True), lines.__getitem__)
             for name in selection.needed
         }
         skipped = [line for line, values in records if values is None]
         batch = selection.batch(len(rows), read)._replace(
-            notes=notes, skipped=(len(skipped), min(skipped, default=0))
+            skipped=(len(skipped), min(skipped, default=0))
         )
         if carries_others:
             from ogive.readers.carried import CarriedValues
@@ -118,22 +116,24 @@ class RecordReader:
 
 
 def _column(
-    values: Sequence[Value], options: ReadOptions, line_of: Callable[[int], int]
+    values: Sequence[Value], setting: Setting, line_of: Callable[[int], int]
 ) -> ColumnBatch:
+    if setting.type in ("text", "datetime"):
+        values = [None if value is None else value_text(value) for value in values]
     objects = np.fromiter(values, object, len(values))
     found: dict[str, Cells] = {}
     ballots = []
     for part, rows in _rows_by_part(objects).items():
         if part == parts.TEXT:
-            text = _text_column(objects, rows, options, line_of)
-            if text.votes is not None and text.votes.cells:
-                found |= text.parts
-                ballots.append(text.votes)
+            text = _text_column(objects, rows, setting, line_of)
+            assert text.votes is not None
+            found |= text.parts
+            ballots.append(text.votes)
             continue
         held = typed_array(part, objects[rows])
         spread = np.zeros(objects.size, held.dtype)
         spread[rows] = held
-        cells = without(ArraySource(spread, ~rows), options.missing)
+        cells = without(ArraySource(spread, ~rows), setting.options.missing)
         assert not isinstance(cells, Text)
         present = read_cells(cells)[1]
         assert present is not None
@@ -142,6 +142,9 @@ def _column(
             found[part] = cells
             example = Example.at(line_of(first), value_text(values[first]))
             votes = votes_of_readings(parts.OWN[part], count, example)
+            if part in ("integer", "float"):
+                largest = float(np.abs(spread[present], dtype=FLOAT64).max())
+                votes = votes._replace(evidence=evidence.of_numbers(part == "float", largest))
             ballots.append(votes._replace(has_plain_integers=part == "integer"))
     if not ballots:
         return ColumnBatch.of_nothing(objects.size)
@@ -163,22 +166,24 @@ def _rows_by_part(objects: Array) -> dict[str, Array]:
 
 
 def _text_column(
-    objects: Array, rows: Array, options: ReadOptions, line_of: Callable[[int], int]
+    objects: Array, rows: Array, setting: Setting, line_of: Callable[[int], int]
 ) -> ColumnBatch:
-    absent = {word.casefold() for word in (*MISSING_WORDS, *options.missing.words)}
+    absent = {word.casefold() for word in ("", *setting.options.missing.words)}
     places: dict[str, int] = {}
     first_lines = []
     codes = np.zeros(objects.size, np.int32)
     for row in np.flatnonzero(rows).tolist():
         text = str(objects[row]).strip()
-        if text.casefold() not in absent:
+        if text.casefold() not in absent and text not in null_words.USUAL:
+            if text == null_words.NA:
+                text = null_words.BARE_NA
             if text not in places:
                 places[text] = len(places) + 1
                 first_lines.append(line_of(row))
             codes[row] = places[text]
     counts = np.bincount(codes, minlength=1)[1:]
     spellings = Spellings(Texts.of(places), counts, np.array(first_lines), codes)
-    return interpret(spellings, objects.size, options)
+    return interpret(spellings, objects.size, setting)
 
 
 def typed_array(part: str, objects: Array) -> Array:

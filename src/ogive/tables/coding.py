@@ -16,16 +16,18 @@ from ogive._support.parallel import check_threads
 from ogive._support.wording import listed
 from ogive.binning.bins import Bins
 from ogive.formats.files import replacing
-from ogive.readers import carried, files, strings
+from ogive.readers import carried, files, parts, strings
 from ogive.readers.arrow_tables import pandas_metadata
-from ogive.readers.batches import RowBatch, Text
-from ogive.readers.infer.verdicts import settle
+from ogive.readers.batches import ColumnBatch, RowBatch, Text
+from ogive.readers.infer.verdicts import commit, settle
 from ogive.readers.infer.votes import NO_VOTES, Votes
 from ogive.readers.options import ReadOptions
 from ogive.readers.paths import Input
 from ogive.readers.protocols import Reader, Schema, Task
+from ogive.tables.file_states import WinsByFile
+from ogive.tables.headings import joined, lack_notes
 from ogive.tables.parquet_writer import ParquetWriter
-from ogive.tables.request import check_same_names
+from ogive.tables.request import check_present
 from ogive.tables.scan import Gatherer, Progress, Scan, no_progress
 from ogive.tables.state import NoteLog
 
@@ -51,9 +53,9 @@ def code_files(
     with contextlib.ExitStack() as lasting:
         inputs = [files.rereadable(each, lasting) for each in given]
         coder = Coder(bins, options, [files.heading_of(each, options) for each in inputs])
-        untyped = [inputs[place] for place in coder.untyped_places]
-        total = files.total_bytes(inputs + untyped)
-        coder.settle(coder.survey(untyped, threads, lambda done, _: progress(done, total)))
+        surveyed = [inputs[place] for place in coder.surveyed_places]
+        total = files.total_bytes(inputs + surveyed)
+        coder.settle(coder.survey(surveyed, threads, lambda done, _: progress(done, total)))
         with writing(output) as writer:
             coder.notes |= coder.code(
                 inputs, writer.add, threads, lambda done, _: progress(done, total)
@@ -70,32 +72,44 @@ def writing(output: str) -> Iterator[ParquetWriter]:
 
 
 class Survey:
-    """What the files without types hold: votes on the binned columns, and the others' types."""
+    """What some files hold: each one's votes on the binned columns, and the other columns' types.
+
+    Attributes:
+        types: Those that fit each column, in the files that have none of their own.
+        fields: The first that each column has, in the other files.
+    """
 
     def __init__(self) -> None:
         self.log = NoteLog()
-        self.votes: dict[str, Votes] = {}
+        self.votes: dict[str | None, dict[str, Votes]] = {}
         self.types: dict[str, frozenset[pa.DataType]] = {}
+        self.fields: dict[str, pa.Field] = {}
 
     def add(self, batch: RowBatch) -> None:
         self.log.add(batch)
         for name, column in batch.columns.items():
-            self._vote(name, column.votes or NO_VOTES)
+            if column.votes is not None:
+                _add_votes(self.votes.setdefault(batch.file, {}), name, column.votes)
         for name, untyped in batch.untyped.items():
             self._narrow(name, untyped.fitting_types())
+        if batch.table is not None:
+            self.fields = {field.name: field for field in batch.table.schema} | self.fields
 
     def merge(self, later: Survey) -> None:
         self.log.merge(later.log)
-        for name, votes in later.votes.items():
-            self._vote(name, votes)
+        for file, columns in later.votes.items():
+            for name, votes in columns.items():
+                _add_votes(self.votes.setdefault(file, {}), name, votes)
         for name, types in later.types.items():
             self._narrow(name, types)
-
-    def _vote(self, name: str, votes: Votes) -> None:
-        self.votes[name] = self.votes.get(name, NO_VOTES).merged(votes)
+        self.fields = later.fields | self.fields
 
     def _narrow(self, name: str, types: frozenset[pa.DataType]) -> None:
         self.types[name] = self.types.get(name, _ALL_TYPES) & types
+
+
+def _add_votes(columns: dict[str, Votes], name: str, votes: Votes) -> None:
+    columns[name] = columns.get(name, NO_VOTES).merged(votes)
 
 
 def merged_surveys(surveys: Iterable[Survey]) -> Survey:
@@ -111,7 +125,7 @@ class _CodedRows:
         self.tables: list[pa.Table] = []
 
     def add(self, batch: RowBatch) -> None:
-        if batch.columns or batch.untyped or batch.table is not None:
+        if batch.rows or batch.columns or batch.untyped or batch.table is not None:
             self.tables.append(self._code(batch))
 
 
@@ -119,6 +133,7 @@ class _WholeRows(Generic[Gatherer]):
     """A pass over every column, with the binned ones as they are summarised."""
 
     gathers_files = False
+    by = None
 
     def __init__(
         self,
@@ -131,7 +146,9 @@ class _WholeRows(Generic[Gatherer]):
         self._take = take
 
     def tasks(self, reader: Reader) -> Iterator[Task]:
-        return reader.whole_rows(self._binned)
+        schema = reader.schema
+        held = set(schema.names)
+        return reader.whole_rows([name for name in self._binned if schema.is_open or name in held])
 
     def summariser(self) -> Gatherer:
         return self._summariser()
@@ -150,24 +167,39 @@ class Coder:
         self._bins = bins
         self._options = options
         self._headings = headings
-        self._names = headings[0].schema.names
         self._binned = {column.name: index for index, column in enumerate(bins.columns)}
         self._readings: dict[str, str | None] = {}
-        self._types: dict[str, pa.DataType] = {}
-        self.untyped_places = [at for at, each in enumerate(headings) if each.schema.infers_types]
+        self._wins: WinsByFile = {}
+        self._fields: dict[str, pa.Field] = {}
+        schemas: dict[str | None, Schema] = {each.label: each.schema for each in headings}
+        self._schema = joined(schemas)
+        self._names = self._schema.names
+        with files.naming(headings[0].label):
+            self._check_names()
+        in_all = set(self._names).intersection(*(each.schema.names for each in headings))
+        self._sometimes_lacking = set(self._names) - in_all
+        self.surveyed_places = list(self._places_to_survey())
         self.notes = dict.fromkeys(note for each in headings for note in each.notes)
-        for heading in headings:
-            with files.naming(heading.label):
-                self._check_names(heading.schema)
+        certain = [name for name in self._names if name not in self._schema.spare]
+        self.notes |= dict.fromkeys(lack_notes(certain, schemas))
 
-    def _check_names(self, schema: Schema) -> None:
-        present = set(schema.names)
+    def _check_names(self) -> None:
+        present = set(self._names)
         for name in self._binned:
             if name not in present:
                 raise OgiveValueError(
-                    f"there is no column {name!r} to code; there are {listed(schema.names)}"
+                    f"there is no column {name!r} to code; there are {listed(self._names)}"
                 )
-        check_same_names(self._names, schema.names)
+        check_present(self._options.types, self._schema)
+
+    def _places_to_survey(self) -> Iterator[int]:
+        """Also of the first file to have each column that others lack, since they need its type."""
+        unseen = self._sometimes_lacking - self._binned.keys()
+        for place, heading in enumerate(self._headings):
+            is_inferred = heading.schema.infers_types or bool(self._options.types)
+            if is_inferred or not unseen.isdisjoint(heading.schema.names):
+                yield place
+            unseen -= set(heading.schema.names)
 
     def _scan(self, job: _WholeRows[Gatherer], threads: int | None) -> Scan[Gatherer]:
         return Scan(job, self._options, threads, has_several_files=len(self._headings) > 1)
@@ -181,18 +213,39 @@ class Coder:
         return whole
 
     def settle(self, survey: Survey) -> None:
-        for name, fitting in survey.types.items():
-            self._types[name] = next(kind for kind in carried.TYPES if kind in fitting)
         self.notes |= dict.fromkeys(survey.log.all_notes())
-        for name, verdict in settle(survey.votes).items():
-            self._readings[name] = verdict.reading
+        self._fields = {name: field.with_nullable(True) for name, field in survey.fields.items()}
+        for name, fitting in survey.types.items():
+            kind = carried.best_type(fitting, self._options.types.get(name))
+            self._fields[name] = pa.field(name, kind)
+        empty = {name for name in self._schema.spare if survey.types.get(name) == _ALL_TYPES}
+        self._names = tuple(name for name in self._names if name not in empty)
+        votes = self._votes_of_all(survey)
+        for name, verdict in settle(votes, self._options.types).items():
+            # The bins say that the column holds values, however much they look like codes.
+            self._readings[name] = verdict.reading or verdict.despite
             self.notes |= dict.fromkeys(verdict.notes)
-            if survey.votes[name].cells and verdict.reading is None:
-                self._refuse_text(name, survey.votes[name], verdict.reason)
+            if votes[name].cells and self._readings[name] is None:
+                self._refuse_text(name, votes[name], verdict.reason)
+
+    def _votes_of_all(self, survey: Survey) -> dict[str, Votes]:
+        """Of several files, each keeps what it has settled."""
+        if len(self._headings) == 1:
+            return survey.votes.get(None, {})
+        whole: dict[str, Votes] = {}
+        log = NoteLog()
+        for file, columns in survey.votes.items():
+            found = commit(columns)
+            self._wins[file] = {name: each.wins for name, each in found.items()}
+            for name, (_, votes, notes) in found.items():
+                _add_votes(whole, name, votes)
+                log.add_notes(notes)
+        self.notes |= log.notes
+        return whole
 
     def _refuse_text(self, name: str, votes: Votes, reason: Note | None) -> None:
-        first = votes.strays["point"]
-        file = first.file or self._headings[self.untyped_places[0]].label
+        first = votes.first_stray("point")
+        file = first.file or self._headings[self.surveyed_places[0]].label
         cause = f"text, such as {first}, and not numbers"
         if reason is not None:
             cause = reason.clause(Audience.COMMAND_LINE)
@@ -221,28 +274,33 @@ class Coder:
     def _coded(self, batch: RowBatch) -> pa.Table:
         fields = []
         columns = []
+        stored = set() if batch.table is None else set(batch.table.column_names)
         for name in self._names:
             with prefixed(f"column {name!r}"):
                 if name in self._binned:
                     column = self._codes(name, batch)
-                elif batch.table is None:
-                    # These rows of JSON may lack the key.
-                    untyped = batch.untyped.get(name) or carried.CarriedValues([None] * batch.rows)
-                    column = untyped.as_type(self._types[name])
+                    field = pa.field(name, column.type)
+                elif name in stored:
+                    column = batch.table[name]
+                    field = batch.table.field(name)
+                elif name in batch.untyped:
+                    column = batch.untyped[name].as_type(self._fields[name].type)
+                    field = pa.field(name, column.type)
                 else:
-                    columns.append(batch.table[name])
-                    fields.append(batch.table.field(name))
-                    continue
+                    field = self._fields[name]
+                    field = field.with_type(pa.string()) if field.type == pa.null() else field
+                    column = pa.nulls(batch.rows, field.type)
             columns.append(column)
-            fields.append(pa.field(name, column.type))
+            fields.append(field.with_nullable(True) if name in self._sometimes_lacking else field)
         metadata = None if batch.table is None else self._metadata(batch.table.schema)
         return pa.Table.from_arrays(columns, schema=pa.schema(fields, metadata))
 
     def _codes(self, name: str, batch: RowBatch) -> pa.Array:
-        column = batch.columns[name]
+        column = batch.columns.get(name) or ColumnBatch.of_nothing(batch.rows)
         index = self._binned[name]
         if column.votes is not None:
-            reading = self._readings[name]
+            wins = self._wins.get(batch.file, {}).get(name, {})
+            reading = parts.reading_after(wins, self._readings.get(name))
         elif isinstance(column.first_part, Text):
             raise OgiveValueError(f"it holds {batch.table[name].type}, not numbers")
         else:

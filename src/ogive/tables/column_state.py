@@ -10,6 +10,7 @@ from ogive.arrays.dtypes import Array
 from ogive.readers import parts
 from ogive.readers.batches import ColumnBatch, Text
 from ogive.readers.infer.votes import NO_VOTES, Votes, votes_of_type
+from ogive.readers.parts import Wins
 from ogive.tables.part import Part
 
 
@@ -46,14 +47,12 @@ class ColumnState(NamedTuple):
             found[name] = found[name].merged(part, epsilon) if name in found else part
         return ColumnState(self.size + later.size, found, self.votes.merged(later.votes))
 
-    def committed(self, wins: Mapping[str, str], epsilon: float) -> ColumnState:
-        """With the winner of each of these `parts.PAIRS` standing for both; see `Votes`."""
+    def committed(self, wins: Wins, votes: Votes, epsilon: float) -> ColumnState:
+        """With the winner of each of these pairs standing for both, as it does in the `votes`."""
         if not wins:
-            return self
-        new_names: dict[str, str | None] = {}
-        for pair, winner in wins.items():
-            new_names |= parts.names_after_win(pair, winner)
-        state = ColumnState(self.size, {}, self.votes.committed())
+            return ColumnState(self.size, self.parts, votes)
+        new_names = parts.names_after(wins)
+        state = ColumnState(self.size, {}, votes)
         for name, part in self.parts.items():
             if (new_name := new_names.get(name, name)) is not None:
                 state = state.merged(ColumnState(0, {new_name: part}), epsilon)

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ogive._support import upward
 from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.adapters import is_dask
 from ogive.readers.batches import RowBatch
-from ogive.readers.files import naming
 from ogive.readers.missing import MissingValues
 from ogive.readers.options import ReadOptions, check_width
 from ogive.readers.paths import Input, inputs_of
-from ogive.readers.protocols import Reader, Schema, Selection, Task
+from ogive.readers.protocols import Reader, Schema, Task
 from ogive.tables.description import Description
-from ogive.tables.request import Request, check_same_names
+from ogive.tables.file_states import FileStates
+from ogive.tables.headings import check_related
+from ogive.tables.request import Request
 from ogive.tables.scan import Progress, Scan, no_progress
 from ogive.tables.settling import SettledTable
 from ogive.tables.state import TableState
@@ -40,6 +41,9 @@ def describe(
     sheet: str | int | None = None,
     table: str | None = None,
     skip_bad_rows: bool = False,
+    keep_blank_rows: bool = False,
+    keep_extra_rows: bool = False,
+    types: Mapping[str, str] | None = None,
 ) -> Description:
     """Summarise every column of a table in one pass, in memory that does not grow with its rows.
 
@@ -57,9 +61,10 @@ def describe(
         epsilon: The largest error in rank to allow.
         threads: By default OGIVE_NUM_THREADS, or else every core that the process may use.
         missing: More words, numbers or ISO dates that stand for no value, in any source.
-        delimiter, quote, escape, decimal, encoding, date_format, header, sheet, skip_bad_rows: How
-            to read text files and workbooks, as the command's options do. Without them the file
-            decides, and any guess is among the `notes`.
+        types: For any column by name, "text", "integer", "float" or "datetime", in any source.
+        delimiter, quote, escape, decimal, encoding, date_format, header, sheet, table,
+        skip_bad_rows, keep_blank_rows, keep_extra_rows: How to read files, as the command's options
+            do. Without them the file decides, and any guess is among the `notes`.
     """
     options = ReadOptions(
         delimiter=delimiter,
@@ -73,6 +78,9 @@ def describe(
         sheet=sheet,
         table=table,
         skip_bad_rows=skip_bad_rows,
+        keep_blank_rows=keep_blank_rows,
+        keep_extra_rows=keep_extra_rows,
+        types={} if types is None else types,
     )
     name = weights if isinstance(weights, str) else None
     array = None if isinstance(weights, str) else weights
@@ -100,7 +108,7 @@ def describe_source(source: object, request: Request, weights: object = None) ->
 def state_of_files(
     inputs: Sequence[Input], request: Request, progress: Progress = no_progress
 ) -> TableState:
-    describing = Describing(request)
+    describing = Describing(request, len(inputs) > 1)
     Scan(describing, request.options, request.threads).run_files(inputs, progress)
     return describing.finished(inputs[0].label)
 
@@ -108,66 +116,45 @@ def state_of_files(
 def state_of_object(data: object, weights: object, request: Request) -> TableState:
     from ogive.readers.memory import open_object
 
-    describing = Describing(request)
+    describing = Describing(request, has_several_files=False)
     reader = open_object(data, weights, request.options.sizes)
     Scan(describing, request.options, request.threads).run_object(reader)
-    return describing.finished()
+    return describing.finished(None)
 
 
 class Describing:
-    """The pass that gives a table's state. `names` are its columns, if they are known already.
-
-    A file whose schema is open has its columns checked at the end. If it comes first, all do.
-    """
+    """The pass that gives a table's state. What can be refused before it is read, is."""
 
     gathers_files = True
 
-    def __init__(self, request: Request, names: Sequence[str] = ()) -> None:
+    def __init__(self, request: Request, has_several_files: bool) -> None:
         self._request = request
-        self._state = TableState(request, names)
-        self._starts_open = False
+        self._has_several_files = has_several_files
+        self._first: Schema | None = None
+        self.by = request.by
+        self.states = FileStates(request)
 
     def tasks(self, reader: Reader) -> Iterator[Task]:
-        request = self._request
         schema = reader.schema
-        self._starts_open |= schema.is_open and not self._state.names
-        self._state.labels.update(schema.labels)
-        self._state.leaves.update(schema.leaves)
-        if schema.is_open:
-            names = self._state.names or request.columns or ()
-            selection = Selection(names, request.weights, request.by, takes_all=not names)
-        elif self._starts_open:
-            selection = request.selection(schema)
-            found = dict.fromkeys([*schema.names, *schema.leaves], True)
-            yield Task.ready(RowBatch(0, {}, found_names=found))
-        else:
-            selection = self._checked(schema)
-        needs_rows = request.by is not None or request.weighted_by is not None
-        yield from reader.tasks(selection._replace(takes_tallies=not needs_rows))
+        if not schema.is_open and schema != self._first:
+            if not self._has_several_files or not schema.names:
+                self._request.check_columns(schema)
+            if self._first is not None and not self._first.is_open:
+                check_related(self._first, schema)
+            yield Task.ready(RowBatch(0, {}, schema=schema))
+        self._first = self._first or schema
+        yield from reader.tasks(self._request.selection(schema))
 
-    def _checked(self, schema: Schema) -> Selection:
-        state = self._state
-        selection = self._request.selection(schema)
-        if not state.names:
-            state.names = selection.names
-        elif selection.names != state.names:
-            check_same_names(state.names, selection.names)
-        return selection._replace(names=state.names)
+    def summariser(self) -> FileStates:
+        return FileStates(self._request)
 
-    def summariser(self) -> TableState:
-        return TableState(self._request)
+    def take(self, summariser: FileStates) -> None:
+        self.states.merge(summariser)
+        if self._first is not None and self._first.is_open:
+            check_width(self.states.width)
 
-    def take(self, summariser: TableState) -> None:
-        self._state.merge(summariser)
-        check_width(len(self._state.columns))
-
-    def finished(self, label: str | None = None) -> TableState:
+    def finished(self, label: str | None) -> TableState:
         """`label` is that of the first file."""
-        state = self._state
-        state.groups.flush(self._request.threads)
-        for file, found in state.found_names.items():
-            with naming(file or label):
-                self._checked(found.schema())
-        if state.found_names:
-            state.close_columns()
+        state = self.states.whole()
+        state.close_columns(label)
         return state

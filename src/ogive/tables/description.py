@@ -80,10 +80,10 @@ class Description(Saved):
         """
         if not isinstance(other, Description):
             raise OgiveTypeError(f"other must be a Description, not {type(other).__name__}")
-        theirs = other._table.state.committed()
+        theirs, _ = other._table.state.committed()
         while True:
             mine = self._table
-            state = mine.state.committed()
+            state, _ = mine.state.committed()
             state.merge(theirs)
             merged = SettledTable(state)
             # Sketches take locks of their own, so this one is held only to swap.

@@ -33,7 +33,7 @@ def fit_bins(table: SettledTable, max_bins: int) -> Bins:
 
 def _numeric_names(table: SettledTable) -> list[str]:
     state = table.state
-    unmeasured = {state.request.weights, *state.labels, *state.leaves}
+    unmeasured = {state.request.weights, *state.headings.labels, *state.headings.leaves}
     names = [
         name
         for name, column in table.columns.items()
@@ -49,7 +49,7 @@ def _numeric_names(table: SettledTable) -> list[str]:
 
 def _checked_names(table: SettledTable) -> list[str]:
     for name, column in table.columns.items():
-        if name in table.state.leaves:
+        if name in table.state.headings.leaves:
             raise OgiveValueError(f"column {name!r} lies inside another, and cannot be binned")
         if column.part.type == TEXT:
             message = f"column {name!r} is text, and cannot be binned"

@@ -11,6 +11,7 @@ import numpy as np
 from ogive.arrays.dtypes import Array
 from ogive.arrays.sources import ArraySource
 from ogive.readers.batches import Cells, ColumnBatch, Text, join_texts
+from ogive.readers.parts import Wins, names_after
 from ogive.tables.column_state import ColumnState
 from ogive.tables.part import Part, in_fixed_units
 
@@ -23,11 +24,19 @@ class WaitingColumn(NamedTuple):
     parts: Mapping[str, HeldCells]
     weights: Array | None
     groups: Array
+    counts_rows: bool = True
 
     @staticmethod
     def of(column: ColumnBatch, weights: Array | None, groups: Array) -> WaitingColumn:
         held = {name: _held(cells) for name, cells in column.parts.items()}
         return WaitingColumn(held, weights, groups)
+
+    def committed(self, wins: Wins) -> list[WaitingColumn]:
+        """As `ColumnState.committed`. A part whose new name is taken goes in a batch of its own."""
+        new_names = names_after(wins)
+        kept = {name: cells for name, cells in self.parts.items() if name not in new_names}
+        renamed = {new: cells for name, cells in self.parts.items() if (new := new_names.get(name))}
+        return [self._replace(parts=kept), self._replace(parts=renamed, counts_rows=False)]
 
     @property
     def nbytes(self) -> int:
@@ -61,7 +70,8 @@ class SortedColumn:
     """Batches of a column, with the cells of each of `count` groups together and in order."""
 
     def __init__(self, batches: Sequence[WaitingColumn], count: int) -> None:
-        self._sizes = sum(np.bincount(batch.groups, minlength=count) for batch in batches)
+        counted = [batch.groups for batch in batches if batch.counts_rows]
+        self._sizes = sum(np.bincount(groups, minlength=count) for groups in counted)
         alike = collections.defaultdict(list)
         for batch in batches:
             for name, cells in batch.parts.items():

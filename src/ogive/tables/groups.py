@@ -14,6 +14,7 @@ import numpy as np
 from ogive._support.parallel import run_in_order
 from ogive.arrays.dtypes import Array
 from ogive.readers.batches import RowBatch
+from ogive.readers.infer.verdicts import Commitment
 from ogive.readers.infer.votes import NO_VOTES, Votes
 from ogive.tables.column_state import ColumnState, merge_column
 from ogive.tables.grouped_cells import SortedColumn, WaitingColumn
@@ -160,17 +161,25 @@ class Groups:
             for name, column in columns.items():
                 columns[name] = column.shrunk(room, self._request.epsilon)
 
-    def committed(self, wins: Mapping[str, Mapping[str, str]]) -> Groups:
-        """A copy with nothing left in doubt that the wins of the table's columns have settled."""
-        assert not self._waiting
+    def committed(self, found: Mapping[str, Commitment]) -> Groups:
+        """A copy with nothing left in doubt that the table's columns have settled."""
+        assert self._request.by is not None
         epsilon = self._request.epsilon
         twin = Groups(self._request)
-        twin.votes = self.votes.committed()
+        twin.votes = found[self._request.by].votes if self.votes.cells else self.votes
         twin.room = self.room
-        key_wins = self.votes.wins()
-        for key, rows, columns in zip(self.keys, self.rows, self.columns, strict=True):
+        key_wins = found[self._request.by].wins
+        places = np.zeros(len(self.keys), np.uint16)
+        for place, (key, columns) in enumerate(zip(self.keys, self.columns, strict=True)):
             committed = {
-                name: each.committed(wins.get(name, {}), epsilon) for name, each in columns.items()
+                name: each.committed(found[name].wins, each.votes, epsilon)
+                for name, each in columns.items()
             }
-            twin.add_group(None if key is None else key.committed(key_wins), rows, committed)
+            own_key = None if key is None else key.committed(key_wins)
+            places[place] = twin.add_group(own_key, self.rows[place], committed)
+        for name, waiting in self._waiting.items():
+            for each in waiting:
+                moved = each._replace(groups=places[each.groups])
+                for column in moved.committed(found[name].wins) if found[name].wins else [moved]:
+                    twin._hold(name, column)
         return twin

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -15,21 +16,21 @@ from ogive.arrays.bucketize import bucketize
 from ogive.arrays.dtypes import FLOAT32, Array, DType
 from ogive.arrays.sources import Source
 from ogive.distributions.fixed import Histogram
-from ogive.readers import files
+from ogive.readers import files, parts
 from ogive.readers.batches import RowBatch, read_cells
 from ogive.readers.infer.weights import read_weights
 from ogive.readers.paths import Input
-from ogive.readers.protocols import Reader, Selection, Task
+from ogive.readers.protocols import Reader, Task
 from ogive.tables import decimal_bins
 from ogive.tables.column import Column
 from ogive.tables.describe import Describing
 from ogive.tables.description import Description
+from ogive.tables.file_states import FileStates, WinsByFile
 from ogive.tables.hist_edges import Binning, choose_edges
 from ogive.tables.part import in_fixed_units
 from ogive.tables.request import Request
 from ogive.tables.scan import Progress, Scan
 from ogive.tables.settling import SettledColumn, SettledTable
-from ogive.tables.state import TableState
 
 
 class ColumnHistogram(NamedTuple):
@@ -77,15 +78,15 @@ class _Counter:
 class _FirstPass(Describing):
     """A summary holds float16 as float32, in which its extremes print with other digits."""
 
-    def __init__(self, request: Request) -> None:
-        super().__init__(request)
+    def __init__(self, request: Request, has_several_files: bool) -> None:
+        super().__init__(request, has_several_files)
         self.narrow_floats: set[DType] = set()
 
-    def summariser(self) -> TableState:
+    def summariser(self) -> FileStates:
         return _FloatsNoted(self._request, self.narrow_floats)
 
 
-class _FloatsNoted(TableState):
+class _FloatsNoted(FileStates):
     def __init__(self, request: Request, narrow_floats: set[DType]) -> None:
         super().__init__(request)
         self._narrow_floats = narrow_floats
@@ -99,30 +100,38 @@ class _FloatsNoted(TableState):
 
 
 class _SecondPass:
-    gathers_files = True
+    """The request names one column."""
 
-    def __init__(self, selection: Selection, column: SettledColumn, counter: _Counter) -> None:
-        self.selection = selection
-        self.column = column
+    gathers_files = True
+    by = None
+
+    def __init__(
+        self, request: Request, column: SettledColumn, wins: WinsByFile, counter: _Counter
+    ) -> None:
+        self._request = request
+        self._column = column
+        self._wins = wins
         self.counter = counter
         self.histogram = counter.new_histogram()
 
     def tasks(self, reader: Reader) -> Iterator[Task]:
-        return reader.tasks(self.selection)
+        return reader.tasks(self._request.selection(reader.schema)._replace(takes_tallies=False))
 
     def summariser(self) -> _SecondPass:
-        return _SecondPass(self.selection, self.column, self.counter)
+        return _SecondPass(self._request, self._column, self._wins, self.counter)
 
     def take(self, summariser: _SecondPass) -> None:
         self.histogram.merge(summariser.histogram)
 
     def add(self, batch: RowBatch) -> None:
-        for column in batch.columns.values():
-            cells = column.values(self.column.reading, self.column.part.totals.dtype)
+        for name in batch.columns.keys() & set(self._request.columns or ()):
+            wins = self._wins.get(batch.file, {}).get(name, {})
+            reading = parts.reading_after(wins, self._column.reading)
+            cells = batch.columns[name].values(reading, self._column.part.totals.dtype)
             values, present = read_cells(in_fixed_units(cells))
             weights = None
             if batch.weights is not None:
-                weights = read_weights(batch.weights, self.selection.weights)
+                weights = read_weights(batch.weights, self._request.weights)
             if present is not None:
                 values = values[present]
                 weights = None if weights is None else weights[present]
@@ -144,7 +153,7 @@ def from_files(
     """Of the one column that the request names, or that the table has."""
     with contextlib.ExitStack() as lasting:
         inputs = [files.rereadable(each, lasting) for each in given]
-        first = _FirstPass(request)
+        first = _FirstPass(request, len(inputs) > 1)
         Scan(first, request.options, request.threads).run_files(inputs, progress)
         table = SettledTable(first.finished(inputs[0].label))
         described = Description(table)
@@ -154,7 +163,8 @@ def from_files(
         edges = choose_edges(column, binning, first.narrow_floats.pop() if is_narrow else None)
         if not edges.size:
             return ColumnHistogram(column, edges, edges, 0, 0, table.notes)
-        second = _SecondPass(Selection([column.name], request.weights), settled, _Counter(edges))
+        request = dataclasses.replace(request, columns=[column.name])
+        second = _SecondPass(request, settled, first.states.wins, _Counter(edges))
         Scan(second, request.options, request.threads).run_files(inputs)
     total = second.histogram
     counts, _ = total.to_numpy()

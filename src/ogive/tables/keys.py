@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -29,18 +29,20 @@ class Key(NamedTuple):
     text: str
     labels: tuple[tuple[str, str | None], ...] = ()
 
-    def label(self, reading: str | None) -> str | None:
-        return next((label for name, label in self.labels if name == reading), self.text)
+    def label(self, way: str) -> str | None:
+        return next((label for name, label in self.labels if name == way), self.text)
 
     @property
     def likely_label(self) -> str | None:
         return self.labels[0][1] if self.labels else self.text
 
-    def committed(self, wins: Mapping[str, str]) -> Key:
+    def committed(self, wins: parts.Wins) -> Key:
         """With the label that the winner of each of these `parts.PAIRS` gives, for both."""
         labels = dict(self.labels)
         for pair, winner in wins.items():
-            labels |= dict.fromkeys(parts.PAIRS[pair], self.label(winner))
+            for reading in parts.PAIRS[pair]:
+                labels[reading] = self.label(winner)
+                labels[parts.otherwise(reading)] = self.label(parts.otherwise(winner))
         return Key(self.text, tuple(pair for pair in labels.items() if pair[1] != self.text))
 
 
@@ -84,7 +86,7 @@ def _text_keys(column: ColumnBatch, texts: list[str], rows: Array) -> list[Key]:
             readings = parts.TAKEN_BY[part]
             values, present = read_cells(cells)
             for place, (text, row) in enumerate(zip(texts, rows.tolist(), strict=True)):
-                is_code = readings[0] in parts.NUMBERS and _DIGITS.fullmatch(text)
+                is_code = parts.plain(readings[0]) in parts.NUMBERS and _DIGITS.fullmatch(text)
                 if is_code or (present is not None and not present[row]):
                     continue
                 if (label := _label(values[row])) != text:

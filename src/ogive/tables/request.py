@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive._support.parallel import check_threads
@@ -44,19 +44,37 @@ class Request:
     def without_groups(self) -> Request:
         return dataclasses.replace(self, by=None)
 
+    def check_columns(self, whole: Schema) -> None:
+        """Refuse any name that none of the table's files has."""
+        check_present([*(self.columns or ()), self.weights, self.by, *self.options.types], whole)
+        if not whole.names:
+            raise OgiveValueError("the table has no columns")
+
     def selection(self, schema: Schema) -> Selection:
+        """What to read of one file, which may lack any column but the weights."""
+        needs_rows = self.by is not None or self.weighted_by is not None
+        if schema.is_open:
+            names = self.columns or ()
+            return Selection(names, self.weights, self.by, not names, not needs_rows)
+        check_present([self.weights], schema)
         held = [*schema.names, *schema.leaves]
         present = set(held)
-        for name in [*(self.columns or ()), self.weights, self.by]:
-            if name is not None and name not in present:
-                raise OgiveValueError(f"there is no column {name!r}; there are {listed(held)}")
-        if not held:
-            raise OgiveValueError("the table has no columns")
-        return Selection(self.columns or held, self.weights, self.by)
+        # Its rows count even if it has none of the columns.
+        names = [name for name in self.columns or held if name in present] or held[:1]
+        by = self.by if self.by in present else None
+        return Selection(names, self.weights, by, takes_tallies=not needs_rows)
+
+
+def check_present(names: Iterable[str | None], schema: Schema) -> None:
+    present = {*schema.names, *schema.leaves}
+    for name in names:
+        if name is not None and name not in present:
+            held = [each for each in (*schema.names, *schema.leaves) if each not in schema.spare]
+            raise OgiveValueError(f"there is no column {name!r}; there are {listed(held)}")
 
 
 def check_same_names(before: Sequence[str], now: Sequence[str]) -> None:
-    """Refuse a part of a table whose columns are not those of the earlier parts."""
+    """Refuse a result whose columns are not those of the one that it is merged into."""
     earlier = set(before)
     present = set(now)
     faults = []

@@ -12,6 +12,7 @@ from ogive.distributions.totals import Totals
 from ogive.formats.container import Fields, count_field, field, require
 from ogive.readers import parts
 from ogive.readers.infer import saved_votes
+from ogive.readers.options import TYPES, YEAR_FIRST
 from ogive.tables.column_state import NO_CELLS, ColumnState
 from ogive.tables.groups import LEAST_ROOM
 from ogive.tables.keys import Key
@@ -23,7 +24,7 @@ from ogive.tables.statistics import STATISTICS
 
 _TYPES_OF_READING = {
     **dict.fromkeys(parts.NUMBERS, ("integer", "float")),
-    **dict.fromkeys(parts.PAIRS["date"], ("datetime",)),
+    **dict.fromkeys((*parts.PAIRS["date"], YEAR_FIRST), ("datetime",)),
     "boolean": ("boolean",),
     "duration": ("duration",),
 }
@@ -44,7 +45,8 @@ def table_fields(state: TableState) -> Fields:
             found.append({"name": name, "size": column.size, "parts": saved, "votes": votes})
         return found
 
-    return {
+    given_types = {"types": dict(sorted(state.types.items()))} if state.types else {}
+    return given_types | {
         "rows": state.rows,
         "columns": columns(state.columns, has_votes=True),
         "epsilon": request.epsilon,
@@ -80,7 +82,7 @@ def _part_fields(part: Part, epsilon: float) -> Fields:
 
 def table_from_fields(fields: Fields) -> TableState:
     """From any version of the format."""
-    fields = {"by": None, "groups": []} | fields  # as in format 1
+    fields = {"by": None, "groups": [], "types": {}} | fields  # format 1 has none of these
     weights = field(fields, "weights", str, type(None))
     request = Request(
         weights=weights or None,
@@ -101,6 +103,8 @@ def table_from_fields(fields: Fields) -> TableState:
     state = TableState(request, list(whole))
     state.columns = whole
     state.rows = count_field(fields, "rows")
+    state.types = field(fields, "types", dict)
+    require(all(kind in TYPES for kind in state.types.values()), "a given type is not known")
     state.log.notes = dict.fromkeys(map(_note, field(fields, "notes", list)))
     for group in field(fields, "groups", list):
         own = {name: each for name, each in columns(group).items() if name != request.by}
@@ -148,7 +152,7 @@ def _part(name: str, fields: Fields) -> Part:
     require(name in parts.TAKEN_BY or name in parts.MISSING_BY, "a part's name is not known")
     readings = parts.TAKEN_BY.get(name)
     require(
-        kind in _TYPES_OF_READING[readings[0]] if readings else kind == parts.TEXT,
+        kind in _TYPES_OF_READING[parts.plain(readings[0])] if readings else kind == parts.TEXT,
         "a part has the wrong type",
     )
     cells = count_field(fields, "cells")

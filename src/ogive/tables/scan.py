@@ -12,10 +12,10 @@ from ogive._support.notes import Note
 from ogive._support.parallel import closing_pieces, run_in_order
 from ogive.readers import files
 from ogive.readers.batches import RowBatch
-from ogive.readers.missing import MissingValues
 from ogive.readers.options import ReadOptions
 from ogive.readers.paths import Input
 from ogive.readers.protocols import Reader, Summariser, Task
+from ogive.readers.retyping import retyped
 
 # Told how many more bytes are done, and how many there are in all, if that is known.
 Progress: TypeAlias = Callable[[int, int | None], None]
@@ -28,6 +28,10 @@ class Pass(Protocol[Gatherer]):
     @property
     def gathers_files(self) -> bool:
         """Whether many small files may share a summariser, which then does not keep their rows."""
+
+    @property
+    def by(self) -> str | None:
+        """The column that groups the rows."""
 
     def tasks(self, reader: Reader) -> Iterator[Task]:
         """Called for the first table before any other, and then on any thread."""
@@ -54,12 +58,15 @@ class _Preparing(NamedTuple):
     """Does for the batches of every format what their readers leave undone."""
 
     summariser: Summariser
-    missing: MissingValues
+    options: ReadOptions
+    by: str | None
     file: str | None
 
     def add(self, batch: RowBatch) -> None:
-        if self.missing:
-            batch = batch.without(self.missing)
+        if self.options.missing:
+            batch = batch.without(self.options.missing)
+        if self.options.types:
+            batch = retyped(batch, self.options, self.by)
         self.summariser.add(batch if self.file is None else batch.in_file(self.file))
 
 
@@ -141,7 +148,7 @@ class Scan(Generic[Gatherer]):
     def _run_task(self, label: str | None, task: Task, summariser: Summariser) -> int:
         file = label if self._has_several_files else None
         with files.naming(label):
-            task.summarise(_Preparing(summariser, self._options.missing, file))
+            task.summarise(_Preparing(summariser, self._options, self._job.by, file))
         return task.size
 
     def _span_of_files(self, small: list[Input]) -> _Span:

@@ -13,6 +13,7 @@ from ogive.readers import parts
 from ogive.readers.decimals import FLOAT64_DIGITS
 from ogive.readers.infer import verdicts
 from ogive.readers.infer.verdicts import Verdict
+from ogive.readers.infer.votes import NO_VOTES
 from ogive.tables import statistics
 from ogive.tables.column_state import NO_CELLS, ColumnState, merge_column
 from ogive.tables.keys import check_groups, in_order
@@ -30,6 +31,7 @@ class SettledColumn(NamedTuple):
     strays: int
     reading: str | None = None
     reason: Note | None = None
+    keeps_na: bool = False
 
     def as_state(self) -> ColumnState:
         """A state that settles as this, with nothing left of other readings."""
@@ -48,14 +50,13 @@ class SettledTable:
         request = state.request
         state.groups.flush(request.threads)
         states = {name: state.columns.get(name, NO_CELLS) for name in state.names}
-        votes = {name: column.votes for name, column in states.items()}
-        if request.by is not None:
-            votes.setdefault(request.by, state.groups.votes)
-        found = verdicts.settle(votes)
+        found = verdicts.settle(dict.fromkeys(states, NO_VOTES) | state.votes(), state.types)
         self.columns = {
             name: _settled(name, column, found[name], request.epsilon)
             for name, column in states.items()
         }
+        for name in state.types.keys() & states.keys():
+            self.columns[name] = _as_given(name, self.columns[name], state.types[name])
         self.group_places = {} if request.by is None else self._label_groups(found[request.by])
         notes = state.log.all_notes()
         for name, verdict in found.items():
@@ -71,7 +72,7 @@ class SettledTable:
         """The places of the keys that have each label."""
         places: dict[str | None, list[int]] = {}
         for place, key in enumerate(self.state.groups.keys):
-            places.setdefault(None if key is None else key.label(verdict.reading), []).append(place)
+            places.setdefault(None if key is None else key.label(verdict.way), []).append(place)
         check_groups(len(places), len(self.columns))
         return {label: places[label] for label in in_order(places)}
 
@@ -81,6 +82,7 @@ class SettledTable:
         groups = self.state.groups
         names = [name for name in self.columns if name != request.by]
         state = TableState(request.without_groups(), names)
+        state.types = {}
         for place in self.group_places[label]:
             state.rows += groups.rows[place]
             for name, column in groups.columns[place].items():
@@ -88,7 +90,10 @@ class SettledTable:
         for name in names:
             whole = self.columns[name]
             own = _settled(
-                name, state.columns.get(name, NO_CELLS), Verdict(whole.reading), request.epsilon
+                name,
+                state.columns.get(name, NO_CELLS),
+                Verdict(whole.reading, keeps_na=whole.keeps_na),
+                request.epsilon,
             )
             part = own.part._replace(type=whole.part.type)
             if whole.part.totals.dtype is not None:
@@ -101,19 +106,34 @@ def _settled(name: str, column: ColumnState, verdict: Verdict, epsilon: float) -
     own = {part: found for part, found in column.parts.items() if part in parts.OWN}
     missing = column.size - sum(part.cells for part in own.values())
     strays = sum(part.cells if n == parts.INFINITE else part.weighty for n, part in own.items())
+    absent = {part for part in column.parts if verdict.way in parts.MISSING_BY.get(part, ())}
+    missing += sum(column.parts[part].cells for part in absent)
+    strays -= sum(column.parts[part].weighty for part in absent)
     if verdict.reading is None:
-        part = _as_text(own, column.parts, epsilon)
+        kept = {part: found for part, found in own.items() if part not in absent}
+        part = _as_text(kept, column.parts, epsilon)
     else:
         try:
             part = _as_read(column.parts, verdict.reading, epsilon)
         except (OgiveTypeError, OgiveOverflowError) as error:
             raise OgiveValueError(f"column {name!r}: {error}") from error
-        for found, codes in column.parts.items():
-            if verdict.reading in parts.MISSING_BY.get(found, ()):
-                missing += codes.cells
-                strays -= codes.weighty
     reason = verdict.reason if part.weighty else None
-    return SettledColumn(part, missing, strays - part.weighty, verdict.reading, reason)
+    return SettledColumn(
+        part, missing, strays - part.weighty, verdict.reading, reason, verdict.keeps_na
+    )
+
+
+def _as_given(name: str, column: SettledColumn, kind: str) -> SettledColumn:
+    """The verdict has seen to the kind of value, but not to whether numbers are integers."""
+    part = column.part
+    if kind == "integer" and part.type == "float" and part.weighty:
+        raise OgiveValueError(
+            f"column {name!r} cannot be read as integer, since it has fractions or numbers beyond "
+            "64 bits"
+        )
+    if kind == "float":
+        part = part.converted(FLOAT64)
+    return column._replace(part=part._replace(type=kind))
 
 
 def _as_text(own: Mapping[str, Part], every: Mapping[str, Part], epsilon: float) -> Part:

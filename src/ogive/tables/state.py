@@ -6,15 +6,22 @@ from collections.abc import Iterable, Sequence
 
 from ogive._support.errors import OgiveValueError
 from ogive._support.notes import Note
-from ogive.readers.batches import RowBatch
+from ogive.readers.batches import ColumnBatch, RowBatch
+from ogive.readers.infer import verdicts
+from ogive.readers.infer.votes import Votes
 from ogive.readers.infer.weights import read_weights
-from ogive.readers.protocols import FoundNames
+from ogive.readers.parts import Wins
 from ogive.tables.column_state import NO_CELLS, ColumnState, merge_column
 from ogive.tables.groups import Groups
+from ogive.tables.headings import Headings
 from ogive.tables.request import Request, check_same_names
 
-# These name a line, so any span may have its own.
-_FIRST_ONLY = frozenset({"stray_quote", "doubtful_quote", "longer_row"})
+# These name a line, so any span or file may have its own. The first for each column is kept.
+_FIRST_ONLY = frozenset(
+    {"stray_quote", "doubtful_quote", "longer_row", "short_rows", "comments", "ambiguous"}
+)
+# These are about one file of several.
+_OF_ONE_FILE = _FIRST_ONLY - {"ambiguous"} | {"total", "footer"}
 
 
 class NoteLog:
@@ -24,9 +31,10 @@ class NoteLog:
         self.notes: dict[Note, None] = {}
         self.skipped_rows = 0
         self.first_skipped = ""
+        self._kinds: set[tuple[str, str | None]] = set()
 
     def add(self, batch: RowBatch) -> None:
-        self._add_notes(batch.notes, batch.file)
+        self.add_notes(batch.notes, batch.file)
         skipped, first_line = batch.skipped
         if skipped and not self.skipped_rows:
             self.first_skipped = f"line {first_line}"
@@ -35,17 +43,18 @@ class NoteLog:
         self.skipped_rows += skipped
 
     def merge(self, later: NoteLog) -> None:
-        self._add_notes(later.notes, None)
+        self.add_notes(later.notes)
         self.skipped_rows += later.skipped_rows
         self.first_skipped = self.first_skipped or later.first_skipped
 
-    def _add_notes(self, notes: Iterable[Note], file: str | None) -> None:
+    def add_notes(self, notes: Iterable[Note], file: str | None = None) -> None:
         for note in notes:
             if note.code in _FIRST_ONLY:
-                if any(earlier.code == note.code for earlier in self.notes):
+                if (note.code, note.column) in self._kinds:
                     continue
-                if file is not None:
-                    note = note._replace(details=f"{file}: {note.details}")
+                self._kinds.add((note.code, note.column))
+            if note.code in _OF_ONE_FILE and file is not None:
+                note = note._replace(details=f"{file}: {note.details}")
             self.notes[note] = None
 
     def all_notes(self) -> list[Note]:
@@ -61,8 +70,8 @@ class TableState:
 
     Attributes:
         names: The table's columns, in order. A task's state has none.
-        labels, leaves: Those of the schemas that were read.
-        found_names: By file, for those whose schemas are open.
+        types: Those that the user gave some columns.
+        headings: The columns of the files, until the `names` are chosen from them.
     """
 
     def __init__(self, request: Request, names: Sequence[str] = ()) -> None:
@@ -72,21 +81,23 @@ class TableState:
         self.columns: dict[str, ColumnState] = {}
         self.groups = Groups(request)
         self.log = NoteLog()
-        self.labels: set[str] = set()
-        self.leaves: set[str] = set()
-        self.found_names: dict[str | None, FoundNames] = {}
+        self.types = dict(request.options.types)
+        self.headings = Headings()
 
     def add(self, batch: RowBatch) -> None:
         epsilon = self.request.epsilon
         self.rows += batch.rows
         self.log.add(batch)
-        if batch.found_names is not None:
-            self.found_names.setdefault(batch.file, FoundNames()).add(batch)
+        self.headings.add(batch)
         weights = None
         if batch.weights is not None:
             weights = read_weights(batch.weights, self.request.weights)
         for name, column in batch.columns.items():
             merge_column(self.columns, name, ColumnState.of(column, weights, epsilon), epsilon)
+        if self.request.by is not None and batch.keys is None and batch.columns:
+            # This file lacks the column, and every column of a batch has one size.
+            size = next(iter(batch.columns.values())).size
+            batch = batch._replace(keys=ColumnBatch.of_nothing(size))
         if batch.keys is not None:
             self.groups.add(batch, weights)
 
@@ -101,32 +112,52 @@ class TableState:
             merge_column(self.columns, name, column, self.request.epsilon)
         self.groups.merge(later.groups, len(self.columns))
         self.log.merge(later.log)
-        self.labels |= later.labels
-        self.leaves |= later.leaves
-        for file, found in later.found_names.items():
-            self.found_names.setdefault(file, FoundNames()).merge(found)
+        self.headings.merge(later.headings)
+        for name, kind in later.types.items():
+            if self.types.setdefault(name, kind) != kind:
+                raise OgiveValueError(
+                    f"column {name!r} is given as {kind}, not {self.types[name]} as before"
+                )
 
-    def close_columns(self) -> None:
-        """Keep the columns that are among the `names`, with a missing cell where a row had none."""
+    def close_columns(self, label: str | None) -> None:
+        """Choose the `names`, and give those columns a missing cell where a row had none.
+
+        `label` is that of the first file.
+        """
+        self.groups.flush(self.request.threads)
+        filled = {name for name, column in self.columns.items() if column.parts}
+        self.names, notes = self.headings.choose(self.request, filled, label)
+        self.log.add_notes(notes)
         self.columns = self._filled(self.columns, self.rows)
         for place, rows in enumerate(self.groups.rows):
             self.groups.columns[place] = self._filled(self.groups.columns[place], rows)
-        self.found_names = {}
 
     def _filled(self, columns: dict[str, ColumnState], rows: int) -> dict[str, ColumnState]:
         found = {name: columns.get(name, NO_CELLS) for name in self.names}
         return {name: each._replace(size=max(each.size, rows)) for name, each in found.items()}
 
-    def committed(self) -> TableState:
+    def votes(self) -> dict[str, Votes]:
+        """Of each column, and of the one that makes the groups."""
+        votes = {name: column.votes for name, column in self.columns.items()}
+        if self.request.by is not None:
+            votes.setdefault(self.request.by, self.groups.votes)
+        return votes
+
+    def committed(self) -> tuple[TableState, dict[str, Wins]]:
         """A copy in which what these rows have settled, such as a decimal comma, stays settled."""
         twin = TableState(self.request, self.names)
         twin.rows = self.rows
+        twin.types = dict(self.types)
+        twin.headings.merge(self.headings)
         twin.log.merge(self.log)
-        wins = {name: column.votes.wins() for name, column in self.columns.items()}
+        found = verdicts.commit(self.votes())
         for name, column in self.columns.items():
-            twin.columns[name] = column.committed(wins[name], self.request.epsilon)
-        twin.groups = self.groups.committed(wins)
-        return twin
+            wins, votes, notes = found[name]
+            twin.columns[name] = column.committed(wins, votes, self.request.epsilon)
+            twin.log.add_notes(notes)
+        if self.request.by is not None:
+            twin.groups = self.groups.committed(found)
+        return twin, {name: each.wins for name, each in found.items() if each.wins}
 
 
 def merged_states(request: Request, states: Iterable[TableState]) -> TableState:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import re
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from ogive._support.notes import Note
 from ogive.arrays.dtypes import FLOAT64, UINT64, Array
 from ogive.arrays.texts import Texts
-from ogive.readers.infer.readings import PlainValues, read_plain
+from ogive.readers.infer.readings import Hint, PlainValues, read_plain
 
 _SPACE = "[ \u00a0\u2009\u202f]"
 _MINUS = "[\u2212\u2013]"
@@ -41,6 +42,7 @@ class NumberReading(NamedTuple):
 
     kinds: Array
     bits: Array
+    is_percent: Array | None = None
 
     @property
     def valid(self) -> Array:
@@ -73,13 +75,25 @@ class NumberReading(NamedTuple):
     def remarks(self) -> tuple[Note, ...]:
         return ()
 
+    def otherwise(self) -> tuple[Array, NumberReading] | None:
+        """Percentages as fractions."""
+        if self.is_percent is None:
+            return None
+        chosen = self.is_percent & self.valid
+        bits = np.zeros_like(self.bits)
+        # In decimal, so that 12.3% is the float that 0.123 is.
+        fractions = [Decimal(repr(value)).scaleb(-2) for value in self.values(chosen).tolist()]
+        bits.view(FLOAT64)[chosen] = list(map(float, fractions))
+        return chosen, NumberReading(chosen * np.uint8(Kind.FLOAT), bits)
+
 
 def read_numbers(
     plain: PlainValues, others: dict[int, str]
 ) -> tuple[dict[str, NumberReading], frozenset[str]]:
     """The texts with each decimal separator, and the currency and percent signs dropped.
 
-    `others` are the texts that may be values and are not plain, by place.
+    `others` are the texts that may be values and are not plain, by place. Those that are numbers
+    are added to `plain`.
     """
     point = NumberReading(plain.point_kinds, plain.first)
     comma = NumberReading(plain.comma_kinds, plain.second)
@@ -94,6 +108,13 @@ def read_numbers(
         point.bits[places] = bare.first
         comma.kinds[places] = bare.comma_kinds
         comma.bits[places] = bare.second
+        plain.places[places] = bare.places
+        plain.hints[places] |= bare.hints & Hint.ENDS_IN_ZERO.value | Hint.NO_LIST.value
+        if "%" in units:
+            is_percent = np.zeros(plain.hints.size, bool)
+            is_percent[places] = ["%" in text for text in decorated.values()]
+            point = point._replace(is_percent=is_percent)
+            comma = comma._replace(is_percent=is_percent)
     return {"point": point, "comma": comma}, units
 
 

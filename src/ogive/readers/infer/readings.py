@@ -12,12 +12,14 @@ from ogive import _core
 from ogive._support.notes import Note
 from ogive.arrays.dtypes import INT64, Array
 from ogive.arrays.texts import Texts
+from ogive.readers.infer import null_words
 
 # Longer texts are never dates, booleans or numbers with a unit.
 LONGEST_VALUE = 80
+BOOLEANS = ("true", "false")
 # Besides numbers and signs, only words that start like these are in numbers, dates and booleans.
 _WORDS = """
-    e true false inf t z utc gmt am pm at st nd rd th kr
+    e true false inf day t z utc gmt am pm at st nd rd th kr
     jan feb mar apr may jun jul aug sep oct nov dec mon tue wed thu fri sat sun
     usd eur gbp chf jpy cny inr cad aud nzd sek nok dkk pln czk brl mxn
 """
@@ -37,12 +39,22 @@ class Reading(Protocol):
     def remarks(self) -> tuple[Note, ...]:
         """What may surprise, if this reading wins."""
 
+    def otherwise(self) -> tuple[Array, Reading] | None:
+        """Which spellings have a second meaning, and a reading that gives it to them."""
+
 
 class Hint(enum.IntEnum):
-    """Bits that the kernel sets on what is no plain number or ISO time."""
+    """Bits that the kernel sets on a spelling."""
 
-    MAY_BE_VALUE = 1
+    MAY_BE_VALUE = 1  # though it is no plain number or ISO time
     HAS_ACCENT = 2
+    NULL_WORD = 4
+    TWO_LETTER_CODE = 8
+    CODE = 16  # as 00501 and +4915112345678
+    CODE_AMONG_INTEGERS = 32  # as 24E901, and more digits than 64 bits hold
+    PADDED_PAIR = 64  # as 07
+    ENDS_IN_ZERO = 128  # after its decimal separator
+    NO_LIST = 256  # of two integers, though it has a comma
 
 
 class PlainValues(NamedTuple):
@@ -51,19 +63,36 @@ class PlainValues(NamedTuple):
     point_kinds: Array
     comma_kinds: Array
     time_kinds: Array
+    places: Array
     hints: Array
     first: Array
     second: Array
 
+    def hinted(self, hint: Hint) -> Array:
+        found: Array = (self.hints & hint.value) != 0
+        return found
+
+    def all_hints(self) -> int:
+        return int(np.bitwise_or.reduce(self.hints))
+
 
 def read_plain(texts: Texts) -> PlainValues:
     kinds = np.zeros((4, len(texts)), np.uint8)
+    hints = np.zeros(len(texts), np.uint16)
     values = np.zeros((2, len(texts)), INT64)
-    words = _starts_of_words()
     _core.read_spellings(
-        texts.letters, texts.starts, texts.stops, words, LONGEST_VALUE, kinds, values
+        texts.letters,
+        texts.starts,
+        texts.stops,
+        _starts_of_words(),
+        LONGEST_VALUE,
+        null_words.HINTED,
+        kinds,
+        hints,
+        values,
     )
-    return PlainValues(*kinds, *values)
+    point_kinds, comma_kinds, time_kinds, places = kinds
+    return PlainValues(point_kinds, comma_kinds, time_kinds, places, hints, values[0], values[1])
 
 
 @functools.cache
@@ -93,3 +122,15 @@ class BooleanReading(NamedTuple):
 
     def remarks(self) -> tuple[Note, ...]:
         return ()
+
+    def otherwise(self) -> None:
+        return None
+
+
+def read_booleans(size: int, others: dict[int, str]) -> BooleanReading:
+    reading = BooleanReading(np.zeros(size, bool), np.zeros(size, bool))
+    for place, text in others.items():
+        if text.lower() in BOOLEANS:
+            reading.valid[place] = True
+            reading.is_true[place] = text.lower() == "true"
+    return reading

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from ogive._support.notes import Note, Option
 from ogive.formats.container import Fields, count_field, field, require
-from ogive.readers.infer.votes import Example, Remark, Votes
+from ogive.readers.infer.evidence import NO_EVIDENCE, Evidence, Example, Trait
+from ogive.readers.infer.votes import Remark, Votes
 from ogive.readers.parts import PAIRS, READINGS
 
 _NULL = type(None)
@@ -30,7 +31,7 @@ def note_from_fields(fields: object) -> Note:
 
 def votes_fields(votes: Votes) -> Fields:
     remarks = sorted(votes.remarks, key=lambda remark: (remark.reading, remark.note.details))
-    return votes._asdict() | {
+    fields = votes._asdict() | {
         "taken": dict(sorted(votes.taken.items())),
         "strays": {reading: each._asdict() for reading, each in sorted(votes.strays.items())},
         "doubts": {pair: each._asdict() for pair, each in sorted(votes.doubts.items())},
@@ -38,7 +39,43 @@ def votes_fields(votes: Votes) -> Fields:
         "habits": sorted(votes.habits),
         "units": sorted(votes.units),
         "rare_comma": None if votes.rare_comma is None else votes.rare_comma._asdict(),
+        "evidence": _evidence_fields(votes.evidence),
     }
+    if votes.evidence == NO_EVIDENCE:
+        del fields["evidence"]
+    return fields
+
+
+def _evidence_fields(evidence: Evidence) -> Fields:
+    traits = sorted(evidence.traits.items())
+    return evidence._asdict() | {
+        "traits": {
+            kind: {"cells": cells, "first": first._asdict()} for kind, (cells, first) in traits
+        },
+        "customs": sorted(evidence.customs),
+        "short_years": sorted(evidence.short_years),
+        "first_fields": sorted(evidence.first_fields),
+    }
+
+
+def _evidence(fields: Fields) -> Evidence:
+    traits = {
+        kind: Trait(count_field(each, "cells"), _example(field(each, "first", dict)))
+        for kind, each in field(fields, "traits", dict).items()
+    }
+    return Evidence(
+        traits,
+        _words(field(fields, "customs", list)),
+        field(fields, "has_fractions", bool),
+        field(fields, "largest", float),
+        _two_digits(field(fields, "short_years", list)),
+        _two_digits(field(fields, "first_fields", list)),
+    )
+
+
+def _two_digits(saved: list[int]) -> frozenset[int]:
+    require(all(type(each) is int and 0 <= each < 100 for each in saved), "a year is wrong")
+    return frozenset(saved)
 
 
 def votes_from_fields(fields: Fields) -> Votes:
@@ -57,12 +94,14 @@ def votes_from_fields(fields: Fields) -> Votes:
         field(fields, "has_semicolons", bool),
         None if rare_comma is None else _example(rare_comma),
         field(fields, "reason", str, _NULL),
+        _evidence(field(fields, "evidence", dict)) if "evidence" in fields else NO_EVIDENCE,
     )
     counts = {reading: votes.taken.get(reading, 0) for reading in READINGS}
     require(
         votes.taken.keys() <= counts.keys()
         and max(counts.values()) <= votes.cells
-        and all(reading in votes.strays for reading, n in counts.items() if n < votes.cells)
+        and all(reading in votes.strays for reading, n in counts.items() if 0 < n < votes.cells)
+        and bool(votes.strays or not votes.cells)
         and all(pair in PAIRS and all(map(counts.get, PAIRS[pair])) for pair in votes.doubts),
         "the votes do not add up",
     )

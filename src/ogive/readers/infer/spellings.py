@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import itertools
-import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -17,57 +14,15 @@ from ogive.arrays.texts import Texts
 from ogive.distributions.statistic import TextBatch
 from ogive.readers import parts
 from ogive.readers.batches import Cells, ColumnBatch, CountedValues, Tally, Text
-from ogive.readers.infer import dates, numbers
-from ogive.readers.infer.readings import (
-    LONGEST_VALUE,
-    BooleanReading,
-    Hint,
-    PlainValues,
-    Reading,
-    read_plain,
-)
-from ogive.readers.infer.votes import Example, Remark, Votes
+from ogive.readers.infer import dates, durations, evidence, null_words, numbers, traits
+from ogive.readers.infer.evidence import Evidence, Example, Trait
+from ogive.readers.infer.readings import Hint, PlainValues, Reading, read_booleans, read_plain
+from ogive.readers.infer.votes import Remark, Votes
 from ogive.readers.options import ReadOptions
-
-MISSING_WORDS = ("", "NA", "N/A", "#N/A", "null", "NaN", "-NaN", "<NA>")
-# In every mix of cases.
-MISSING = frozenset(
-    "".join(letters)
-    for word in MISSING_WORDS
-    for letters in itertools.product(*({letter.lower(), letter.upper()} for letter in word))
-)
-_PLAIN_NUMBER = re.compile(r"[-+]?[0-9][0-9.,]*")
-_TIME_OF_DAY = re.compile("[0-9]+(:[0-9]{2})+")
-_BOOLEANS = ("true", "false")
-
-
-def is_missing(text: str) -> bool:
-    return text.strip() in MISSING
-
-
-@functools.lru_cache(maxsize=4096)
-def kind_of(text: str) -> str | None:
-    """Roughly whether one text is a "number", a "date" or some "other" value, and not a name."""
-    text = text.strip()
-    if len(text) > LONGEST_VALUE:
-        return None
-    if _PLAIN_NUMBER.fullmatch(text) and text.count(".") < 2:
-        return "number"
-    if text.lower() in _BOOLEANS or _TIME_OF_DAY.fullmatch(text):
-        return "other"
-    plain = read_plain(Texts.of([text]))
-    if plain.time_kinds[0]:
-        return "date"
-    # The long patterns take time even to compile.
-    if not (plain.hints[0] & Hint.MAY_BE_VALUE or plain.point_kinds[0] or plain.comma_kinds[0]):
-        return None
-    if dates.may_be_date(text):
-        return "date"
-    return "number" if re.fullmatch(numbers.MAYBE, text) else None
 
 
 class Spellings(NamedTuple):
-    """Distinct texts that are trimmed and not missing, in the order in which they first come.
+    """Distinct texts that are trimmed and not certainly missing, in the order in which they come.
 
     Attributes:
         codes: For each row, 0 or one more than its text's place; None if only the counts are kept.
@@ -78,62 +33,134 @@ class Spellings(NamedTuple):
     first_lines: Array
     codes: Array | None
 
+    def cells(self, chosen: Array) -> int:
+        return int(self.counts.sum(where=chosen))
 
-def interpret(spellings: Spellings, size: int, options: ReadOptions) -> ColumnBatch:
-    """`size` cells, with the text in its own part and in that of each reading that takes it."""
+    def first(self, chosen: Array) -> Example:
+        place = int(chosen.argmax())
+        return Example.at(int(self.first_lines[place]), self.texts.string(place).lstrip("\0"))
+
+    def traits(self, kinds: Mapping[str, Array]) -> dict[str, Trait]:
+        found = {kind: chosen for kind, chosen in kinds.items() if chosen.any()}
+        return {kind: Trait(self.cells(each), self.first(each)) for kind, each in found.items()}
+
+
+class Setting(NamedTuple):
+    """What bears on the meaning of a column's text.
+
+    Attributes:
+        type: The one that the user gave it.
+        are_strings: Whether the format has numbers of its own, so that text was a choice.
+    """
+
+    options: ReadOptions
+    type: str | None = None
+    are_strings: bool = False
+
+    @staticmethod
+    def of(name: str, options: ReadOptions, are_strings: bool = False) -> Setting:
+        return Setting(options, options.types.get(name), are_strings)
+
+
+class _Meanings(NamedTuple):
+    """The readings that take any spelling, the units that they drop, and how it is all written."""
+
+    readings: dict[str, Reading]
+    units: frozenset[str] = frozenset()
+    traits: Mapping[str, Array] = {}
+    evidence: Evidence = evidence.NO_EVIDENCE
+
+
+def interpret(
+    spellings: Spellings, size: int, setting: Setting, other_values: int = 0
+) -> ColumnBatch:
+    """`size` cells, with the text in its own part and in that of each reading that takes it.
+
+    `other_values` counts the cells among them that are known to be numbers or times.
+    """
+    options = setting.options
     plain = read_plain(spellings.texts)
-    readings, units = _readings(spellings.texts, plain, options)
+    is_null = plain.hinted(Hint.NULL_WORD)
+    found = _Parts(spellings)
+    votes = Votes()
+    if not is_null.all():
+        votes = _add_values(found, spellings, plain, ~is_null, setting)
+    if is_null.any():
+        is_na = is_null.copy()
+        is_na[is_null] = [
+            word == null_words.BARE_NA for word in spellings.texts.take(is_null).strings()
+        ]
+        found.add_words(parts.NULL_WORDS, is_null & ~is_na)
+        values = other_values + max(votes.taken.values(), default=0)
+        # Among values it is missing, and that spares most columns that have it a part.
+        if 2 * values <= votes.cells + other_values:
+            found.add_words(parts.NA, is_na)
+        of_na = Evidence(spellings.traits({evidence.BARE_NA: is_na}))
+        votes = votes._replace(evidence=votes.evidence.merged(of_na))
+    if options.date_pattern is not None and "dmy" in votes.taken:
+        votes = votes._replace(habits=frozenset({"dmy"}))  # 20240131 is a number too
+    return ColumnBatch(size, found.cells, votes, found.tallies)
+
+
+def _add_values(
+    found: _Parts, spellings: Spellings, plain: PlainValues, is_present: Array, setting: Setting
+) -> Votes:
+    meanings = _meanings(spellings.texts, plain, setting)
+    readings = meanings.readings
     taken = {name: reading.valid for name, reading in readings.items()}
-    codes = _missing_codes(readings, options)
-    is_present = np.ones(len(spellings.texts), bool)
+    codes = _missing_codes(readings, setting.options)
     if codes:
         # Those that are missing under every reading that takes them are missing outright.
-        is_value = [valid & ~codes.get(name, ~is_present) for name, valid in taken.items()]
-        is_present = ~np.any(list(codes.values()), axis=0) | np.any(is_value, axis=0)
+        is_value = [
+            valid & ~codes[name] if name in codes else valid for name, valid in taken.items()
+        ]
+        is_present = is_present & (~np.any(list(codes.values()), axis=0) | np.any(is_value, axis=0))
         taken = {name: valid & is_present for name, valid in taken.items()}
-    found = _Parts(spellings)
-    found.add_text(is_present, accented=np.flatnonzero(plain.hints & Hint.HAS_ACCENT.value))
+    found.add_text(is_present, accented=np.flatnonzero(plain.hinted(Hint.HAS_ACCENT)))
     for name, is_code in codes.items():
         found.add_count(parts.missing_as(name), is_code & is_present)
     values = {
         name: valid & ~codes[name] if name in codes else valid for name, valid in taken.items()
     }
     for way, reading, chosen in _ways(readings, values):
-        found.add_values(parts.read_as(way), reading, chosen)
-    votes = _votes(spellings, is_present, readings, taken)._replace(units=units)
-    if options.date_pattern is not None and "dmy" in votes.taken:
-        votes = votes._replace(habits=frozenset({"dmy"}))  # 20240131 is a number too
-    return ColumnBatch(size, found.cells, votes, found.tallies)
+        found.add_meanings(way, reading, chosen)
+    votes = _votes(spellings, is_present, readings, taken)
+    kinds = {kind: chosen & is_present for kind, chosen in meanings.traits.items()}
+    seen = meanings.evidence._replace(traits=spellings.traits(kinds))
+    best = max(parts.NUMBERS, key=lambda name: votes.taken.get(name, 0))
+    if isinstance(as_numbers := readings.get(best), numbers.NumberReading):
+        seen = seen.merged(traits.of_numbers(plain, as_numbers, is_present))
+    return votes._replace(units=meanings.units, evidence=seen)
 
 
-def _readings(
-    texts: Texts, plain: PlainValues, options: ReadOptions
-) -> tuple[dict[str, Reading], frozenset[str]]:
-    """Those that the options allow and that take any text, and the units that they drop."""
-    places = np.flatnonzero(plain.hints & Hint.MAY_BE_VALUE.value)
+def _meanings(texts: Texts, plain: PlainValues, setting: Setting) -> _Meanings:
+    options = setting.options
+    kinds = traits.hinted(plain)
+    if setting.type == parts.TEXT:
+        return _Meanings({}, traits=kinds)
+    places = np.flatnonzero(plain.hinted(Hint.MAY_BE_VALUE))
     others = dict(zip(places.tolist(), texts.take(places).strings(), strict=True))
-    found: dict[str, Reading] = {}
     by_number, units = numbers.read_numbers(plain, others)
-    found |= {name: by_number[name] for name in options.decimal_readings}
-    if pattern := options.date_pattern:
-        # A date that misses the pattern, as by having a time, still has the pattern's order.
-        order = "mdy" if re.match(r"[^%]*%[mbB]", pattern) else "dmy"
-        otherwise = dates.read_dates(plain, others, [order])[order]
-        found["dmy"] = dates.read_formatted(texts, pattern, otherwise)
-    else:
-        found |= dates.read_dates(plain, others, options.date_orders)
+    found: dict[str, Reading] = {name: by_number[name] for name in options.decimal_readings}
+    point = by_number["point"]
+    if point.is_percent is not None:
+        kinds[evidence.PERCENT] = point.is_percent
+    if setting.are_strings:
+        kinds |= traits.of_strings(texts, plain, point.valid | by_number["comma"].valid)
+    by_date = dates.read_dates(texts, plain, others, options)
+    if setting.type == "datetime" and options.date_pattern is None:
+        by_date = dates.with_dates_in_digits(by_date, texts, point.is_integer)
+    found |= by_date.readings
+    kinds |= by_date.traits
     if others:
-        found["boolean"] = _read_booleans(len(texts), others)
-    return {name: reading for name, reading in found.items() if reading.valid.any()}, units
-
-
-def _read_booleans(size: int, others: dict[int, str]) -> BooleanReading:
-    reading = BooleanReading(np.zeros(size, bool), np.zeros(size, bool))
-    for place, text in others.items():
-        if text.lower() in _BOOLEANS:
-            reading.valid[place] = True
-            reading.is_true[place] = text.lower() == "true"
-    return reading
+        found["boolean"] = read_booleans(len(texts), others)
+        found["duration"] = spans = durations.read_durations(
+            len(texts), others, options.date_format
+        )
+        kinds |= spans.traits
+    readings = {name: reading for name, reading in found.items() if reading.valid.any()}
+    years = Evidence(short_years=by_date.short_years, first_fields=by_date.first_fields)
+    return _Meanings(readings, units, kinds, years)
 
 
 def _missing_codes(readings: Mapping[str, Reading], options: ReadOptions) -> dict[str, Array]:
@@ -191,6 +218,26 @@ class _Parts:
         tally = TextBatch.of(texts, counts) if accented.size else TextBatch(texts, counts)
         self.tallies[parts.TEXT] = tally
 
+    def add_words(self, part: str, chosen: Array) -> None:
+        """A few of the spellings, which keep no others alive."""
+        if not chosen.any():
+            return
+        texts, counts, _, codes = self._spellings
+        words = Texts.of(word.lstrip("\0") for word in texts.take(chosen).strings())
+        if codes is None:
+            self.tallies[part] = TextBatch(words, counts[chosen])
+            return
+        places = self._by_row(np.maximum(np.cumsum(chosen) - 1, 0))
+        self.cells[part] = Text(codes.size, self._by_row(chosen), places, words, True)
+
+    def add_meanings(self, way: str, reading: Reading, chosen: Array) -> None:
+        if chosen.any() and (second := reading.otherwise()) is not None:
+            has_two, other = second
+            self._add_values(parts.usually_as(way), reading, chosen & has_two)
+            self._add_values(parts.otherwise_as(way), other, chosen & has_two)
+            chosen = chosen & ~has_two
+        self._add_values(parts.read_as(way), reading, chosen)
+
     def add_count(self, part: str, chosen: Array) -> None:
         if not chosen.any():
             return
@@ -200,7 +247,7 @@ class _Parts:
         else:
             self.cells[part] = Text(codes.size, self._by_row(chosen))
 
-    def add_values(self, part: str, reading: Reading, chosen: Array) -> None:
+    def _add_values(self, part: str, reading: Reading, chosen: Array) -> None:
         if not chosen.any():
             return
         values = reading.values(chosen)
@@ -218,18 +265,15 @@ def _votes(
     readings: Mapping[str, Reading],
     valid: Mapping[str, Array],
 ) -> Votes:
-    def first(chosen: Array) -> Example:
-        place = int(chosen.argmax())
-        return Example.at(int(spellings.first_lines[place]), spellings.texts.string(place))
-
-    cells = int(spellings.counts.sum(where=is_present))
+    first = spellings.first
+    cells = spellings.cells(is_present)
     if not cells:
         return Votes()
     strays = dict.fromkeys(parts.READINGS, first(is_present))
     taken = {}
     remarks = set()
     for name, reading in readings.items():
-        if count := int(spellings.counts.sum(where=valid[name])):
+        if count := spellings.cells(valid[name]):
             taken[name] = count
             remarks |= {Remark(name, note) for note in reading.remarks()}
             del strays[name]

@@ -2,75 +2,220 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import NamedTuple
 
-from ogive._support.notes import Note, Option
-from ogive.readers.infer.votes import Example, Votes
-from ogive.readers.options import DATE_ORDERS
-from ogive.readers.parts import NUMBERS, PAIRS, READINGS
+from ogive._support.errors import OgiveValueError
+from ogive._support.notes import Audience, Note, Option
+from ogive.readers import parts
+from ogive.readers.infer import codes, evidence, meanings
+from ogive.readers.infer.evidence import Example
+from ogive.readers.infer.votes import Votes
+from ogive.readers.options import DATE_ORDERS, YEAR_FIRST
+from ogive.readers.parts import NUMBERS, PAIRS, READINGS, Wins
 
 _NOUNS = {
     **{reading: name for name, pair in PAIRS.items() for reading in pair},
+    YEAR_FIRST: "date",
     "boolean": "boolean",
     "duration": "duration",
 }
+_NOUN_OF_TYPE = {"integer": "number", "float": "number", "datetime": "date"}
+_NO_TYPES: Mapping[str, str] = {}
 
 
 class Verdict(NamedTuple):
     """The reading, or None for text. If text might have been something else, there is a reason.
 
     The reason's details continue "it has ".
+
+    Attributes:
+        despite: The reading that would have won, if the cells did not look like codes.
+        keeps_na: Whether a bare NA is a value.
     """
 
     reading: str | None
     notes: tuple[Note, ...] = ()
     reason: Note | None = None
+    despite: str | None = None
+    keeps_na: bool = False
+
+    @property
+    def way(self) -> str:
+        """What `parts.MISSING_BY` and a group's labels go by."""
+        return self.reading or (parts.NA if self.keeps_na else parts.TEXT)
 
 
-def settle(columns: Mapping[str, Votes]) -> dict[str, Verdict]:
+def settle(
+    columns: Mapping[str, Votes], types: Mapping[str, str] = _NO_TYPES
+) -> dict[str, Verdict]:
     """Each column's verdict. Those that settle themselves say what the others likely mean."""
-    committed = {name: votes.committed() for name, votes in columns.items()}
-    habits = {
-        reading
-        for votes in committed.values()
-        for reading in votes.habits
-        if _suffices(votes, reading)
+    committed = {name: votes.committed(votes.wins()) for name, votes in columns.items()}
+    customs = _customs_of(committed)
+    return {
+        name: _verdict(name, votes, customs, types.get(name)) for name, votes in committed.items()
     }
-    return {name: _verdict(name, votes, habits) for name, votes in committed.items()}
 
 
-def _suffices(votes: Votes, reading: str) -> bool:
-    return 3 * votes.taken.get(reading, 0) >= 2 * votes.cells
+def customs_of(columns: Mapping[str, Votes]) -> frozenset[str]:
+    """What these columns say of how their file is written."""
+    return _customs_of({name: votes.committed(votes.wins()) for name, votes in columns.items()})
 
 
-def _verdict(name: str, votes: Votes, habits: set[str]) -> Verdict:
-    count = max(votes.taken.values(), default=0)
-    if not count:
+def _customs_of(committed: Mapping[str, Votes]) -> frozenset[str]:
+    customs: set[str] = set()
+    has_lone_commas = False
+    for votes in committed.values():
+        customs |= votes.evidence.customs
+        if (
+            evidence.BARE_NA in votes.evidence.traits
+            and votes.cells
+            and any(map(votes.suffice_for, NUMBERS))
+        ):
+            customs.add(evidence.NUMBERS_USE_NA)
+        habits = set(filter(votes.suffice_for, votes.habits))
+        if "comma" in habits and codes.may_be_lists(votes):
+            has_lone_commas = True
+            habits.remove("comma")
+        customs |= habits
+    if has_lone_commas and "point" not in customs:
+        customs.add("comma")
+    return frozenset(customs - {evidence.HAS_NO_LISTS})
+
+
+class Commitment(NamedTuple):
+    """What one file has settled about a column, whatever other files hold."""
+
+    wins: Wins
+    votes: Votes
+    notes: tuple[Note, ...] = ()
+
+
+def commit(columns: Mapping[str, Votes]) -> dict[str, Commitment]:
+    """For the columns of one file, or of one saved result."""
+    wins = {name: votes.wins() for name, votes in columns.items()}
+    committed = {name: votes.committed(wins[name]) for name, votes in columns.items()}
+    customs = _customs_of(committed)
+    found = {}
+    for name, votes in committed.items():
+        notes: tuple[Note, ...] = ()
+        doubt = votes.doubts.get("number")
+        if doubt is not None and votes.suffice_for("point"):
+            guess, notes = _guess(name, votes, "number", customs)
+            is_shown = len(customs & set(NUMBERS)) == 1 or (
+                votes.has_semicolons and "," in doubt.text
+            )
+            if guess is not None and is_shown:
+                wins[name]["number"] = guess
+                votes = votes.committed({"number": guess})
+            else:
+                notes = ()
+        if "point" not in customs and codes.may_be_lists(votes):
+            votes = votes._replace(
+                evidence=votes.evidence.with_customs(frozenset({evidence.HAS_NO_LISTS}))
+            )
+        found[name] = Commitment(wins[name], votes, notes)
+    return found
+
+
+def _verdict(name: str, votes: Votes, customs: Set[str], given: str | None) -> Verdict:
+    if given is None:
+        verdict = _inferred(name, votes, customs)
+    elif given == parts.TEXT or not votes.cells:
+        verdict = Verdict(None if given == parts.TEXT else PAIRS[_NOUN_OF_TYPE[given]][0])
+    else:
+        return _as_given(name, votes, customs, given)
+    if verdict.reading is not None or not codes.keeps_na(votes, customs):
+        return verdict
+    details = f"Column {name!r} has NA among codes of two letters, and it was read as one of them"
+    note = Note("na", details, name, Option("missing", "NA"), ". If it is missing, pass {}")
+    return verdict._replace(notes=(note,), keeps_na=True)
+
+
+def _inferred(name: str, votes: Votes, customs: Set[str]) -> Verdict:
+    reading = _leader(votes, None)
+    if reading is None:
         return _text(votes.reason)
-    best = [each for each in READINGS if votes.taken.get(each) == count]
-    reading = next((each for each in best if each in votes.habits), best[0])
-    noun = _NOUNS[reading]
-    if not _suffices(votes, reading):
-        stray = votes.strays[reading]
-        if stray.line is not None and 10 * count < votes.cells:
+    if not votes.suffice_for(reading):
+        stray = votes.first_stray(reading)
+        is_rare = stray.line is not None and 10 * votes.taken[reading] < votes.cells
+        if is_rare or codes.is_plainly_text(votes, reading):
             return _text(votes.reason)
-        return _text(f"{_value(stray)} among its {noun}s")
-    if noun not in PAIRS:
-        return Verdict(reading, _notes(name, votes, reading))
-    if winner := votes.winner(noun):
-        return Verdict(winner, _notes(name, votes, winner))
+        return _text(f"{_value(stray)} among its {_NOUNS[reading]}s")
+    if codes.is_plainly_text(votes, reading):
+        return _text(None)
+    verdict = _read_as(name, votes, reading, customs)
+    if reason := codes.why_text(name, votes, reading, customs):
+        return Verdict(None, (), reason, verdict.reading)
+    return verdict
+
+
+def _as_given(name: str, votes: Votes, customs: Set[str], given: str) -> Verdict:
+    noun = _NOUN_OF_TYPE[given]
+    reading = _leader(votes, noun)
+    refusal = f"column {name!r} cannot be read as {given}, since"
+    if reading is None:
+        first = _value(votes.first_stray(PAIRS[noun][0]))
+        raise OgiveValueError(f"{refusal} it has {first}, and no {noun}")
+    verdict = _read_as(name, votes, reading, customs)
+    if verdict.reason is not None:
+        raise OgiveValueError(f"{refusal} it has {verdict.reason.clause(Audience.COMMAND_LINE)}")
+    return verdict
+
+
+def _leader(votes: Votes, noun: str | None) -> str | None:
+    """The reading that takes the most cells, of all or of those for one noun; None if none does."""
+    readings = [each for each in READINGS if each in votes.taken and noun in (None, _NOUNS[each])]
+    if YEAR_FIRST in readings:
+        dropped = DATE_ORDERS if meanings.has_year_first(votes) else (YEAR_FIRST,)
+        readings = [each for each in readings if each not in dropped]
+    leader = max(readings, key=lambda each: (votes.taken[each], each in votes.habits), default=None)
+    return leader if leader is not None and votes.taken[leader] else None
+
+
+def _read_as(name: str, votes: Votes, reading: str, customs: Set[str]) -> Verdict:
+    noun = _NOUNS[reading]
+    guessed: tuple[Note, ...] = ()
+    if reading == YEAR_FIRST:
+        guessed = _year_first_notes(name, votes)
+    elif noun in PAIRS:
+        winner = votes.winner(noun)
+        if winner is None:
+            winner, guessed = _guess(name, votes, noun, customs)
+        if winner is None:
+            details = (
+                f"dates such as {votes.doubts[noun]}, which may have the day or the month first"
+            )
+            option = Option("date_format", "dmy")
+            return Verdict(None, (), Note("text", details, name, option, "; {} or mdy says which"))
+        reading = winner
+    meaning = meanings.meaning_of(name, votes, reading)
+    notes = (*guessed, *_notes(name, votes, reading), *meaning.notes)
+    return Verdict(parts.otherwise(reading) if meaning.is_second else reading, notes)
+
+
+def _guess(
+    name: str, votes: Votes, noun: str, customs: Set[str]
+) -> tuple[str | None, tuple[Note, ...]]:
     doubt = votes.doubts[noun]
-    by_habit = [each for each in PAIRS[noun] if each in habits]
+    by_habit = [each for each in PAIRS[noun] if each in customs]
     guess = by_habit[0] if len(by_habit) == 1 else _likelier(votes, noun, doubt)
-    if guess is None:
-        details = f"dates such as {doubt}, which may have the day or the month first"
-        option = Option("date_format", "dmy")
-        return Verdict(None, (), Note("text", details, name, option, "; {} or mdy says which"))
-    notes = _notes(name, votes, guess)
-    if guess != "point" or "," in doubt.text or votes.has_semicolons or "€" in doubt.text:
-        notes = (_guess_note(name, guess, doubt, len(by_habit) == 1), *notes)
-    return Verdict(guess, notes)
+    is_remarkable = "," in doubt.text or votes.has_semicolons or "€" in doubt.text
+    if guess is None or (guess == "point" and not is_remarkable):
+        return guess, ()
+    return guess, (_guess_note(name, guess, doubt, len(by_habit) == 1),)
+
+
+def _year_first_notes(name: str, votes: Votes) -> tuple[Note, ...]:
+    rival = max(DATE_ORDERS, key=lambda order: votes.taken.get(order, 0))
+    if votes.taken.get(rival, 0) < votes.taken[YEAR_FIRST]:
+        return ()
+    details = f"The dates of column {name!r} are ambiguous, and were read with the year first"
+    return (
+        Note(
+            "ambiguous", details, name, Option("date_format", rival), ". If that is wrong, pass {}"
+        ),
+    )
 
 
 def _text(reason: str | None) -> Verdict:
@@ -109,15 +254,15 @@ def _notes(name: str, votes: Votes, reading: str) -> tuple[Note, ...]:
         details = f"In column {name!r}, {votes.rare_comma} was read with a decimal comma"
         notes.append(Note("rare_comma", details, name, Option("decimal")))
     if strays := votes.cells - votes.taken[reading]:
-        notes.append(_strays_note(name, strays, _NOUNS[reading], votes.strays[reading]))
+        notes.append(_strays_note(name, strays, _NOUNS[reading], votes.first_stray(reading)))
+    if reading in NUMBERS and (strings := votes.evidence.traits.get(evidence.NUMBER_IN_STRING)):
+        details = f"In column {name!r}, strings such as {strings.first} were read as numbers"
+        notes.append(
+            Note("strings", details, name, Option.of_type(name, "text"), "; {} keeps them")
+        )
     remarks = [note for each, note in votes.remarks if each == reading]
     for remark in sorted(remarks, key=lambda note: note.details):
         notes.append(remark._replace(details=f"Column {name!r} {remark.details}", column=name))
-    if reading in NUMBERS and len(votes.units) > 1:
-        units = " and ".join(sorted(votes.units))
-        notes.append(Note("mixed_units", f"Column {name!r} mixes {units}, unconverted", name))
-    elif reading in NUMBERS and "%" in votes.units:
-        notes.append(Note("percent", f"Column {name!r} is in percent: 12% is read as 12", name))
     return tuple(notes)
 
 

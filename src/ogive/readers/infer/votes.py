@@ -8,29 +8,10 @@ from typing import NamedTuple, TypeVar
 
 from ogive._support.notes import Note
 from ogive.readers import parts
-from ogive.readers.parts import PAIRS, READINGS
+from ogive.readers.infer.evidence import NO_EVIDENCE, Evidence, Example
+from ogive.readers.parts import PAIRS, READINGS, Wins
 
 Item = TypeVar("Item")
-
-_SHOWN_CHARACTERS = 40
-
-
-class Example(NamedTuple):
-    """A cell, for a message. In a format without lines, `text` is only the name of its type."""
-
-    line: int | None
-    text: str
-    file: str | None = None
-
-    @classmethod
-    def at(cls, line: int, text: str) -> Example:
-        return cls(line, text[:_SHOWN_CHARACTERS])
-
-    def __str__(self) -> str:
-        if self.line is None:
-            return f"of type {self.text}"
-        cell = f"{self.text!r} on line {self.line}"
-        return cell if self.file is None else f"{cell} of {self.file}"
 
 
 class Remark(NamedTuple):
@@ -66,6 +47,7 @@ class Votes(NamedTuple):
     has_semicolons: bool = False
     rare_comma: Example | None = None
     reason: str | None = None
+    evidence: Evidence = NO_EVIDENCE
 
     def merged(self, later: Votes) -> Votes:
         if later is NO_VOTES:
@@ -87,6 +69,7 @@ class Votes(NamedTuple):
             self.has_semicolons or later.has_semicolons,
             self.rare_comma or later.rare_comma,
             self.reason or later.reason,
+            self.evidence.merged(later.evidence),
         )
 
     def in_file(self, file: str) -> Votes:
@@ -95,7 +78,17 @@ class Votes(NamedTuple):
         def named(examples: Mapping[str, Example]) -> dict[str, Example]:
             return {key: Example(each.line, each.text, file) for key, each in examples.items()}
 
-        return self._replace(strays=named(self.strays), doubts=named(self.doubts))
+        evidence = self.evidence.in_file(file)
+        return self._replace(
+            strays=named(self.strays), doubts=named(self.doubts), evidence=evidence
+        )
+
+    def first_stray(self, reading: str) -> Example:
+        """Some reading refuses a cell, but a saved result may not say which for each."""
+        return self.strays.get(reading) or next(iter(self.strays.values()))
+
+    def suffice_for(self, reading: str) -> bool:
+        return 3 * self.taken.get(reading, 0) >= 2 * self.cells
 
     def habit(self, pair: tuple[str, ...]) -> str | None:
         """The one of two readings that has won before, unless both have."""
@@ -121,13 +114,13 @@ class Votes(NamedTuple):
                 wins[name] = winner
         return wins
 
-    def committed(self) -> Votes:
+    def committed(self, wins: Wins) -> Votes:
         """With each pair's winner standing for both, so that later rows cannot undo it.
 
-        Two results that each settled their own decimal separator then merge as numbers.
+        Two files or results that each settled their own decimal separator then merge as numbers.
         """
         votes = self
-        for name, winner in self.wins().items():
+        for name, winner in wins.items():
             votes = votes._won_by(name, winner)
         return votes
 

@@ -9,6 +9,7 @@ from ogive.arrays.dtypes import Array
 from ogive.arrays.sources import Source
 from ogive.arrays.weights import check_weight_dtype
 from ogive.distributions.batches import checked_weights
+from ogive.readers import parts
 from ogive.readers.batches import ColumnBatch, Text
 from ogive.readers.infer.verdicts import settle
 
@@ -29,8 +30,9 @@ def _as_numbers(column: ColumnBatch) -> Source:
         if isinstance(column.first_part, Text):
             raise OgiveValueError("weights must be numbers, not text")
         return column.first_part
-    reading = settle({"": votes})[""].reading
-    if stray := votes.strays.get(reading or "point"):
+    verdict = settle({"": votes})[""]
+    reading = verdict.reading or verdict.despite
+    if stray := votes.strays.get(parts.plain(reading or "point")):
         raise OgiveValueError(f"weights must be numbers, not {stray}")
     if votes.winner("number") is None:
         doubt = votes.doubts["number"]

@@ -8,14 +8,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ogive.readers.infer.spellings import is_missing, kind_of
+from ogive.readers.infer.kinds import kind_of, typed_fraction
 from ogive.readers.options import NO_DELIMITER, SPACES, WIDE_SPACES
 from ogive.readers.text.rows import Row, Sample
 
 # In order of preference.
 _MARKS = ("\t", ",", ";", "|", "\x01")
 ROWS_TO_JUDGE = 200
-_CELLS_TO_JUDGE = 400
 _COMMENTS = 20
 _LONE_COMMA = re.compile(r"(?<!\d),|,(?!\d)")
 
@@ -38,11 +37,6 @@ def usual_width(rows: list[Row]) -> int:
     """The commonest number of fields above one, and of equals the earliest."""
     widths = collections.Counter(len(row.fields) for row in rows if len(row.fields) > 1)
     return widths.most_common(1)[0][0] if widths else 1
-
-
-def typed_fraction(cells: list[str]) -> float:
-    given = [cell for cell in cells[-_CELLS_TO_JUDGE:] if not is_missing(cell)]
-    return sum(kind_of(cell) is not None for cell in given) / max(len(given), 1)
 
 
 class _Fit(NamedTuple):

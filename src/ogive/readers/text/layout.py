@@ -1,24 +1,26 @@
-"""Finds the header among a table's first rows, and which fields are columns."""
+"""Finds from a table's first rows where its data start, and which fields are columns."""
 
 from __future__ import annotations
 
 import enum
-import itertools
-import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ogive._support.errors import OgiveValueError
 from ogive._support.notes import Note, Option
 from ogive._support.wording import counted
-from ogive.readers.infer.spellings import is_missing, kind_of
-from ogive.readers.options import check_width
-from ogive.readers.protocols import unique_names
-from ogive.readers.text.delimiters import typed_fraction, usual_width
+from ogive.readers.infer.kinds import kind_of
+from ogive.readers.options import MAX_COLUMNS, ReadOptions, check_width
+from ogive.readers.peeking import EmptyFileError
+from ogive.readers.protocols import Schema, unique_names
+from ogive.readers.text import headers
+from ogive.readers.text.delimiters import usual_width
 from ogive.readers.text.rows import Row
 
-_COLUMNS_TO_JUDGE = 100
 _ROWS_BELOW = 20
-_TOTAL = re.compile(r"\W*(grand |sub)?(totals?|sum)\W*", re.IGNORECASE)
+# Each costs memory in every row, and a spreadsheet may leave thousands after a header.
+_MOST_SPARE_BEYOND_ROWS = 64
+EXTRA_ROWS = Option("keep_extra_rows", True)
 
 
 class LongerRows(enum.Enum):
@@ -30,148 +32,103 @@ class LongerRows(enum.Enum):
 
 
 class Layout(NamedTuple):
-    """The columns are the fields from `first` on. Any others, up to `width`, must be empty."""
+    """Each row's first fields have the `names`. Any others must be empty.
+
+    Attributes:
+        spare: The names of the fields at either end that had no name, and no value at first.
+        least_fields: A row with fewer is short.
+        width: The usual number of fields.
+        body: The place of the first row of data, among those that were judged.
+        has_lone_column: With values in one column alone, bare separators are its empty cell.
+    """
 
     names: list[str]
-    first: int
+    spare: tuple[str, ...]
+    least_fields: int
     width: int
-    body: int  # the place of the first row of data, among those that were judged
+    body: int
     notes: list[Note]
-    named_width: int = 0  # the fields of the header, named or not
-    # With values in one column alone, a row of bare separators is that column's empty cell.
-    has_lone_column: bool = False
-    longer_rows: LongerRows = LongerRows.REFUSED
+    has_lone_column: bool
+    longer_rows: LongerRows
 
     @property
-    def stop(self) -> int:
-        return self.first + len(self.names)
+    def schema(self) -> Schema:
+        return Schema(tuple(self.names), infers_types=True, spare=self.spare)
 
     def refusal(self, line: int, fields: int) -> OgiveValueError:
-        fault = f"has {counted(fields, 'field')}, but the first has {self.stop}"
-        if self.stop <= fields <= self.named_width:
-            fault = "has a value in a field that has no name, and was empty at first"
+        fault = f"has {counted(fields, 'field')}, but the first has {self.least_fields}"
         options = "--delimiter, --quote, --escape and --skip-bad-rows"
         return OgiveValueError(f"line {line} {fault}; see {options}")
 
 
-def total_notes(line: int, label: str) -> tuple[Note, ...]:
-    """A note if the last row, whose first text is `label`, may hold the sums of the others."""
-    if not _TOTAL.fullmatch(label):
-        return ()
-    return (
-        Note("total", f"Line {line} starts with {label[:20]!r}, but was read as a row of data"),
-    )
+def comments_note(line: int) -> Note:
+    return Note("comments", f"Lines that start as comments do were skipped, from line {line} on")
 
 
-def _filled(row: Row) -> list[int]:
-    return [place for place, field in enumerate(row.fields) if field.strip()]
-
-
-def _has_values(row: Row) -> bool:
-    return any(map(kind_of, row.fields[:_COLUMNS_TO_JUDGE]))
-
-
-def _is_title(row: Row) -> bool:
-    return row.is_comment or (_filled(row) == [0] and not _has_values(row))
-
-
-def _is_data(row: Row, width: int) -> bool:
-    return len(row.fields) == width > 1 and not row.is_comment
-
-
-def _table_start(rows: list[Row], width: int) -> int:
-    """The place of the first row below any titles, comments and details of the export."""
-    if width == 1:
-        words = list(itertools.takewhile(lambda row: kind_of(row.fields[0]) is None, rows))
-        is_numeric = typed_fraction([row.fields[0] for row in rows[len(words) :]]) > 0.8
-        for place, (row, after) in enumerate(itertools.pairwise(rows)):
-            is_apart = after.line > row.line + 1 or " " in row.fields[0].strip()
-            is_above = is_numeric and is_apart and place + 1 < len(words)
-            if not (row.fields[0].startswith("# ") or is_above) or is_missing(after.fields[0]):
-                return place
-        return len(rows) - 1
-    used = len(_filled_places([row for row in rows if len(row.fields) == width]))
-
-    def is_minor(row: Row) -> bool:
-        if row.is_comment and (row.fields[0].lstrip()[1:2] == " " or len(row.fields) != width):
-            return True
-        filled = _filled(row)
-        is_sparse = len(filled) <= used // 2 and (used > 2 or filled == [0])
-        return is_sparse or len(row.fields) < used or filled[-1] >= width
-
-    full = next((place for place, row in enumerate(rows) if not is_minor(row)), 0)
-    if not full or not _has_values(rows[full]):
-        return full
-    return next(place for place, row in enumerate(rows) if place == full or not _is_title(row))
-
-
-def _guess_header(row: Row, below: list[Row]) -> tuple[bool, str | None]:
-    """Whether the row is a header, and why that is in doubt, if it is."""
-    names = [field.strip() for field in row.fields]
-    kinds = {
-        p: kind_of(name) for p, name in enumerate(names[:_COLUMNS_TO_JUDGE]) if not is_missing(name)
-    }
-    under = {p: _cells_under(p, below) for p in range(min(len(names), _COLUMNS_TO_JUDGE))}
-    typed = [place for place, kind in kinds.items() if kind]
-    if not typed:
-        # NA above numbers is more likely a missing number than a name.
-        holes = any(names[p] and p not in kinds and typed_fraction(under[p]) > 0.5 for p in under)
-        return (
-            (False, "has missing values")
-            if holes and not _tops_values(row, below)
-            else (True, None)
-        )
-    if len(typed) == len(kinds):
-        # pandas leaves its index unnamed, and numbers the columns of a plain matrix.
-        is_header = len(names) > 1 and (not names[0] or names == [*map(str, range(len(names)))])
-        return is_header, "is all numbers" if set(kinds.values()) == {"number"} else "has no words"
-    if not below or _tops_values(row, below):
-        return True, None
-    labels = [names[place] for place in typed]
-    start = int(labels[0]) if labels[0] in ("0", "1") or _style(labels[0]) == "year" else -1
-    is_count = len(labels) > 1 and labels == [str(start + step) for step in range(len(labels))]
-    stands_out = all(
-        _style(names[p]) and _style(names[p]) not in map(_style, under[p]) for p in typed
-    )
-    return is_count or stands_out, "has numbers or dates"
-
-
-def _cells_under(place: int, below: list[Row]) -> list[str]:
-    return [row.fields[place] for row in below[:_ROWS_BELOW] if place < len(row.fields)]
-
-
-def _style(text: str) -> str | None:
-    """The kinds of value that also name columns."""
-    text = text.strip()
-    if len(text) == 4 and text.isdecimal() and "1800" <= text < "2200":
-        return "year"
-    return "percent" if text.endswith("%") else "date" if kind_of(text) == "date" else None
-
-
-def _tops_values(row: Row, below: list[Row]) -> bool:
-    """Whether the row has a word above a column of numbers or dates."""
-    return any(
-        not (is_missing(name) or kind_of(name)) and typed_fraction(_cells_under(place, below)) > 0.5
-        for place, name in enumerate(row.fields[:_COLUMNS_TO_JUDGE])
-    )
-
-
-def find_layout(rows: list[Row], header: int | bool | None, is_spaced: bool = False) -> Layout:
+def find_layout(rows: list[Row], options: ReadOptions, is_spaced: bool = False) -> Layout:
     """`rows` are the first that are not blank, or those from the header's line on."""
+    header = options.header
     if not rows:
-        raise OgiveValueError(
-            "the file is empty" if not header else f"there is no header on line {header:d}"
-        )
+        if not header:
+            raise EmptyFileError
+        raise OgiveValueError(f"there is no header on line {header:d}")
     width = usual_width([row for row in rows if not row.is_comment] or rows)
-    notes = []
-    start = 0 if header and header is not True else _table_start(rows, width)
-    while header is not None and not header and start and _is_data(rows[start - 1], width):
+    start = 0 if header and header is not True else headers.table_start(rows, width)
+    while header is not None and not header and start and headers.is_data(rows[start - 1], width):
         start -= 1
+    given, body_start, notes = _find_names(rows, start, header, is_spaced)
+    if given and not options.keep_extra_rows and (more := headers.further_lines(rows[body_start:])):
+        details = (
+            f"{lines_were(rows[body_start : body_start + more])} skipped, as more of the header"
+        )
+        notes.append(Note("further_header", details, None, EXTRA_ROWS, "; {} reads data there"))
+        body_start += more
+    body = rows[body_start:]
+    own = len(given or rows[start].fields)
+    width = usual_width(body) if body else own
+    if not given:
+        own = max(own, width)
+    elif len(given) > 1 and _has_row_names(body, own):
+        given = ["", *given]
+        own += 1
+        details = "Every row has one more field than the header, so the first has no name"
+        notes.append(Note("row_names", details))
+    # Spreadsheets leave fields at either end that have no name and no values.
+    filled = headers.filled_places(body)
+    used = {place for place, name in enumerate(given) if name}
+    used |= {place for place in filled if place < own}
+    first, stop = (min(used), max(used) + 1) if used else (0, own)
+    check_width(stop - first)
+    width = max(width, stop)
+    names = unique_names((given or [""] * own)[first:stop])
+    own = min(own, width + _MOST_SPARE_BEYOND_ROWS, stop + MAX_COLUMNS)
+    places = [*range(first), *range(stop, own)]
+    spare = unique_names([*names, *(f"column_{place + 1}" for place in places)])[len(names) :]
+    longer_rows = _longer_rows(body, stop)
+    if own > stop and longer_rows is LongerRows.TAKEN:
+        longer_rows = LongerRows.NOTED  # a shift would only fill a spare column
+    every = [*spare[:first], *names, *spare[first:]]
+    return Layout(
+        every, tuple(spare), stop, width, body_start, notes, len(filled) == 1, longer_rows
+    )
+
+
+def lines_were(rows: Sequence[Row]) -> str:
+    if len(rows) == 1:
+        return f"Line {rows[0].line} was"
+    return f"{len(rows)} lines, from line {rows[0].line} on, were"
+
+
+def _find_names(
+    rows: list[Row], start: int, header: int | bool | None, is_spaced: bool
+) -> tuple[list[str], int, list[Note]]:
+    """The names, if there are any, and the place of the row after them."""
+    notes = []
     if skipped := [row for row in rows[:start] if not row.is_comment]:
-        lines = f"Line {skipped[0].line} was" if len(skipped) == 1 else f"{len(skipped)} lines were"
-        details = f"{lines} skipped, as a title above the table"
+        details = f"{lines_were(skipped)} skipped, as a title above the table"
         notes.append(Note("title", details, None, Option("header"), "; {} can name a line"))
-    is_header, doubt = _guess_header(rows[start], rows[start + 1 :])
+    comments = [row for row in rows[:start] if row.is_comment]
+    is_header, doubt = headers.guess_header(rows[start], rows[start + 1 :])
     if header is not None:
         is_header, doubt = bool(header), None
     given = [field.strip() for field in rows[start].fields] if is_header else []
@@ -179,46 +136,21 @@ def find_layout(rows: list[Row], header: int | bool | None, is_spaced: bool = Fa
     is_named = len(names) == len(rows[start].fields) and not any(map(kind_of, names))
     if (
         is_named
-        and not _tops_values(rows[start], rows[start + 1 :])
+        and not headers.tops_values(rows[start], rows[start + 1 :])
         and (names[1:] or not is_header)
     ):
         if is_header and header is None:
             details = f"The comment on line {rows[start - 1].line} was read as the header"
             notes.append(Note("header", details, None, Option("header")))
         given, doubt, is_header = names, None, False
+        comments.pop()
     if doubt:
         details = f"The first row {doubt}, and was read as {'a header' if is_header else 'data'}"
         option = Option("header", False if is_header else rows[start].line)
         notes.append(Note("header", details, None, option, "; {} says otherwise"))
-    body = rows[start + is_header :]
-    own = len(given or rows[start].fields)
-    width = max(usual_width(body), 1) if body else own
-    if len(given) > 1 and _has_row_names(body, own):
-        given, own = ["", *given], own + 1
-        details = "Every row has one more field than the header, so the first has no name"
-        notes.append(Note("row_names", details))
-    # Spreadsheets leave fields at either end that have no name and no values.
-    used = {place for place, name in enumerate(given) if name}
-    filled = _filled_places(body)
-    used |= {place for place in filled if place < own}
-    first, stop = (min(used), max(used) + 1) if used else (0, own)
-    check_width(stop - first)
-    names = unique_names((given or [""] * own)[first:stop])
-    longer_rows = _longer_rows(body, stop)
-    is_lone = len(filled) == 1
-    return Layout(
-        names, first, max(width, stop), start + is_header, notes, own, is_lone, longer_rows
-    )
-
-
-def _filled_places(rows: list[Row]) -> set[int]:
-    widest = max((len(row.fields) for row in rows), default=0)
-    places: set[int] = set()
-    for row in rows:
-        places.update(_filled(row))
-        if len(places) == widest:
-            break
-    return places
+    if comments:
+        notes.append(comments_note(comments[0].line))
+    return given, start + is_header, notes
 
 
 def _longer_rows(body: list[Row], stop: int) -> LongerRows:

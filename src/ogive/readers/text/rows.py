@@ -28,6 +28,11 @@ class Row(NamedTuple):
         return not "".join(self.fields).replace("\x1a", "").strip()
 
     @property
+    def filled(self) -> list[int]:
+        """The places of the fields that are not blank."""
+        return [place for place, field in enumerate(self.fields) if field.strip()]
+
+    @property
     def is_comment(self) -> bool:
         first = self.fields[0].lstrip()
         return first.startswith(("#", "//", "```")) and not first.upper().startswith("#N/A")

@@ -11,14 +11,18 @@ from ogive.arrays.dtypes import Array
 from ogive.readers.batches import ColumnBatch, RowBatch
 from ogive.readers.options import ReadOptions
 from ogive.readers.protocols import Selection
-from ogive.readers.scanned import Rules, ScannedColumn, Treatment, column_batch, treatment_of
-from ogive.readers.text.layout import Layout, LongerRows, total_notes
+from ogive.readers.scanned import Rules, ScannedColumn, Treatment, column_batches, treatment_of
+from ogive.readers.text.layout import Layout, LongerRows, comments_note
 from ogive.readers.text.rows import Dialect, Sighting
 
 # A chunk has this much for each column, so that a wide one still has many rows.
 _CHUNK_BYTES_PER_COLUMN = 512
-_BARE_SEPARATORS = Note(
-    "bare_separators", "Rows of nothing but separators were skipped, and not counted as missing"
+BARE_SEPARATORS = Note(
+    "bare_separators",
+    "Rows of nothing but separators were skipped",
+    None,
+    Option("keep_blank_rows", True),
+    "; {} counts them as missing",
 )
 
 
@@ -28,15 +32,15 @@ class Span(NamedTuple):
     buffer: Array
     size: int
     line: int
-    is_last: bool
-    notes: tuple[Note, ...]
+    notes: tuple[Note, ...] = ()
 
 
 class _KernelLayout(NamedTuple):
-    first: int
-    stop: int
+    columns: int
+    least_fields: int
     keeps_blank_rows: bool
     takes_longer_rows: bool
+    takes_short_rows: bool
     skips_bad_rows: bool
 
 
@@ -47,23 +51,28 @@ class Scanner:
         self._options = options
         self._places = {name: place for place, name in enumerate(layout.names)}
 
-    def read(self, span: Span, selection: Selection) -> list[RowBatch]:
-        return [self._batch(span, selection, ())[0]]
+    def read(
+        self, span: Span, selection: Selection, customs: frozenset[str] = frozenset()
+    ) -> list[RowBatch]:
+        """`customs` are those of the columns that are not selected."""
+        return [self._batch(span, selection, (), customs)[0]]
 
-    def read_whole_rows(self, span: Span, names: Sequence[str]) -> list[RowBatch]:
+    def read_whole_rows(
+        self, span: Span, names: Sequence[str], customs: frozenset[str]
+    ) -> list[RowBatch]:
         from ogive.readers.carried import CarriedText
 
         others = self._places.keys() - set(names)
-        batch, carried = self._batch(span, Selection(names), sorted(others))
+        batch, carried = self._batch(span, Selection(names), sorted(others), customs)
         untyped = {name: CarriedText.of(column) for name, column in carried.items()}
         return [batch._replace(untyped=untyped)]
 
     def _batch(
-        self, span: Span, selection: Selection, carried: Sequence[str]
+        self, span: Span, selection: Selection, carried: Sequence[str], customs: frozenset[str]
     ) -> tuple[RowBatch, dict[str, ScannedColumn]]:
         options = self._options
         needed = selection.needed
-        rules = Rules.of(options, selection, len(needed))
+        rules = Rules.of(options, selection, len(set(needed) - set(self._layout.spare)))
         treatments = {name: treatment_of(name, selection, options) for name in needed}
         treatments |= dict.fromkeys(carried, Treatment.VERBATIM)
         whole, scanned = self._scan(span, rules, treatments)
@@ -72,38 +81,44 @@ class Scanner:
             # The cells that were tallied before parsing began would be more parts in every group.
             at_once = rules._replace(most_spellings=0)
             scanned |= self._scan(span, at_once, dict.fromkeys(mixed, Treatment.PARSED))[1]
-        columns: dict[str, ColumnBatch | None] = {}
-        for name in needed:
-            columns[name] = column_batch(scanned.pop(name), whole.rows, options)
-        if again := [name for name, column in columns.items() if column is None]:
-            tallied = self._scan(span, rules, dict.fromkeys(again, Treatment.TALLIED))[1]
-            columns |= {name: column_batch(tallied[name], whole.rows, options) for name in again}
-        found = {name: self._with_hints(column) for name, column in columns.items()}
-        batch = selection.batch(whole.rows, found)
+
+        def tally(names: list[str]) -> dict[str, ScannedColumn]:
+            return self._scan(span, rules, dict.fromkeys(names, Treatment.TALLIED))[1]
+
+        wanted = {name: scanned.pop(name) for name in needed}
+        columns = column_batches(wanted, whole.rows, options, tally)
+        if customs or self._dialect.delimiter == b";":
+            columns = {name: self._with_hints(each, customs) for name, each in columns.items()}
+        batch = selection.batch(whole.rows, columns)
         return batch._replace(notes=whole.notes, skipped=whole.skipped), scanned
 
-    def _with_hints(self, column: ColumnBatch | None) -> ColumnBatch:
-        assert column is not None
-        if column.votes is None or self._dialect.delimiter != b";":
-            return column
-        return column._replace(votes=column.votes._replace(has_semicolons=True))
+    def _with_hints(self, column: ColumnBatch, customs: frozenset[str]) -> ColumnBatch:
+        assert column.votes is not None
+        votes = column.votes._replace(
+            has_semicolons=self._dialect.delimiter == b";",
+            evidence=column.votes.evidence.with_customs(customs),
+        )
+        return column._replace(votes=votes)
 
     def _scan(
         self, span: Span, rules: Rules, treatments: Mapping[str, Treatment]
     ) -> tuple[RowBatch, dict[str, ScannedColumn]]:
         """A batch of no columns, with what there is to say of the rows, and the columns."""
         layout = self._layout
+        options = self._options
         kernel_layout = _KernelLayout(
-            layout.first,
-            layout.stop,
-            layout.has_lone_column or layout.width == 1,
+            len(layout.names),
+            layout.least_fields,
+            options.keep_blank_rows or layout.has_lone_column or layout.width == 1,
             layout.longer_rows is not LongerRows.REFUSED,
-            self._options.skip_bad_rows,
+            # In aligned text, a row that lacks a field may lack any of them.
+            not options.skip_bad_rows and not self._dialect.least_gap,
+            options.skip_bad_rows,
         )
         chunk_bytes = self._options.sizes.chunk_bytes
         if chunk_bytes >= _CHUNK_BYTES_PER_COLUMN:
             chunk_bytes = max(chunk_bytes, min(_CHUNK_BYTES_PER_COLUMN * layout.width, 1 << 22))
-        rows, columns, bad, bad_fields, blank, longer, last_line, last_label = _core.scan_delimited(
+        rows, columns, bad, bad_fields, blank, longer, short, comments = _core.scan_delimited(
             span.buffer,
             span.size,
             span.line,
@@ -117,14 +132,27 @@ class Scanner:
         bad_rows = Sighting(*bad)
         if bad_rows.times and not self._options.skip_bad_rows:
             raise layout.refusal(bad_rows.first_line, bad_fields)
-        notes = [*span.notes, *self._row_notes(Sighting(*blank), Sighting(*longer))]
-        if span.is_last and len(layout.names) > 1:
-            notes += total_notes(last_line, last_label.decode(errors="replace"))
+        notes = [
+            *span.notes,
+            *self._row_notes(*map(Sighting._make, (blank, longer, short, comments))),
+        ]
         whole = RowBatch(rows, {}, notes=tuple(notes), skipped=bad)
         return whole, dict(zip(treatments, map(ScannedColumn._make, columns), strict=True))
 
-    def _row_notes(self, blank: Sighting, longer: Sighting) -> list[Note]:
-        notes = [_BARE_SEPARATORS] if blank.times else []
+    def _row_notes(
+        self, blank: Sighting, longer: Sighting, short: Sighting, comments: Sighting
+    ) -> list[Note]:
+        notes = [BARE_SEPARATORS] if blank.times else []
+        if comments.times:
+            notes.append(comments_note(comments.first_line))
+        if short.times:
+            details = (
+                f"Rows that end early, as line {short.first_line} does, have missing values in the "
+                "columns that they omit"
+            )
+            notes.append(
+                Note("short_rows", details, None, Option("skip_bad_rows", True), "; {} skips them")
+            )
         if longer.times and self._layout.longer_rows is LongerRows.NOTED:
             details = (
                 f"On line {longer.first_line}, an empty field too many was taken for a trailing "

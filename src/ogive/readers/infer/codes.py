@@ -1,0 +1,102 @@
+"""When cells that spell numbers or dates are labels, since their values would lose something."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Set
+
+from ogive._support.notes import Note, Option
+from ogive.readers.infer import evidence
+from ogive.readers.infer.votes import Votes
+from ogive.readers.options import DATE_ORDERS
+from ogive.readers.parts import NUMBERS
+
+_DAYS_IN_A_MONTH = 31
+# The fields of a date or a time that run higher than that.
+_LONGER_FIELD = r"(?i)min|sec|week|year|^(mm|ss|ww|wk|yy|yr)$"
+
+
+def why_text(name: str, votes: Votes, reading: str, customs: Set[str]) -> Note | None:
+    """For a reading that takes enough of the cells. The details continue "it has "."""
+    if reading in DATE_ORDERS:
+        return _why_no_dates(name, votes)
+    if reading not in NUMBERS:
+        return None
+    cause = (
+        _code_among(name, votes) or _list_among(votes, customs) or _loss_in_strings(votes, reading)
+    )
+    if cause is None:
+        return None
+    has_fractions = votes.evidence.has_fractions or not votes.has_plain_integers
+    option = Option.of_type(name, "float" if has_fractions else "integer")
+    return Note("codes", cause, name, option, "; {} reads them as numbers")
+
+
+def _why_no_dates(name: str, votes: Votes) -> Note | None:
+    seen = votes.evidence
+    if not seen.cells(evidence.SEASON) or seen.cells(evidence.SEASON) < seen.cells(
+        evidence.YEAR_MONTH
+    ):
+        return None
+    details = f"values such as {seen.traits[evidence.SEASON].first}, which may be pairs of years"
+    return Note(
+        "codes", details, name, Option.of_type(name, "datetime"), "; {} reads them as months"
+    )
+
+
+def _code_among(name: str, votes: Votes) -> str | None:
+    seen = votes.evidence
+    kinds = [evidence.CODE]
+    if not seen.has_fractions:
+        kinds.append(evidence.CODE_AMONG_INTEGERS)
+        is_high = seen.largest > _DAYS_IN_A_MONTH
+        if evidence.PADDED_PAIR in seen.traits and is_high and not re.search(_LONGER_FIELD, name):
+            kinds.append(evidence.PADDED_PAIR)
+    for kind in kinds:
+        if kind in seen.traits:
+            return f"codes such as {seen.traits[kind].first}, which a number would not keep"
+    return None
+
+
+def may_be_lists(votes: Votes) -> bool:
+    """Whether every decimal comma may as well separate two integers."""
+    is_ruled_out = votes.has_semicolons or evidence.HAS_NO_LISTS in votes.evidence.customs
+    return votes.habit(NUMBERS) == "comma" and not is_ruled_out
+
+
+def _list_among(votes: Votes, customs: Set[str]) -> str | None:
+    if "point" in customs and may_be_lists(votes):
+        return "commas that may separate lists, where other columns have decimal points"
+    return None
+
+
+def _loss_in_strings(votes: Votes, reading: str) -> str | None:
+    seen = votes.evidence
+    strings = seen.cells(evidence.NUMBER_IN_STRING)
+    # With a currency or with thousands they are amounts, and no versions or ids.
+    if not strings or evidence.HAS_NO_LISTS in seen.customs:
+        return None
+    first = seen.traits[evidence.NUMBER_IN_STRING].first
+    styles = [trait.cells for kind, trait in seen.traits.items() if kind.startswith(evidence.STYLE)]
+    if strings not in styles:
+        return f"strings such as {first}, whose spellings numbers would not keep"
+    if seen.cells(evidence.STRING) == votes.cells > votes.taken[reading]:
+        return f"only strings, and {votes.first_stray(reading)} is no number"
+    return None
+
+
+def is_plainly_text(votes: Votes, reading: str) -> bool:
+    """Whether nobody would expect the reading, though it takes enough of the cells."""
+    if reading == "boolean":
+        return votes.evidence.cells(evidence.STRING) == votes.cells
+    if reading == "duration":
+        return votes.evidence.cells(evidence.VAGUE_DURATION) == votes.taken[reading]
+    return False
+
+
+def keeps_na(votes: Votes, customs: Set[str]) -> bool:
+    """Whether a bare NA is a value in this column of text."""
+    seen = votes.evidence
+    if evidence.BARE_NA not in seen.traits or evidence.NUMBERS_USE_NA in customs:
+        return False
+    return 10 * seen.cells(evidence.TWO_LETTER_CODE) >= 9 * votes.cells > 0

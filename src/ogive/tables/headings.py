@@ -1,0 +1,119 @@
+"""The columns of a table's files, which are joined by name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence, Set
+
+from ogive._support.errors import OgiveValueError
+from ogive._support.notes import Note
+from ogive._support.wording import listed
+from ogive.readers.batches import RowBatch
+from ogive.readers.files import naming
+from ogive.readers.options import check_width
+from ogive.readers.protocols import FoundNames, Schema
+from ogive.tables.request import Request, check_present
+
+_MOST_NOTES = 5
+
+
+class Headings:
+    """The first file's schema, and those that may differ from it.
+
+    Attributes:
+        labels, leaves: Those of all the schemas.
+    """
+
+    def __init__(self) -> None:
+        self._by_file: dict[str | None, Schema | FoundNames] = {}
+        self.labels: set[str] = set()
+        self.leaves: set[str] = set()
+
+    def add(self, batch: RowBatch) -> None:
+        if batch.schema is not None:
+            self._by_file[batch.file] = batch.schema
+            self.labels.update(batch.schema.labels)
+            self.leaves.update(batch.schema.leaves)
+        elif batch.found_names is not None:
+            self._found_in(batch.file).add(batch)
+
+    def _found_in(self, file: str | None) -> FoundNames:
+        found = self._by_file.setdefault(file, FoundNames())
+        assert isinstance(found, FoundNames)
+        return found
+
+    def merge(self, later: Headings) -> None:
+        self.labels |= later.labels
+        self.leaves |= later.leaves
+        for file, found in later._by_file.items():
+            if isinstance(found, FoundNames):
+                self._found_in(file).merge(found)
+            else:
+                self._by_file[file] = found
+
+    def choose(
+        self, request: Request, filled: Set[str], label: str | None
+    ) -> tuple[list[str], list[Note]]:
+        """The names of the columns to show. `filled` are those that have had a value."""
+        schemas = {}
+        for file, found in self._by_file.items():
+            with naming(file or label):
+                schemas[file or label] = found.schema() if isinstance(found, FoundNames) else found
+                check_present([request.weights], schemas[file or label])
+        whole = joined(schemas)
+        with naming(label):
+            request.check_columns(whole)
+        names = list(request.columns or ())
+        if not names:
+            empty = set(whole.spare) - filled
+            names = [name for name in (*whole.names, *whole.leaves) if name not in empty]
+        keys = [] if request.by is None or request.by in names else [request.by]
+        return names, lack_notes([*names, *keys], schemas)
+
+
+def joined(schemas: Mapping[str | None, Schema]) -> Schema:
+    """The columns of all these files, in the order in which they first come."""
+    first, *_ = schemas.values()
+    names: dict[str, None] = {}
+    leaves: dict[str, None] = {}
+    certain: set[str] = set()
+    for file, schema in schemas.items():
+        with naming(file):
+            if schema is not first:
+                check_related(first, schema)
+            names |= dict.fromkeys(schema.names)
+            check_width(len(names) - len(schema.spare))
+        leaves |= dict.fromkeys(schema.leaves)
+        certain |= set(schema.names) - set(schema.spare)
+    spare = tuple(name for name in names if name not in certain)
+    return Schema(tuple(names), tuple(name for name in leaves if name not in names), spare=spare)
+
+
+def check_related(first: Schema, later: Schema) -> None:
+    """Refuse a file that is no part of the same table."""
+    if first.is_shard and later.is_shard:
+        return
+    ours = set(first.names) - set(first.spare)
+    theirs = [name for name in later.names if name not in later.spare]
+    if ours.isdisjoint(theirs):
+        raise OgiveValueError(
+            f"it has no column in common with the first file: it has {listed(theirs)}, and that "
+            f"has {listed(name for name in first.names if name in ours)}"
+        )
+
+
+def lack_notes(names: Sequence[str], schemas: Mapping[str | None, Schema]) -> list[Note]:
+    """One for each set of these columns that some file lacks."""
+    notes: dict[tuple[str, ...], Note] = {}
+    for file, schema in schemas.items():
+        held = {*schema.names, *schema.leaves}
+        lacking = tuple(name for name in names if name not in held)
+        if not lacking or lacking in notes or schema.is_shard:
+            continue
+        if len(notes) == _MOST_NOTES:
+            return [
+                *notes.values(),
+                Note("lacking", f"More files lack other columns, from {file} on"),
+            ]
+        details = f"Files that lack {listed(lacking)}, as {file} does, have missing values there"
+        notes[lacking] = Note("lacking", details)
+    return list(notes.values())
