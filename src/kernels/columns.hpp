@@ -59,9 +59,11 @@ enum class Treatment : uint8_t {
   verbatim,  // tallied with its padding, and with only the empty cell missing
 };
 
-// Without whitespace, NULs and no-break spaces at either end.
+// Without whitespace, NULs, no-break spaces, and the Ctrl-Z that ends a DOS file, at either end.
 inline Text trimmed(Text text) {
-  const auto is_padding = [](char c) { return c == ' ' || c == 0 || uint8_t(c - '\t') < 5; };
+  const auto is_padding = [](char c) {
+    return c == ' ' || c == 0 || c == 0x1a || uint8_t(c - '\t') < 5;
+  };
   while (!text.empty()) {
     // Most cells start and end in ASCII above the space, and a signed byte shows that.
     if (int8_t(text.front()) > ' ' && int8_t(text.back()) > ' ') break;

@@ -202,8 +202,7 @@ class DelimitedScan {
     return true;
   }
 
-  // DOS ends a file with Ctrl-Z.
-  static bool is_blank(Text text) { return trimmed(text).find_first_not_of("\x1a") == Text::npos; }
+  static bool is_blank(Text text) { return trimmed(text).empty(); }
 
   static bool is_comment(Text first, size_t fields) {
     const bool has_mark =

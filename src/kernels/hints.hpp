@@ -18,6 +18,7 @@ enum Hint : uint16_t {
   kPaddedPair = 64,
   kEndsInZero = 128,
   kNoList = 256,
+  kLettered = 512,
 };
 
 // Whether each run of letters is one that a number or a date may have. `starts` marks those by
@@ -65,6 +66,13 @@ inline bool is_two_letter_code(Text text) {
   if (text.size() != 2 || !(is_capital(text[0]) || is_capital(text[1]))) return false;
   return std::all_of(text.begin(), text.end(),
                      [&](char c) { return is_capital(c) || is_digit(c); });
+}
+
+inline bool is_lettered(Text text) {
+  constexpr size_t kLongestId = 24;
+  if (text.empty() || text.size() > kLongestId) return false;
+  return (is_digit(text.front()) || is_digit(text.back())) &&
+         std::any_of(text.begin(), text.end(), is_letter);
 }
 
 inline size_t leading_digits(Text text) {

@@ -127,6 +127,8 @@ class RowParser {
     return delimiter.size() == 1 || text_.substr(at, delimiter.size()) == delimiter;
   }
 
+  bool is_separator(size_t at) const { return is_line_end(text_[at]) || is_delimiter(at); }
+
   // Before any other letter an escape is data, as in \N or C:\temp.
   bool is_escape(size_t at, int escape) const {
     if (!is(at, escape) || at + 1 == text_.size()) return false;
@@ -212,11 +214,11 @@ class RowParser {
       } else if (is(at, dialect_.quote)) {
         const size_t end = after_spaces_to_delimiter(at + 1);
         if (end + dialect_.delimiter.size() >= text_.size() && !is_whole_) break;
-        if (end == text_.size() || !(is_line_end(text_[end]) || is_delimiter(end))) {
+        if (end == text_.size() || !is_separator(end)) {
           return {Closing::none};
         }
         if (!lines || !look_like_rows || !may_be_rows) return {Closing::found, at};
-        return weigh_rows(at, fields, fields != place, delimiters);
+        return weigh_rows(open, at, fields, fields != place, delimiters);
       } else if (ends_line(at)) {
         look_like_rows &= fields == dialect_.width;
         fields = 1;
@@ -230,7 +232,8 @@ class RowParser {
   }
 
   // For quotes around lines that look like rows so far. `fields` are those of the last line.
-  Closing weigh_rows(size_t close, size_t fields, bool moves_columns, size_t delimiters) const {
+  Closing weigh_rows(size_t open, size_t close, size_t fields, bool moves_columns,
+                     size_t delimiters) const {
     size_t at = next_stop(close + 1, kQuoted);
     for (; at < text_.size() && !is_line_end(text_[at]); at = next_stop(at + 1, kQuoted)) {
       if (is(at, dialect_.quote) || is(at, dialect_.escape)) return {Closing::found, close};
@@ -239,7 +242,10 @@ class RowParser {
     if (at == text_.size()) return {is_whole_ ? Closing::none : Closing::needs_more};
     if (fields != dialect_.width) return {Closing::found, close};
     if (moves_columns || delimiters >= dialect_.most_enclosed_delimiters) return {Closing::none};
-    return {Closing::doubtful, close};
+    // In two columns, prose often has one comma in each line. It seldom looks like ditto marks.
+    const bool are_alone = is_separator(open + 1) && is_separator(close - 1);
+    const bool may_be_prose = dialect_.width == 2 && dialect_.delimiter != "\t" && !are_alone;
+    return {may_be_prose ? Closing::found : Closing::doubtful, close};
   }
 
   const Text text_;

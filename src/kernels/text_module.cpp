@@ -296,6 +296,7 @@ void read_spellings(Bytes letters, Offsets starts, Offsets stops,
       if (may_have_accents && has_accent(text)) hints[i] = kHasAccent;
       if (is_two_letter_code(text)) hints[i] |= kTwoLetterCode;
       if (text.size() <= longest_null_word && is_among(text, null_words)) hints[i] = kNullWord;
+      if (is_lettered(text)) hints[i] |= kLettered;
       if (!may_be_value(text, words)) continue;
       if (const auto [point, comma] = read_numbers(text); point.kind || comma.kind) {
         const Text fraction = fraction_of(text, point.kind ? point : comma);

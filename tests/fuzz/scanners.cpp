@@ -119,6 +119,7 @@ void check_values(Text text) {
   ascii_prefix(text);
   utf8_prefix(text);
   may_be_duration(text);
+  is_lettered(text);
   const auto [number, with_comma] = read_numbers(text);
   if (number.kind || with_comma.kind) {
     code_hints(text, number);

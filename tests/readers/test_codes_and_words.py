@@ -38,6 +38,7 @@ def counts(column):
         "+4915112345678 +14155550123",
         "01 06 36 48",
         "042 250.00 401.9",
+        "201 202 203 204 205 206 207a 207b c168",
     ],
 )
 def test_codes_stay_text(read, cells):
@@ -75,6 +76,11 @@ def test_one_code_among_many_parsed_integers_is_found(tmp_path, code, most_spell
     (tmp_path / "t").write_text(table(cells))
     sizes = Sizes(most_spellings=most_spellings, chunk_bytes=500)
     assert describe_with(sizes, tmp_path / "t")["x"].frequent(1) == [("12345", 2)]
+
+
+def test_a_few_letters_among_integers_are_strays(read):
+    assert read(table([*range(10), "1O", "2O"]))["x"].strays == 2
+    assert read(table([*range(400), "1O", "2O", "3O"]))["x"].strays == 3
 
 
 def test_a_pair_with_a_zero_is_a_code_beside_larger_parsed_numbers(tmp_path):
@@ -180,9 +186,7 @@ def test_na_among_codes_in_groups_and_merges(read):
     assert list(found.groups) == ["NA", "NE"] and "missing='NA'" in found.notes[0]
     assert counts(found.groups["NA"]["other"]) == {"NE": 2, "NA": 4}
     assert list(read(content, by="iso", missing="NA").groups) == ["NE", None]
-    merged = ogive.from_bytes(read("iso,n\nNA,1\n", header=1).to_bytes()) + read(
-        "iso,n\nNE,1\n"
-    )
+    merged = ogive.from_bytes(read("iso,n\nNA,1\n", header=1).to_bytes()) + read("iso,n\nNE,1\n")
     assert counts(merged["iso"]) == {"NA": 1, "NE": 1}
 
 

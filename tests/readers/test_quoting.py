@@ -201,3 +201,9 @@ def test_a_small_file_that_is_cut_off_in_its_last_field_is_an_error(read, rest):
 
 def test_an_exponent_is_no_sign_of_points_between_thousands(read):
     assert read("id;x\n1;1.5E-05\n2;1.250\n3;2.750\n")["x"].max == 2.75
+
+
+@pytest.mark.parametrize("content", ['a,b\n1,x\n2,"\n3,"\n4,y\n', 'a,b\nx,1\n",2\n",3\ny,4\n'])
+def test_ditto_marks_in_two_columns_get_a_note(read, content):
+    assert "line 3 takes in lines that look like rows" in read(content).notes[0]
+    assert read(content, quote="none").rows == 4

@@ -220,3 +220,9 @@ def test_rows_of_bare_separators(read, tmp_path):
     assert (found.rows, found["a"].missing, found.notes) == (4, 2, [])
     assert "--keep-blank-rows counts" in run("describe", tmp_path / "t").stdout.replace("\n", " ")
     assert_one_line(run("describe", tmp_path / "t", "--type", "a"), "NAME=TYPE")
+
+
+@pytest.mark.parametrize("end", ["\x1a", "\r\n\x1a"])
+def test_the_end_of_a_dos_file_is_ignored(read, end):
+    found = read("x,y\r\n1,2\r\n3,4" + end)
+    assert (found.rows, found["y"].mean, found.notes) == (2, 3, [])

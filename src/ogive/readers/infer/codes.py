@@ -12,6 +12,7 @@ from ogive.readers.options import DATE_ORDERS
 from ogive.readers.parts import NUMBERS
 
 _DAYS_IN_A_MONTH = 31
+_MOST_TYPING_ERRORS = 2
 # The fields of a date or a time that run higher than that.
 _LONGER_FIELD = r"(?i)min|sec|week|year|^(mm|ss|ww|wk|yy|yr)$"
 
@@ -52,6 +53,8 @@ def _code_among(name: str, votes: Votes) -> str | None:
         is_high = seen.largest > _DAYS_IN_A_MONTH
         if evidence.PADDED_PAIR in seen.traits and is_high and not re.search(_LONGER_FIELD, name):
             kinds.append(evidence.PADDED_PAIR)
+        if seen.cells(evidence.LETTERED) >= max(_MOST_TYPING_ERRORS + 1, votes.cells / 100):
+            kinds.append(evidence.LETTERED)
     for kind in kinds:
         if kind in seen.traits:
             return f"codes such as {seen.traits[kind].first}, which a number would not keep"
@@ -90,7 +93,10 @@ def is_plainly_text(votes: Votes, reading: str) -> bool:
     if reading == "boolean":
         return votes.evidence.cells(evidence.STRING) == votes.cells
     if reading == "duration":
-        return votes.evidence.cells(evidence.VAGUE_DURATION) == votes.taken[reading]
+        taken = votes.taken[reading]
+        # Ratios, scores and ranges are written as 16:10 too, but then also as 16:9.
+        are_pairs = votes.evidence.cells(evidence.TWO_FIELDS) == taken < 0.9 * votes.cells
+        return are_pairs or votes.evidence.cells(evidence.VAGUE_DURATION) == taken
     return False
 
 

@@ -15,6 +15,7 @@ TWO_LETTER_CODE = "two-letter code"
 CODE = "code"
 CODE_AMONG_INTEGERS = "code among integers"
 PADDED_PAIR = "padded pair"
+LETTERED = "digits with letters"
 PERCENT = "percent"
 YEAR_MONTH = "year and month"
 SEASON = "season"  # as 2011-12

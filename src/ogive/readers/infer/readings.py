@@ -55,6 +55,7 @@ class Hint(enum.IntEnum):
     PADDED_PAIR = 64  # as 07
     ENDS_IN_ZERO = 128  # after its decimal separator
     NO_LIST = 256  # of two integers, though it has a comma
+    LETTERED = 512  # digits with letters, as 207a
 
 
 class PlainValues(NamedTuple):

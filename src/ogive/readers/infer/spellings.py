@@ -145,6 +145,10 @@ def _meanings(texts: Texts, plain: PlainValues, setting: Setting) -> _Meanings:
     point = by_number["point"]
     if point.is_percent is not None:
         kinds[evidence.PERCENT] = point.is_percent
+    if plain.all_hints() & Hint.LETTERED:
+        kinds[evidence.LETTERED] = (
+            plain.hinted(Hint.LETTERED) & ~point.valid & ~by_number["comma"].valid
+        )
     if setting.are_strings:
         kinds |= traits.of_strings(texts, plain, point.valid | by_number["comma"].valid)
     by_date = dates.read_dates(texts, plain, others, options)

@@ -239,7 +239,7 @@ class TextReader:
             line = quotes.stray.first_line
             details = f"Quotes that enclose no field were read as data, from line {line} on"
             notes.append(Note("stray_quote", details, None, Option("quote")))
-        if quotes.doubtful.times and (self._dialect.width > 2 or self._dialect.delimiter == b"\t"):
+        if quotes.doubtful.times:
             details = (
                 f"The quoted field on line {quotes.doubtful.first_line} takes in lines that look "
                 "like rows"
