@@ -18,6 +18,7 @@ from ogive.arrays import arrow
 from ogive.arrays.dtypes import INT32, INT64, Array
 
 PERIOD = "pandas.period"
+UUID = "arrow.uuid"
 _BOOLEAN_BYTES = "arrow.bool8"
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")

@@ -8,19 +8,29 @@ import pyarrow as pa
 from ogive._support.notes import Note
 from ogive.arrays import arrow
 from ogive.arrays.dtypes import Array
-from ogive.arrays.extensions import PERIOD, Extension, interpreted, is_opaque
+from ogive.arrays.extensions import (
+    PERIOD,
+    UUID,
+    Extension,
+    interpreted,
+    is_opaque,
+    registered_extension,
+)
 from ogive.arrays.times import without_infinite_times
-from ogive.readers import parts, strings
+from ogive.readers import byte_strings, parts, strings
 from ogive.readers.batches import Cells, ColumnBatch, Text
 from ogive.readers.decimals import arrow_decimals
 
 
 def typed_column(column: pa.ChunkedArray, extension: Extension | None) -> ColumnBatch:
     """A column whose type its writer chose."""
+    extension = extension or registered_extension(column.type)
     column = interpreted(column, extension)
+    if strings.is_binary(column.type):
+        return ColumnBatch.typed(_binary_text(column, extension == Extension(UUID)))
     if arrow.is_decimal(column.type):
         return arrow_decimals(column)
-    cells = arrow_cells(column)
+    cells = _arrow_cells(column)
     return ColumnBatch.typed(cells if isinstance(cells, Text) else without_infinite_times(cells))
 
 
@@ -32,26 +42,32 @@ def group_keys(column: pa.ChunkedArray, typed: ColumnBatch) -> ColumnBatch:
     if arrow.value_type(column.type).scale:
         return typed
     digits = [strings.cast(block, pa.string()) for block in arrow.plain_blocks(column)]
-    return ColumnBatch.typed(arrow_text(pa.chunked_array(digits, pa.string())))
+    return ColumnBatch.typed(_arrow_text(pa.chunked_array(digits, pa.string())))
 
 
-def arrow_cells(column: pa.ChunkedArray) -> Cells:
+def _arrow_cells(column: pa.ChunkedArray) -> Cells:
     """An array or chunked array, as numbers or times if it holds any."""
     stored = arrow.numpy_dtype(column.type)
-    return arrow_text(column) if stored is None else arrow.ArrowSource(column, stored)
+    return _arrow_text(column) if stored is None else arrow.ArrowSource(column, stored)
 
 
-def arrow_text(column: pa.ChunkedArray) -> Text:
+def _arrow_text(column: pa.ChunkedArray) -> Text:
     chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
     flags = [_presence(chunk) for chunk in chunks]
     present = None
     if any(each is not None for each in flags):
         pairs = zip(chunks, flags, strict=True)
         present = np.concatenate([np.ones(len(c), bool) if f is None else f for c, f in pairs])
-    if not strings.is_text(column.type):
+    if not strings.is_text(column.type) and not strings.is_binary(column.type):
         return Text(len(column), present)
     codes, texts = strings.coded(chunks)
     return Text(len(column), present, codes, texts, is_distinct=True)
+
+
+def _binary_text(column: pa.ChunkedArray, are_uuids: bool) -> Text:
+    cells = _arrow_text(column)
+    spell = byte_strings.uuid_texts if are_uuids else byte_strings.readable_texts
+    return cells._replace(texts=spell(cells.texts))
 
 
 def _presence(array: pa.Array) -> Array | None:

@@ -14,6 +14,8 @@ import pyarrow as pa
 from ogive.arrays.dtypes import INT32, INT64, Array
 from ogive.arrays.texts import Texts
 
+_BINARY_TYPES = ("binary", "large_binary", "binary_view", "fixed_size_binary")
+
 
 def _compute() -> Any:
     import pyarrow.compute
@@ -38,13 +40,20 @@ def numbers_of(array: pa.Array) -> Array:
 
 
 def texts_of(array: pa.Array) -> Texts:
-    """An array of any type of string. What stands in a null's place is arbitrary."""
+    """An array of any type of string or of bytes. What stands in a null's place is arbitrary."""
     if not len(array):
         return Texts.of([])
     if pa.types.is_string_view(array.type):
         array = cast(array, pa.large_string())
+    elif pa.types.is_binary_view(array.type):
+        array = cast(array, pa.large_binary())
+    elif pa.types.is_fixed_size_binary(array.type):
+        width = array.type.byte_width
+        letters = np.frombuffer(array.buffers()[1] or b"", np.uint8)[width * array.offset :]
+        stops = width * np.arange(1, len(array) + 1)
+        return Texts.ending_at(letters[: stops[-1]], stops)
     _, offsets, data = array.buffers()
-    dtype = INT32 if pa.types.is_string(array.type) else INT64
+    dtype = INT32 if array.type in (pa.string(), pa.binary()) else INT64
     places = np.frombuffer(offsets, dtype, len(array) + 1, dtype.itemsize * array.offset)
     letters = np.frombuffer(data or b"", np.uint8)[places[0] : places[-1]]
     places = np.subtract(places, places[0], dtype=INT64)
@@ -77,6 +86,11 @@ def matches(texts: pa.Array, pattern: str) -> Array:
 def is_text(kind: pa.DataType) -> bool:
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
     return str(kind) in ("string", "large_string", "string_view")
+
+
+def is_binary(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return str(kind).partition("[")[0] in _BINARY_TYPES
 
 
 def coded(chunks: Sequence[pa.Array]) -> tuple[Array, Texts]:
