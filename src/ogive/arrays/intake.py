@@ -142,8 +142,13 @@ def pair_up(values: Source, weights: Source | None) -> tuple[Source, Source | No
     return values.transposed(axes), None if weights is None else weights.transposed(axes)
 
 
+def is_instance(data: object, module: str, name: str) -> bool:
+    """`isinstance`, for a class whose module may not be loaded."""
+    return isinstance(data, getattr(sys.modules.get(module), name, ()))
+
+
 def _is_masked(data: Any) -> bool:
-    return isinstance(data, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ()))
+    return is_instance(data, "numpy.ma", "MaskedArray")
 
 
 def is_tensor(data: Any) -> bool:

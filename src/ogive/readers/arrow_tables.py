@@ -137,13 +137,13 @@ class BatchReader:
 
     def _tables(self) -> Iterator[tuple[pa.Table, int]]:
         done = 0
-        for table in _regrouped(self._layout.stored, self._batches, self._rows):
+        for table in regrouped(self._layout.stored, self._batches, self._rows):
             now = self._position()
             yield table, now - done
             done = now
 
 
-def _regrouped(
+def regrouped(
     schema: pa.Schema, batches: Iterable[pa.RecordBatch], rows: int
 ) -> Iterator[pa.Table]:
     """Tables of exactly `rows` rows, and a last one that is shorter, or empty."""

@@ -1,10 +1,12 @@
-"""Tables that are already in memory: data frames, mappings of columns and arrays."""
+"""Tables that are objects of Python: data frames, queries, mappings, records and arrays."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+import itertools
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
@@ -18,6 +20,7 @@ from ogive.readers.array_columns import column_names, source_column, split_field
 from ogive.readers.batches import ColumnBatch, RowBatch
 from ogive.readers.options import Sizes
 from ogive.readers.protocols import LONE_NAME, Reader, Schema, Selection, Task, unique_names
+from ogive.readers.python_records import RecordColumn, record_columns, records_in
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -76,6 +79,10 @@ class _ArrowColumn:
 
 def open_object(data: object, weights: object, sizes: Sizes) -> Reader:
     """A table over the caller's memory. `weights` weigh the rows, if no column does."""
+    if lazy := _lazy_reader(data, sizes):
+        if weights is not None:
+            raise OgiveTypeError("weights must be the name of a column, when the source is lazy")
+        return lazy
     if weights is None and _is_stream(data):
         import pyarrow as pa
 
@@ -84,6 +91,47 @@ def open_object(data: object, weights: object, sizes: Sizes) -> Reader:
         stream = pa.RecordBatchReader.from_stream(data)
         return BatchReader(ArrowLayout(stream.schema), stream, sizes)
     return _MemoryReader(_columns(data), weights, sizes)
+
+
+def _lazy_reader(data: Any, sizes: Sizes) -> Reader | None:
+    if intake.is_instance(data, "polars", "LazyFrame"):
+        return _LazyFrameReader(data, sizes)
+    if intake.is_instance(data, "pyarrow.dataset", "Dataset"):
+        from ogive.readers.projected import ProjectedReader
+
+        return ProjectedReader(data, data.schema, sizes)
+    if intake.is_instance(data, "pyarrow.dataset", "Scanner"):
+        from ogive.readers.arrow_tables import ArrowLayout, BatchReader
+
+        return BatchReader(ArrowLayout(data.projected_schema), data.to_batches(), sizes)
+    return None
+
+
+class _LazyFrameReader:
+    """A query of polars', each of whose batches is read as any data frame is."""
+
+    notes: Sequence[Note] = ()
+
+    def __init__(self, query: Any, sizes: Sizes) -> None:
+        self._query = query
+        self._sizes = sizes
+        self.schema = Schema(tuple(unique_names(query.collect_schema())))
+
+    def tasks(self, selection: Selection) -> Iterator[Task]:
+        names = selection.needed
+        places = {name: place for place, name in enumerate(self.schema.names)}
+        polars = sys.modules["polars"]
+        # polars would take some names for patterns.
+        query = self._query.select(polars.nth(places[name]) for name in names)
+        frames = iter(query.collect_batches(chunk_size=self._sizes.rows_at_a_time(len(names))))
+        # With no rows, there are still types.
+        first = next(frames, polars.DataFrame(schema=query.collect_schema()))
+        for frame in itertools.chain([first], frames):
+            columns = dict(zip(names, frame.iter_columns(), strict=True))
+            yield from _MemoryReader(columns, None, self._sizes).tasks(selection)
+
+    def whole_rows(self, names: Sequence[str]) -> Iterator[Task]:
+        raise OgiveTypeError("only files are written again with codes")
 
 
 class _MemoryReader:
@@ -138,7 +186,12 @@ def _is_stream(data: object) -> bool:
 
 
 def _columns(data: Any) -> dict[str, object]:
-    if isinstance(data, list | tuple) and data and intake.is_frame(data[0]):
+    if (
+        isinstance(data, list | tuple)
+        and data
+        and intake.is_frame(data[0])
+        and not records_in(data)
+    ):
         raise OgiveTypeError("source is a list of tables; describe each, and merge the results")
     if type(data).__module__.startswith("pyarrow") and hasattr(data, "column_names"):
         return _arrow_columns(data)
@@ -151,6 +204,9 @@ def _columns(data: Any) -> dict[str, object]:
     if intake.is_column(data):
         name = getattr(data, "name", None)
         return {LONE_NAME if name is None or name == "" else str(name): data}
+    is_iterable = isinstance(data, Iterable) and not hasattr(data, "__array__")
+    if is_iterable and (records := records_in(data)):
+        return dict(record_columns(records))
     return _array_columns(data)
 
 
@@ -167,7 +223,7 @@ def _array_columns(data: Any) -> dict[str, object]:
     source = intake.take_in(data, "source")
     if source.dtype.kind == "O" and not source.shape:
         raise OgiveTypeError(
-            f"source must be paths, a data frame or an array, not {type(data).__name__}"
+            f"source must be paths, a data frame, records or an array, not {type(data).__name__}"
         )
     names = column_names(source.shape, source.dtype, None)
     sources = [source]
@@ -179,7 +235,7 @@ def _array_columns(data: Any) -> dict[str, object]:
 
 
 def _taken_in(column: Any, name: str) -> _Column:
-    if isinstance(column, _SourceColumn | _ArrowColumn):
+    if isinstance(column, _SourceColumn | _ArrowColumn | RecordColumn):
         return column
     if intake.is_column(column) and not isinstance(getattr(column, "dtype", None), np.dtype):
         from ogive.arrays import arrow
