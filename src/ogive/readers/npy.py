@@ -76,11 +76,8 @@ class _AppendedArrays:
             yield array
 
 
-def open_npz(file: OpenFile) -> ArraysReader:
-    archive = file.stack.enter_context(zips.open_archive(file.path))
+def open_npz(file: OpenFile, archive: zipfile.ZipFile) -> ArraysReader:
     members = archive.infolist()
-    if not members or not all(member.filename.endswith(".npy") for member in members):
-        raise OgiveValueError("this zip file is not an .npz file or an .xlsx workbook")
 
     def read(member: zipfile.ZipInfo) -> StoredArray:
         stream = file.stack.enter_context(zips.open_member(archive, member))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
 import math
@@ -12,9 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ogive._support.errors import OgiveValueError
+from ogive._support.notes import Note
+from ogive._support.wording import counted, listed
 from ogive.arrays.dtypes import FLOAT32, Array
 from ogive.arrays.sources import widen_bfloat16
-from ogive.readers.options import check_width
+from ogive.readers.options import Sizes, check_width
 from ogive.readers.stored_arrays import ArrayHeader, ArraysReader, StoredArray
 from ogive.readers.streams import OpenFile
 
@@ -51,37 +54,74 @@ class _Tensor(NamedTuple):
 
 
 def open_table(file: OpenFile) -> ArraysReader:
-    stream = file.stack.enter_context(open(file.path, "rb"))  # noqa: SIM115
-    data_start = 8 + int.from_bytes(stream.read(8), "little")
-    room = os.path.getsize(file.path) - data_start
-    if room < 0:
-        raise OgiveValueError("the file is truncated")
-    tensors = _tensors(stream.read(data_start - 8))
-    check_width(len(tensors))
-    openers = []
+    tensors = Tensors(file.stack)
+    tensors.add_file(file.path)
+    return tensors.reader(file.options.sizes, os.path.getsize(file.path))
+
+
+class Tensors:
+    """The tensors of one or more files, which stay open on `stack`."""
+
+    def __init__(self, stack: contextlib.ExitStack) -> None:
+        self._stack = stack
+        self._openers: list[Callable[[], StoredArray]] = []
+        self._unknown: dict[str, list[str]] = {}  # by dtype
+        self._bytes = 0
+
+    def add_file(self, path: str) -> set[str]:
+        """Returns the names of its tensors."""
+        stream = self._stack.enter_context(open(path, "rb"))  # noqa: SIM115
+        data_start = 8 + int.from_bytes(stream.read(8), "little")
+        room = os.path.getsize(path) - data_start
+        if room < 0:
+            raise OgiveValueError("the file is truncated")
+        tensors = _tensors(stream.read(data_start - 8))
+        check_width(len(self._openers) + len(tensors))
+        _check_places(tensors, room)
+        self._bytes += data_start + room
+        for start, _, name, kind, shape in tensors:
+            if kind not in _DTYPES:
+                self._unknown.setdefault(kind, []).append(name)
+                continue
+            header = ArrayHeader((math.prod(shape),), False, np.dtype(_DTYPES[kind]))
+            decode = _DECODERS.get(kind)
+            self._openers.append(
+                functools.partial(StoredArray, stream, name, header, data_start + start, decode)
+            )
+        return {tensor.name for tensor in tensors}
+
+    def reader(self, sizes: Sizes, input_bytes: int) -> ArraysReader:
+        """`input_bytes` is the size of the file that was named, by which progress is shown."""
+        if self._unknown and not self._openers:
+            raise OgiveValueError(f"no tensor has a known dtype: there are {listed(self._unknown)}")
+        notes = [
+            Note(
+                "unknown_type",
+                f"The dtype {kind!r} is not known, so {counted(len(names), 'tensor')} "
+                f"had to be left out: {listed(names, 5)}",
+            )
+            for kind, names in self._unknown.items()
+        ]
+        packing = input_bytes / (self._bytes or 1)
+        return ArraysReader(self._openers, sizes, packing, notes, is_shard=True)
+
+
+def _check_places(tensors: list[_Tensor], room: int) -> None:
     end = 0
     for start, stop, name, kind, shape in tensors:
-        if kind not in _DTYPES:
-            raise OgiveValueError(f"the tensor {name!r} has the dtype {kind!r}, which is not known")
-        dtype = np.dtype(_DTYPES[kind])
-        size = math.prod(shape)
-        if start < end or stop - start != size * dtype.itemsize:
+        size = stop - start
+        fits = kind not in _DTYPES or size == math.prod(shape) * np.dtype(_DTYPES[kind]).itemsize
+        if start < end or size < 0 or not fits:
             raise OgiveValueError(
                 f"the tensor {name!r} does not fit the bytes that the header gives it"
             )
         end = stop
         if end > room:
             raise OgiveValueError("the file is truncated")
-        header = ArrayHeader((size,), False, dtype)
-        decode = _DECODERS.get(kind)
-        openers.append(
-            functools.partial(StoredArray, stream, name, header, data_start + start, decode)
-        )
     if end < room:
         raise OgiveValueError(
             f"{room - end:,} bytes follow the last tensor; is this several files?"
         )
-    return ArraysReader(openers, file.options.sizes)
 
 
 def _tensors(header: bytes) -> list[_Tensor]:
@@ -94,7 +134,7 @@ def _tensors(header: bytes) -> list[_Tensor]:
         for name, entry in entries.items():
             start, stop = entry["data_offsets"]
             tensors.append(_Tensor(start, stop, name, str(entry["dtype"]), list(entry["shape"])))
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise unreadable from None
     for tensor in tensors:
         sizes = [tensor.start, tensor.stop, *tensor.shape]

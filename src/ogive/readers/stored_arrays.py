@@ -109,11 +109,15 @@ class ArraysReader:
     `packing` is the file's size over that of the values.
     """
 
-    notes: Sequence[Note] = ()
-
     def __init__(
-        self, openers: Sequence[Callable[[], StoredArray]], sizes: Sizes, packing: float = 1.0
+        self,
+        openers: Sequence[Callable[[], StoredArray]],
+        sizes: Sizes,
+        packing: float = 1.0,
+        notes: Sequence[Note] = (),
+        is_shard: bool = False,
     ) -> None:
+        self.notes = notes
         self._openers = openers
         self._sizes = sizes
         self._packing = packing
@@ -121,7 +125,7 @@ class ArraysReader:
         names = unique_names(name for array in self._arrays for name in array.names)
         places = [(i, j) for i, array in enumerate(self._arrays) for j in range(len(array.names))]
         self._name_at = dict(zip(places, names, strict=True))
-        self.schema = Schema(tuple(names))
+        self.schema = Schema(tuple(names), is_shard=is_shard)
 
     def tasks(self, selection: Selection) -> Iterator[Task]:
         wanted = set(selection.names)

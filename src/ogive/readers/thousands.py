@@ -12,10 +12,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from ogive._support.notes import Note, Option
 from ogive.readers.values import Record, Value
 
-_GROUPED = r"-?[1-9]\d{0,2}(?:\.\d{3})+,\d+"
-_GROUPED_IN_XML = re.compile(f">{_GROUPED}<".encode())
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:\.\d{3})+,\d+")
 _SPELLINGS = {
-    "grouped": re.compile(_GROUPED),
+    "grouped": _GROUPED,
     "comma": re.compile(r"-?\d{1,3},\d+"),
 }
 _NUMBERS = {
@@ -26,8 +25,8 @@ _NUMBERS = {
 }
 
 
-def has_grouped_text(xml: bytes) -> bool:
-    return b"," in xml and _GROUPED_IN_XML.search(xml) is not None
+def has_grouped_text(texts: Iterable[str]) -> bool:
+    return any("," in text and _GROUPED.fullmatch(text) for text in texts)
 
 
 def _kind_of(value: Value) -> str | None:

@@ -1,13 +1,16 @@
-"""Zip archives, which hold workbooks and NumPy's arrays."""
+"""Zip archives, which hold workbooks, NumPy's arrays and other tables."""
 
 from __future__ import annotations
 
 import contextlib
+import lzma
 import zipfile
 from collections.abc import Iterator
 from typing import IO
 
 from ogive._support.errors import OgiveValueError
+
+_IS_ENCRYPTED = 1
 
 
 @contextlib.contextmanager
@@ -19,11 +22,25 @@ def _refusing_unsupported() -> Iterator[None]:
         raise OgiveValueError(str(error)) from error
 
 
+@contextlib.contextmanager
+def refusing_damage() -> Iterator[None]:
+    """For the time that members are read. zipfile passes on its decompressors' own errors."""
+    try:
+        yield
+    except lzma.LZMAError as error:
+        raise OgiveValueError(f"the zip archive is damaged: {error}") from error
+
+
 def open_archive(file: str | IO[bytes]) -> zipfile.ZipFile:
-    with _refusing_unsupported():
-        return zipfile.ZipFile(file)
+    try:
+        with _refusing_unsupported():
+            return zipfile.ZipFile(file)
+    except zipfile.BadZipFile as error:
+        raise OgiveValueError("the zip archive is cut short or damaged") from error
 
 
 def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    if member.flag_bits & _IS_ENCRYPTED:
+        raise OgiveValueError("the zip archive has a password; unpack it first")
     with _refusing_unsupported():
         return archive.open(member)
