@@ -41,6 +41,10 @@ def split_fields(records: Array) -> list[Array]:
     return [field if field.shape == records.shape else opaque for field in fields]
 
 
+def are_numbers(objects: Array) -> bool:
+    return all(isinstance(item, numbers.Real | decimal.Decimal) for item in objects)
+
+
 def source_column(source: Source, start: int, stop: int) -> ColumnBatch:
     """A run of a source's values, as numbers if they are."""
     if isinstance(source, FiniteTimes):
@@ -54,7 +58,7 @@ def source_column(source: Source, start: int, stop: int) -> ColumnBatch:
         return ColumnBatch.typed(Text(values.size, known, reason=f"dtype {source.dtype}"))
     if kind == "O":
         found = values if present is None else values[present]
-        if all(isinstance(item, numbers.Real | decimal.Decimal) for item in found):
+        if are_numbers(found):
             return object_decimals(values, present)
     if kind not in "OUT":
         return ColumnBatch.typed(Text(values.size, present))

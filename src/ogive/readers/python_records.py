@@ -16,7 +16,7 @@ from ogive.arrays.dtypes import INT64, Array
 from ogive.arrays.objects import from_objects
 from ogive.arrays.sources import ArraySource
 from ogive.arrays.times import without_infinite_times
-from ogive.readers.array_columns import source_column
+from ogive.readers.array_columns import are_numbers, source_column
 from ogive.readers.batches import ColumnBatch
 from ogive.readers.options import MAX_NESTING, check_width
 from ogive.readers.protocols import unique_names
@@ -118,8 +118,14 @@ def record_columns(records: Iterable[object]) -> dict[str, RecordColumn]:
     }
     names = unique_names(".".join(map(str, path)) for path in kept)
     return {
-        name: RecordColumn(
-            size, np.array(rows, INT64), from_objects(values, (len(values),), f"column {name!r}")
-        )
+        name: RecordColumn(size, np.array(rows, INT64), _typed(name, values))
         for name, (rows, values) in zip(names, kept.values(), strict=True)
     }
+
+
+def _typed(name: str, values: list[object]) -> ArraySource:
+    """If any value is text, all are, so that no run of rows is taken for numbers."""
+    source = from_objects(values, (len(values),), f"column {name!r}")
+    if source.dtype.kind != "O" or are_numbers(source.array):
+        return source
+    return ArraySource(np.fromiter(map(str, values), object, len(values)), source.mask)

@@ -17,7 +17,7 @@ _BINARY = {
     "a PyTorch checkpoint": rb"\x80.(\x95.{8})?\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19",
     "a pickle": rb"\x80[\x02\x03][c}\]()XCBKJMG]|\x80[\x04\x05](\x95|[}\]()])",
     "a GGUF model": rb"GGUF([\x01-\x09]\0\0\0|\0\0\0[\x01-\x09])",
-    "a DuckDB database": rb".{8}DUCK.\0\0\0",
+    "a DuckDB database": rb".{8}DUCK..\0{6}",
     "a Stata file": rb"[\x68-\x73][\x01\x02]\x01\0",
     "a SAS file": rb"\0{12}\xc2\xea\x81[\x60\x63]",
     "an SPSS file": rb"\$FL[23]@\(#\)|\$FL[23].{60}(\0\0\0)?[\x02\x03]",
@@ -59,6 +59,10 @@ _BINARY = {
 }
 _CONTROL = re.compile(rb"[\x00\x02-\x08\x0e-\x19]")
 _MARKUP = rb"(\xef\xbb\xbf)?\s*(<!--.*?-->\s*)*+"
+# A row of text may start with markup, but then a delimiter follows it, or the line ends in no tag.
+_NO_FIELDS = rb"(?![^\n]*>[,;\t|\x01])(?![^\n]*[^>\s][ \r]*\n)"
+_HTML_TAGS = rb"<(html|head|body|meta|table|div)(\s+[\w:-]+=[^<>]*)?>\s*<.*</\w+>"
+_NESTED_TAGS = rb"<[\w:.-]+(\s+[\w:.-]+=[^<>]*)?>\s*<[\w!].*(</[\w:.-]+|/)>"
 # No header starts as these do. Each is tried only after its first letter, to spare compiling it.
 _TEXTUAL = {
     "a PDF document": (b"%", rb"%PDF-\d\.\d"),
@@ -68,14 +72,10 @@ _TEXTUAL = {
     "an R data file": (b"R", rb"RDA[23]\nA\n"),
     "a pickle": (b"(", rb"\([dl]p[01]\n"),
     "a Stata file": (b"<", rb"<stata_dta>"),
-    "an HTML page": (
-        b"<",
-        _MARKUP + rb"(?i:<(!doctype\s+html|(html|head|body|meta|table|div)(\s+[\w:-]+=|>\s*<)))",
-    ),
+    "an HTML page": (b"<", _MARKUP + rb"(?i:<!doctype\s+html|%b%b)" % (_NO_FIELDS, _HTML_TAGS)),
     "an XML file": (
         b"<",
-        _MARKUP + rb"(<\?xml\s|<!DOCTYPE\s|<[\w:.-]+\s+xmlns|"
-        rb"<[\w:.-]+(\s+[\w:.-]+=[^<>]*)?>\s*<[\w!].*(</[\w:.-]+|/)>)",
+        _MARKUP + rb"(<\?xml\s|<!DOCTYPE\s|<[\w:.-]+\s+xmlns|%b%b)" % (_NO_FIELDS, _NESTED_TAGS),
     ),
 }
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 
 from ogive._support.errors import OgiveValueError
 from ogive._support.notes import Note, Option
-from ogive._support.wording import listed
+from ogive._support.wording import listed, printable
 from ogive.readers.byte_strings import readable
 from ogive.readers.protocols import Schema, Selection, Task, unique_names
 from ogive.readers.streams import OpenFile
@@ -41,7 +41,7 @@ def _translating() -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
-        raise OgiveValueError(f"the database cannot be read: {error}") from error
+        raise OgiveValueError(f"the database cannot be read: {printable(str(error))}") from error
 
 
 def _text(stored: bytes) -> str:

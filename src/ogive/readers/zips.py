@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import lzma
 import zipfile
 from collections.abc import Iterator
 from typing import IO
 
 from ogive._support.errors import OgiveValueError
+from ogive.arrays.intake import is_instance
 
 _IS_ENCRYPTED = 1
 
@@ -27,8 +27,11 @@ def refusing_damage() -> Iterator[None]:
     """For the time that members are read. zipfile passes on its decompressors' own errors."""
     try:
         yield
-    except lzma.LZMAError as error:
-        raise OgiveValueError(f"the zip archive is damaged: {error}") from error
+    except Exception as error:
+        # Some builds of Python lack lzma, and must still read other archives.
+        if is_instance(error, "lzma", "LZMAError"):
+            raise OgiveValueError(f"the zip archive is damaged: {error}") from error
+        raise
 
 
 def open_archive(file: str | IO[bytes]) -> zipfile.ZipFile:

@@ -130,25 +130,29 @@ def _children(directory: bytes, folder: _Entry) -> dict[str, _Entry]:
 
 
 def holding(name: str, stream: bytes) -> bytes:
-    """A compound file of one stream, padded with zeros: its sectors, a directory, and the table."""
+    """A compound file of one stream, padded with zeros.
+
+    After its sectors come the directory, one for small streams, which calamine requires, and the
+    allocation table.
+    """
     size = 4096
     count = math.ceil(len(stream) / size)
-    table_count = math.ceil((count + 1) / (size // 4 - 1))
+    table_count = math.ceil((count + 2) / (size // 4 - 1))
     if table_count > _HEADER_SLOTS:
         raise OgiveValueError("the sheet and its strings take more than 450 MB, which is the limit")
     # Version 4, little-endian, with sectors of 2^12 and 2^6 bytes.
     version = 0x3E, 4, 0xFFFE, 12, 6
     places = 1, table_count, count, 0, _LEAST_FULL_STREAM, _END, 0, _END, 0
-    slots = range(count + 1, count + 1 + table_count)
+    slots = range(count + 2, count + 2 + table_count)
     header = _HEADER.pack(_MAGIC, *version, *places) + _packed(slots, _HEADER_SLOTS * 4)
-    directory = _packed_entry("Root Entry", _ROOT, 1, _END, 0)
+    directory = _packed_entry("Root Entry", _ROOT, 1, count + 1, _MINI_SECTOR_BYTES)
     directory += _packed_entry(name, _STREAM, _NONE, 0, count * size)
-    table = [*range(1, count), _END, _END, *[_IS_TABLE] * table_count]
+    table = [*range(1, count), _END, _END, _END, *[_IS_TABLE] * table_count]
     return b"".join(
         [
             header.ljust(size, b"\0"),
             stream.ljust(count * size, b"\0"),
-            directory.ljust(size, b"\0"),
+            directory.ljust(2 * size, b"\0"),
             _packed(table, table_count * size),
         ]
     )

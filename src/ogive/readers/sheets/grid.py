@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 from ogive._support.errors import OgiveValueError
+from ogive._support.wording import printable
 from ogive.readers.values import Value
 
 MAX_CELLS = 100_000_000
@@ -46,7 +47,7 @@ class Book(Protocol):
 
 
 def damaged(cause: object) -> OgiveValueError:
-    return OgiveValueError(f"the workbook cannot be read: {cause}")
+    return OgiveValueError(f"the workbook cannot be read: {printable(str(cause))}")
 
 
 def protected() -> OgiveValueError:
