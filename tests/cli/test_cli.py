@@ -117,7 +117,7 @@ def test_an_ascii_terminal():
         (b"", "empty"),
         (bytes(range(256)), "not a CSV"),
         ("a\n1\n".encode("utf-16")[:-1], "not utf-16"),
-        (b"\xd0\xcf\x11\xe0\xa1\xb1", "save it as .xlsx"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1", "cut short or damaged"),
         (b"a,b\n1,2\n3", "line 3 has 1 field"),
         (b'a,b\n"x\ny",2\n\n3,4,5\n', "line 5 has 3 fields"),
         (b'a,b\n1,"2\n3', "quoted field that starts on line 2"),

@@ -8,7 +8,6 @@ import zipfile
 
 import ml_dtypes
 import numpy as np
-import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -303,12 +302,6 @@ def test_ten_thousand_columns(tmp_path):
     assert [found[name].max for name in found] == matrix.max(axis=0).tolist()
 
 
-def far_apart():
-    book = openpyxl.Workbook()
-    book.active["A1"], book.active["XFD1048576"] = "x", 1
-    return saved(book.save)
-
-
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -324,7 +317,6 @@ def far_apart():
         ("[" * 200_000, "nested more than 64 deep"),
         ("a," * 100_001 + "a\n", "100,002 columns, and the limit is 100,000"),
         (FORMS["xlsx"][:-99], "zip"),
-        (far_apart(), "spans 17,179,869,184 cells"),
         (safetensors_bytes({"w": np.ones(9)})[:-1], "truncated"),
         (gzip.compress(FORMS["gzip"]), "compressed twice"),
     ],

@@ -433,7 +433,7 @@ def test_a_refused_merge_changes_nothing():
         ({"a": [1]}, {"epsilon": 2}, ValueError, "epsilon"),
         ({}, {}, ValueError, "no columns"),
         (object(), {}, TypeError, "source must be"),
-        (pl.LazyFrame({"a": [1]}), {}, TypeError, "collect"),
+        (pl.LazyFrame({"a": [1]}), {"weights": [1]}, TypeError, "name of a column"),
         (FLIGHTS, {"weights": [1]}, TypeError, "name of a column"),
         ("absent.csv", {}, FileNotFoundError, "absent.csv"),
     ],

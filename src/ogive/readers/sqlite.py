@@ -156,6 +156,7 @@ class SqliteReader:
         # Without the table's name, SQLite would take an unknown column for a string.
         columns = ", ".join(f"t.{_quoted(self._stored_name[name])}" for name in names)
         most_rows = self._options.sizes.object_cells // len(names)
+        schema = self.schema._replace(names=tuple(names))
         records: list[Record] = []
         characters = 0
         with _translating():
@@ -164,7 +165,7 @@ class SqliteReader:
                 characters += sum(len(each) for each in values if type(each) is str)
                 records.append(Record(line, values))
                 if len(records) >= most_rows or characters >= _CHARACTERS_AT_A_TIME:
-                    yield RecordReader(names, records, (), self._options, 0)
+                    yield RecordReader(schema, records, (), self._options, 0)
                     records = []
                     characters = 0
-        yield RecordReader(names, records, (), self._options, self._size)
+        yield RecordReader(schema, records, (), self._options, self._size)

@@ -41,7 +41,7 @@ def find_misread(records: Iterable[Record], names: Sequence[str]) -> dict[int, N
     counts: collections.Counter[tuple[int, str | None]] = collections.Counter()
     examples: dict[tuple[int, str | None], tuple[int, Value]] = {}
     for line, values in records:
-        for place, value in enumerate(values or ()):
+        for place, value in enumerate(values):
             key = place, _kind_of(value)
             counts[key] += 1
             examples.setdefault(key, (line, value))
@@ -62,9 +62,8 @@ def find_misread(records: Iterable[Record], names: Sequence[str]) -> dict[int, N
 
 def restored(records: Iterable[Record], places: Collection[int]) -> Iterator[Record]:
     for line, values in records:
-        if values is not None:
-            values = [
-                round(value * 1000) if place in places and isinstance(value, float) else value
-                for place, value in enumerate(values)
-            ]
-        yield Record(line, values)
+        mended = [
+            round(value * 1000) if place in places and isinstance(value, float) else value
+            for place, value in enumerate(values)
+        ]
+        yield Record(line, mended)

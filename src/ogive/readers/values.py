@@ -41,10 +41,8 @@ _PLAIN_DTYPES = {"boolean": np.dtype(bool), "integer": INT64, "float": FLOAT64}
 
 
 class Record(NamedTuple):
-    """A value for each column; None for a row that was skipped, as too long."""
-
     line: int
-    values: Sequence[Value] | None
+    values: Sequence[Value]
 
 
 def value_text(value: Value) -> str:
@@ -61,13 +59,13 @@ class RecordReader:
 
     def __init__(
         self,
-        names: Sequence[str],
+        schema: Schema,
         records: Iterable[Record],
         notes: Sequence[Note],
         options: ReadOptions,
         size: int,
     ) -> None:
-        self.schema = Schema(tuple(names), infers_types=True)
+        self.schema = schema
         self.notes = notes
         self._records = records
         self._options = options
@@ -93,8 +91,8 @@ class RecordReader:
     def _batches(
         self, records: list[Record], selection: Selection, carries_others: bool
     ) -> list[RowBatch]:
-        rows = [values for _, values in records if values is not None]
-        lines = [line for line, values in records if values is not None]
+        rows = [values for _, values in records]
+        lines = [line for line, _ in records]
         names = self.schema.names
         columns: dict[str, Sequence[Value]] = dict.fromkeys(names, ())
         if rows:
@@ -103,10 +101,7 @@ class RecordReader:
             name: _column(columns[name], Setting.of(name, self._options, True), lines.__getitem__)
             for name in selection.needed
         }
-        skipped = [line for line, values in records if values is None]
-        batch = selection.batch(len(rows), read)._replace(
-            skipped=(len(skipped), min(skipped, default=0))
-        )
+        batch = selection.batch(len(rows), read)
         if carries_others:
             from ogive.readers.carried import CarriedValues
 

@@ -98,6 +98,8 @@ def describe_source(source: object, request: Request, weights: object = None) ->
         raise OgiveValueError(
             "the options for reading text apply to files, and the source is in memory"
         )
+    elif request.options.table is not None:
+        raise OgiveValueError("table applies to files, and the source is in memory")
     elif is_dask(source):
         state = upward.state_of_dask_table(source, weights, request)
     else:

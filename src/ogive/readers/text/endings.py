@@ -37,20 +37,31 @@ _TOTAL_WORD = (
 )
 _COLUMNS_TO_JUDGE = 100
 
-# The tasks that read some columns of the rows above the last; None if they cannot be read again.
-RowsAbove: TypeAlias = Callable[[list[str]], Iterable[Task] | None]
+# The tasks that read some columns of the rows above a line; None if they cannot be read again.
+RowsAbove: TypeAlias = Callable[[int, list[str]], Iterable[Task] | None]
 
 
 class Ending(NamedTuple):
-    """How many of the last rows are no data."""
+    """The line from which on the rows are no data, if there is one."""
 
-    rows: int
+    line: int | None = None
     notes: tuple[Note, ...] = ()
 
 
-def find_footers(last: Sequence[Row], first: list[Row], layout: Layout) -> Ending:
+def find_ending(last: list[Row], first: list[Row], layout: Layout, rows_above: RowsAbove) -> Ending:
     """`last` and `first` are the rows at either end of the body, without the blank ones."""
-    usual = _Usual(first, layout)
+    start = _footers_start(last, _Usual(first, layout))
+    footers = Ending()
+    if start < len(last):
+        shown = last[start].fields[last[start].filled[0]].strip()[:40]
+        details = f"{lines_were(last[start:])} skipped, as a footer: {shown!r}"
+        note = Note("footer", details, None, EXTRA_ROWS, "; {} reads data there")
+        footers = Ending(last[start].line, (note,))
+    total = _find_total(last[start - 1], first, layout, rows_above) if start else Ending()
+    return Ending(total.line or footers.line, total.notes + footers.notes)
+
+
+def _footers_start(last: Sequence[Row], usual: _Usual) -> int:
     start = len(last)
     for place in reversed(range(len(last))):
         row = last[place]
@@ -58,13 +69,7 @@ def find_footers(last: Sequence[Row], first: list[Row], layout: Layout) -> Endin
             break
         if usual.is_footer(row, last[place - 1] if place else None):
             start = place
-    if start == len(last):
-        return Ending(0)
-    shown = last[start].fields[last[start].filled[0]].strip()[:40]
-    details = f"{lines_were(last[start:])} skipped, as a footer: {shown!r}"
-    return Ending(
-        len(last) - start, (Note("footer", details, None, EXTRA_ROWS, "; {} reads data there"),)
-    )
+    return start
 
 
 class _Usual:
@@ -118,26 +123,26 @@ class _Usual:
         return len(words) >= longest + (2 if typed_fraction(above) > 0.8 else 3)
 
 
-def find_total(row: Row, first: list[Row], layout: Layout, rows_above: RowsAbove) -> Ending:
+def _find_total(row: Row, first: list[Row], layout: Layout, rows_above: RowsAbove) -> Ending:
     """Whether the last row is labelled as a total or not labelled, and holds the columns' sums."""
     fields = dict(zip(layout.names[:_COLUMNS_TO_JUDGE], map(str.strip, row.fields), strict=False))
     given = {name: text for name, text in fields.items() if not is_missing(text)}
     label = next(iter(given.values()), "")
     is_labelled = kind_of(label) is None and re.search(_TOTAL_WORD, label) is not None
     if not is_labelled and not _lacks_label(row, first):
-        return Ending(0)
+        return Ending()
     numbers = {name: text for name, text in given.items() if kind_of(text) == "number"}
     if not numbers or (not is_labelled and len(numbers) < len(given)):
-        return Ending(0)
+        return Ending()
     is_plain_total = re.fullmatch(_TOTAL, label) is not None
-    tasks = rows_above(list(numbers))
+    tasks = rows_above(row.line, list(numbers))
     if tasks is None:
         if is_plain_total:
             return _left_out(row, "since it is labelled as a total")
         details = (
             f"Line {row.line} may be a total, but was read as data: a pipe cannot be added up again"
         )
-        return Ending(0, (Note("total", details),))
+        return Ending(None, (Note("total", details),))
     sums = _Sums()
     for task in tasks:
         task.summarise(sums)
@@ -145,14 +150,14 @@ def find_total(row: Row, first: list[Row], layout: Layout, rows_above: RowsAbove
     if held and (is_labelled or 2 * held > len(numbers)):
         return _left_out(row, "since it holds the sums of the rows above")
     if not is_plain_total:
-        return Ending(0)
+        return Ending()
     details = f"Line {row.line} starts with {label[:20]!r}, but holds no sums, and was read as data"
-    return Ending(0, (Note("total", details),))
+    return Ending(None, (Note("total", details),))
 
 
 def _left_out(row: Row, reason: str) -> Ending:
     details = f"Line {row.line} was left out, {reason}"
-    return Ending(1, (Note("total", details, None, EXTRA_ROWS, "; {} keeps it"),))
+    return Ending(row.line, (Note("total", details, None, EXTRA_ROWS, "; {} keeps it"),))
 
 
 def _lacks_label(row: Row, first: list[Row]) -> bool:

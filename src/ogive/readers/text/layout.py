@@ -10,7 +10,7 @@ from ogive._support.errors import OgiveValueError
 from ogive._support.notes import Note, Option
 from ogive._support.wording import counted
 from ogive.readers.infer.kinds import kind_of
-from ogive.readers.options import MAX_COLUMNS, ReadOptions, check_width
+from ogive.readers.options import ReadOptions, check_width
 from ogive.readers.peeking import EmptyFileError
 from ogive.readers.protocols import Schema, unique_names
 from ogive.readers.text import headers
@@ -98,10 +98,10 @@ def find_layout(rows: list[Row], options: ReadOptions, is_spaced: bool = False) 
     used = {place for place, name in enumerate(given) if name}
     used |= {place for place in filled if place < own}
     first, stop = (min(used), max(used) + 1) if used else (0, own)
-    check_width(stop - first)
     width = max(width, stop)
     names = unique_names((given or [""] * own)[first:stop])
-    own = min(own, width + _MOST_SPARE_BEYOND_ROWS, stop + MAX_COLUMNS)
+    own = min(own, width + _MOST_SPARE_BEYOND_ROWS)
+    check_width(own)
     places = [*range(first), *range(stop, own)]
     spare = unique_names([*names, *(f"column_{place + 1}" for place in places)])[len(names) :]
     longer_rows = _longer_rows(body, stop)

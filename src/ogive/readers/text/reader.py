@@ -1,34 +1,29 @@
-"""Opens delimited text as a table, and cuts it into spans of whole rows."""
+"""Opens delimited text as a table: finds its dialect and layout, and hands out its tasks."""
 
 from __future__ import annotations
 
 import codecs
-import contextlib
 import dataclasses
 import functools
 import itertools
-import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ogive import _core
-from ogive._support.errors import OgiveValueError
 from ogive._support.notes import Note, Option
-from ogive._support.wording import counted
-from ogive.arrays.dtypes import Array
 from ogive.readers.infer.verdicts import customs_of
 from ogive.readers.options import MAX_ROW_BYTES, NO_DELIMITER, SPACES, WIDE_SPACES, ReadOptions
-from ogive.readers.peeking import PADDING, EmptyFileError, Peekable, Window, widened
+from ogive.readers.peeking import PADDING, EmptyFileError, Peekable, widened
 from ogive.readers.protocols import Selection, Task
 from ogive.readers.streams import OpenFile
-from ogive.readers.text import endings
 from ogive.readers.text.delimiters import find_delimiter, first_rows
 from ogive.readers.text.layout import find_layout
 from ogive.readers.text.quoting import find_quoting, given_quoting
-from ogive.readers.text.rows import Dialect, QuoteSightings, Row, Sample
+from ogive.readers.text.rows import Dialect, Sample
 from ogive.readers.text.scanner import Scanner, Span
+from ogive.readers.text.spans import SpanCutter
 
 _SNIFF_LINES = 20
 _WIDE_SNIFF_BYTES = 1 << 21
@@ -66,9 +61,7 @@ class TextReader:
             width=layout.width,
             most_enclosed_delimiters=_most_enclosed(sample, delimiter, layout.width, options),
         )
-        self._stray_quotes = 0
         self._layout = layout
-        self._first_rows = rows[layout.body :]
         self._scanner = Scanner(self._dialect, layout, options)
         if layout.body:
             # Any empty lines after the header are the empty cells of a lone column.
@@ -77,6 +70,9 @@ class TextReader:
         else:
             self._first_line = rows[0].line
             file.text.read(_after_lines(sample.data, rows[0].line - sample.line))
+        self._cutter = SpanCutter(
+            file, self._scanner, self._first_line, rows[layout.body :], self._read_again
+        )
 
     def _guess_delimiter(self, sample: Sample) -> str:
         delimiter, is_unsure = find_delimiter(sample, self._file.options.decimal)
@@ -89,12 +85,12 @@ class TextReader:
 
     def tasks(self, selection: Selection) -> Iterator[Task]:
         customs = self._customs_beside(selection.needed)
-        for span, size in self._spans():
+        for span, size in self._cutter.spans():
             yield Task(functools.partial(self._scanner.read, span, selection, customs), size)
 
     def whole_rows(self, names: Sequence[str]) -> Iterator[Task]:
         customs = self._customs_beside(names)
-        for span, size in self._spans():
+        for span, size in self._cutter.spans():
             yield Task(functools.partial(self._scanner.read_whole_rows, span, names, customs), size)
 
     def _customs_beside(self, names: Sequence[str]) -> frozenset[str]:
@@ -115,138 +111,14 @@ class TextReader:
         )
         return customs_of({name: each.votes for name, each in batch.columns.items() if each.votes})
 
-    def _spans(self, stop_line: int | None = None) -> Iterator[tuple[Span, int]]:
-        """Each span, with the bytes of the file that it stands for.
+    def _read_again(self, line: int, selection: Selection) -> Iterator[Task] | None:
+        return self._tasks_above(line, selection) if self._file.can_reopen else None
 
-        The data end before `stop_line`, if that is known.
-        """
-        stream = self._file.text
-        sizes = self._file.options.sizes
-        usual_size = sizes.text_at_a_time(self._dialect.width)
-        line = self._first_line
-        done = 0
-        size = usual_size
-        while True:
-            window = stream.window(size + sizes.ending_bytes)
-            if window.is_last:
-                yield self._last_span(window, line, stop_line), self._file.position() - done
-                return
-            end, next_line, quotes = self._whole_rows(window.buffer, size, line)
-            stream.keep(window, end)
-            if end:
-                now = self._file.position()
-                yield Span(window.buffer, end, line, self._quote_notes(quotes)), now - done
-                done = now
-            size = usual_size if end else widened(size, line)
-            line = next_line
-
-    def _whole_rows(
-        self, buffer: Array, size: int, line: int, is_whole: bool = False
-    ) -> tuple[int, int, QuoteSightings]:
-        """Where they end, the line that starts there, and their quotes."""
-        end, next_line, found = _core.find_whole_rows(buffer, size, self._dialect, line, is_whole)
-        quotes = QuoteSightings.of(found)
-        self._stray_quotes += quotes.stray.times
-        return end, next_line, quotes
-
-    def _last_span(self, window: Window, line: int, stop_line: int | None) -> Span:
-        options = self._file.options
-        buffer, size, _ = window if options.delimiter == "\0" else window.unpadded()
-        is_unfinished = size > 0 and buffer[size - 1] not in b"\r\n"
-        if is_unfinished:
-            buffer[size] = ord("\n")
-            size += 1
-        above = max(size - options.sizes.ending_bytes, 0)
-        start, start_line, earlier = self._whole_rows(buffer, above, line)
-        _, next_line, quotes = self._whole_rows(buffer[start:], size - start, start_line, True)
-        self._check_quotes_closed(quotes, next_line, is_unfinished)
-        span = Span(buffer, size, line, self._quote_notes(earlier) + self._quote_notes(quotes))
-        found, _ = _core.split_rows(buffer[start:size], self._dialect, start_line, size)
-        every = [Row(own, fields, start + end, after) for own, fields, end, after in found]
-        # Where each row starts.
-        starts = dict(
-            zip((row.line for row in every), [start, *(row.end for row in every)], strict=False)
-        )
-        if stop_line is not None:
-            return span._replace(size=starts[stop_line])
-        rows = [row for row in every if not row.is_blank]
-        if rows and not options.keep_extra_rows:
-            footers = endings.find_footers(rows, self._first_rows, self._layout)
-            if footers.rows:
-                is_unfinished = False
-                span = span._replace(
-                    size=starts[rows[-footers.rows].line], notes=span.notes + footers.notes
-                )
-                del rows[-footers.rows :]
-        if is_unfinished and rows and rows[-1] is every[-1]:
-            self._check_not_cut_off(rows)
-        if not rows or options.keep_extra_rows:
-            return span
-        others = span._replace(size=starts[rows[-1].line])
-        rows_above = functools.partial(self._tasks_above, others, rows[-1].line)
-        total = endings.find_total(rows[-1], self._first_rows, self._layout, rows_above)
-        return (others if total.rows else span)._replace(notes=span.notes + total.notes)
-
-    def _tasks_above(self, last: Span, stop_line: int, names: list[str]) -> Iterable[Task] | None:
-        selection = Selection(names, takes_tallies=True)
-        if last.line == self._first_line:
-            return [Task(functools.partial(self._scanner.read, last, selection))]
-        if not os.path.isfile(self._file.input.path) or self._file.input.path == "-":
-            return None
-        return self._tasks_again(stop_line, selection)
-
-    def _tasks_again(self, stop_line: int, selection: Selection) -> Iterator[Task]:
-        with contextlib.ExitStack() as stack:
-            again = TextReader(OpenFile(self._file.input, self._file.options, stack, stack))
-            for span, _ in again._spans(stop_line):
+    def _tasks_above(self, line: int, selection: Selection) -> Iterator[Task]:
+        with self._file.reopened() as file:
+            again = TextReader(file)
+            for span, _ in again._cutter.spans(line):
                 yield Task(functools.partial(again._scanner.read, span, selection))
-
-    def _check_not_cut_off(self, rows: list[Row]) -> None:
-        """The last of these has no line end. If it is short, so must earlier rows have been."""
-        last = rows[-1]
-        fields = len(last.fields)
-        if (
-            fields >= self._layout.least_fields
-            or last.is_comment
-            or self._file.options.skip_bad_rows
-        ):
-            return
-        earlier = (row for row in [*self._first_rows, *rows] if row.line < last.line)
-        if not any(len(row.fields) == fields for row in earlier):
-            raise OgiveValueError(
-                f"the file is cut off: line {last.line} has {counted(fields, 'field')} and no line "
-                f"end, but the first has {self._layout.least_fields}; see --skip-bad-rows"
-            )
-
-    def _check_quotes_closed(
-        self, quotes: QuoteSightings, next_line: int, is_unfinished: bool
-    ) -> None:
-        if not quotes.unclosed.times:
-            return
-        is_last_line = quotes.unclosed.first_line + 1 == next_line
-        # Lines of prose often look like rows of one or two fields.
-        may_be_one_field = is_last_line or self._dialect.width <= 2
-        is_cut_off = is_unfinished and self._stray_quotes == 1 and may_be_one_field
-        if is_cut_off or not quotes.unclosed_look_like_rows:
-            raise OgiveValueError(
-                "the file ends inside the quoted field that starts on line "
-                f"{quotes.unclosed.first_line}; see --quote"
-            )
-
-    def _quote_notes(self, quotes: QuoteSightings) -> tuple[Note, ...]:
-        notes = []
-        if quotes.stray.times:
-            line = quotes.stray.first_line
-            details = f"Quotes that enclose no field were read as data, from line {line} on"
-            notes.append(Note("stray_quote", details, None, Option("quote")))
-        if quotes.doubtful.times:
-            details = (
-                f"The quoted field on line {quotes.doubtful.first_line} takes in lines that look "
-                "like rows"
-            )
-            option = Option("quote", "none")
-            notes.append(Note("doubtful_quote", details, None, option, ". If they are, pass {}"))
-        return tuple(notes)
 
 
 def _most_enclosed(sample: Sample, delimiter: str, width: int, options: ReadOptions) -> int | None:

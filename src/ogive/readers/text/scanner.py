@@ -46,8 +46,8 @@ class _KernelLayout(NamedTuple):
 
 class Scanner:
     def __init__(self, dialect: Dialect, layout: Layout, options: ReadOptions) -> None:
-        self._dialect = dialect
-        self._layout = layout
+        self.dialect = dialect
+        self.layout = layout
         self._options = options
         self._places = {name: place for place, name in enumerate(layout.names)}
 
@@ -72,7 +72,7 @@ class Scanner:
     ) -> tuple[RowBatch, dict[str, ScannedColumn]]:
         options = self._options
         needed = selection.needed
-        rules = Rules.of(options, selection, len(set(needed) - set(self._layout.spare)))
+        rules = Rules.of(options, selection, len(set(needed) - set(self.layout.spare)))
         treatments = {name: treatment_of(name, selection, options) for name in needed}
         treatments |= dict.fromkeys(carried, Treatment.VERBATIM)
         whole, scanned = self._scan(span, rules, treatments)
@@ -87,7 +87,7 @@ class Scanner:
 
         wanted = {name: scanned.pop(name) for name in needed}
         columns = column_batches(wanted, whole.rows, options, tally)
-        if customs or self._dialect.delimiter == b";":
+        if customs or self.dialect.delimiter == b";":
             columns = {name: self._with_hints(each, customs) for name, each in columns.items()}
         batch = selection.batch(whole.rows, columns)
         return batch._replace(notes=whole.notes, skipped=whole.skipped), scanned
@@ -95,7 +95,7 @@ class Scanner:
     def _with_hints(self, column: ColumnBatch, customs: frozenset[str]) -> ColumnBatch:
         assert column.votes is not None
         votes = column.votes._replace(
-            has_semicolons=self._dialect.delimiter == b";",
+            has_semicolons=self.dialect.delimiter == b";",
             evidence=column.votes.evidence.with_customs(customs),
         )
         return column._replace(votes=votes)
@@ -104,7 +104,7 @@ class Scanner:
         self, span: Span, rules: Rules, treatments: Mapping[str, Treatment]
     ) -> tuple[RowBatch, dict[str, ScannedColumn]]:
         """A batch of no columns, with what there is to say of the rows, and the columns."""
-        layout = self._layout
+        layout = self.layout
         options = self._options
         kernel_layout = _KernelLayout(
             len(layout.names),
@@ -112,7 +112,7 @@ class Scanner:
             options.keep_blank_rows or layout.has_lone_column or layout.width == 1,
             layout.longer_rows is not LongerRows.REFUSED,
             # In aligned text, a row that lacks a field may lack any of them.
-            not options.skip_bad_rows and not self._dialect.least_gap,
+            not options.skip_bad_rows and not self.dialect.least_gap,
             options.skip_bad_rows,
         )
         chunk_bytes = self._options.sizes.chunk_bytes
@@ -122,7 +122,7 @@ class Scanner:
             span.buffer,
             span.size,
             span.line,
-            self._dialect,
+            self.dialect,
             kernel_layout,
             rules,
             [self._places[name] for name in treatments],
@@ -153,7 +153,7 @@ class Scanner:
             notes.append(
                 Note("short_rows", details, None, Option("skip_bad_rows", True), "; {} skips them")
             )
-        if longer.times and self._layout.longer_rows is LongerRows.NOTED:
+        if longer.times and self.layout.longer_rows is LongerRows.NOTED:
             details = (
                 f"On line {longer.first_line}, an empty field too many was taken for a trailing "
                 "separator. If a value there holds an unquoted one, the rest of the row is shifted"
