@@ -6,8 +6,8 @@ import os
 from typing import Any
 
 from ogive._support import upward
-from ogive._support.errors import OgiveTypeError, OgiveValueError
-from ogive.formats import container
+from ogive._support.errors import OgiveTypeError, OgiveValueError, prefixed
+from ogive.formats import container, urls
 from ogive.formats.files import replace_file
 from ogive.formats.saved import Saved
 
@@ -34,7 +34,10 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Any:
 
 
 def save(obj: Any, path: str | os.PathLike[str]) -> None:
-    """Write anything that has `to_bytes` to a file, which is replaced whole or not at all."""
+    """Write anything that has `to_bytes` to a file, which is replaced whole or not at all.
+
+    `path` may be an s3://, gs:// or file:// URL.
+    """
     if not isinstance(obj, Saved):
         raise OgiveTypeError(
             "obj must be a distribution, an interval histogram, a description, an accumulator, a "
@@ -44,12 +47,16 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read what `save` wrote, with the guarantees of `from_bytes`. Errors name the file."""
-    with open(os.fspath(path), "rb") as file:
+    """Read what `save` wrote, with the guarantees of `from_bytes`. Errors name the file.
+
+    `path` may be a URL.
+    """
+    name = urls.resolved(os.fsdecode(path))
+    with prefixed(urls.shown(name)), urls.reading(name) as file:
         try:
             # The prefix comes first, so that a large file of another kind is not read.
             prefix = file.read(container.PREFIX_SIZE)
             container.check_prefix(prefix)
             return from_bytes(prefix + file.read())
         except ValueError as error:
-            raise OgiveValueError(f"{os.fsdecode(path)}: {error}") from error
+            raise OgiveValueError(str(error)) from error

@@ -199,7 +199,9 @@ def test_every_way_into_a_table_with_a_log_is_refused(kind, tmp_path, monkeypatc
     write("store/0.parquet", 1)
     os.symlink(tmp_path / "store", "lake/t/data/k=2")
     refusal = f"{os.path.realpath('lake/t')} is an? {kind.split()[0]} table"
-    inside = ["", "/data", "/data/k=1", "/data/k=2", "/data/*/*.parquet", "/data/k=1/0.parquet"]
+    inside = ["/data", "/data/k=1", "/data/k=2", "/data/*/*.parquet", "/data/k=1/0.parquet"]
+    if kind != "Delta":
+        inside.append("")
     outside = ["lake", "lake/**/*.parquet", "links", "links/part", "one.parquet"]
     for source in [*(f"lake/t{path}" for path in inside), *outside]:
         with pytest.raises(ValueError, match=refusal):

@@ -8,7 +8,14 @@ from ogive._support.errors import OgiveValueError
 from ogive._support.notes import Audience
 from ogive._support.wording import counted, listed, printable
 from ogive.cli import kinds
-from ogive.cli.console import errors_as_one_line, print_json, print_lines, progress_bar
+from ogive.cli.console import (
+    errors_as_one_line,
+    print_json,
+    print_lines,
+    print_notes,
+    progress_bar,
+    worded,
+)
 from ogive.cli.options import (
     PATH,
     columns_option,
@@ -24,6 +31,7 @@ from ogive.cli.options import (
 )
 from ogive.cli.outputs import force_option, guarded, optional
 from ogive.cli.parsing import Command
+from ogive.formats import urls
 from ogive.formats.files import replace_file
 from ogive.readers import files
 from ogive.readers.options import ReadOptions
@@ -86,11 +94,12 @@ def compare(
             for inputs in both:
                 if files.is_saved(inputs[0]):
                     side = load_description(inputs, weights)
+                    print_notes(worded(inputs[0].notes))
                 else:
                     with progress_bar() as progress:
                         side = Description(SettledTable(state_of_files(inputs, request, progress)))
                 sides.append(side)
-            compared = comparison.compare(sides, (first, second), names)
+            compared = comparison.compare(sides, (urls.shown(first), urls.shown(second)), names)
             view = ComparisonView(
                 compared, [side.notes_for(Audience.COMMAND_LINE) for side in sides]
             )

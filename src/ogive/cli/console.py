@@ -16,6 +16,7 @@ from ogive._support.errors import OgiveError
 from ogive._support.notes import Audience, Note
 from ogive._support.wording import printable
 from ogive.cli import display
+from ogive.formats.urls import without_secrets
 from ogive.report.screen import ASCII, BLOCKS, Screen
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def errors_as_one_line() -> Iterator[None]:
                 raise  # the reader has gone, and click exits quietly
             if error.strerror:
                 message = f"{error.filename or 'standard output'}: {error.strerror}"
-        line = printable(message.strip())
+        line = printable(without_secrets(message.strip()))
         line = line if len(line) <= _LONGEST_MESSAGE else line[:_LONGEST_MESSAGE] + "..."
         print(f"ogive: {line}", file=sys.stderr)
         raise click.exceptions.Exit(1) from None

@@ -1,10 +1,11 @@
 """The kinds of file that commands write, and how an earlier one of each is recognised."""
 
+import os
 import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ogive.formats import container
+from ogive.formats import container, urls
 
 # Every marker but Parquet's lies within this many bytes of the start.
 _HEAD_BYTES = 1 << 16
@@ -17,7 +18,7 @@ class Kind(NamedTuple):
 
 def _starts_with(pattern: bytes) -> Callable[[str], bool]:
     def recognises(path: str) -> bool:
-        with open(path, "rb") as file:
+        with urls.reading(path) as file:
             return re.match(pattern, file.read(_HEAD_BYTES), re.DOTALL) is not None
 
     return recognises
@@ -32,7 +33,16 @@ def _saved(kind: bytes) -> Callable[[str], bool]:
 def _is_coded_table(path: str) -> bool:
     from ogive.tables.parquet_writer import has_marker  # which loads Parquet's writer
 
-    return has_marker(path)
+    if not urls.is_remote(path):
+        return has_marker(path)
+    import tempfile
+
+    from ogive.formats.remote.uploads import download
+
+    with tempfile.TemporaryDirectory() as folder:
+        copy = os.path.join(folder, "table")
+        download(path, copy)
+        return has_marker(copy)
 
 
 DESCRIPTION = Kind("a description that ogive saved", _saved(b"Description"))

@@ -1,16 +1,23 @@
 """`ogive merge`, which alone reads the kind of file that it writes, and must lose none."""
 
 import itertools
-import os
 from collections.abc import Sequence
 
 import click
 
 from ogive._support.errors import OgiveValueError
 from ogive.cli import kinds
-from ogive.cli.console import errors_as_one_line, print_notes
+from ogive.cli.console import errors_as_one_line, print_notes, worded
 from ogive.cli.options import PATH, html_option, json_option, load_saved
-from ogive.cli.outputs import Output, check_outputs, force_option, guarded, optional
+from ogive.cli.outputs import (
+    Output,
+    check_outputs,
+    force_option,
+    guarded,
+    is_same,
+    optional,
+    size_at,
+)
 from ogive.cli.parsing import Command, typed_arguments
 from ogive.cli.results import (
     SAVED_KINDS,
@@ -19,7 +26,7 @@ from ogive.cli.results import (
     save_option,
     write_and_print,
 )
-from ogive.formats.destinations import is_stream, same_file
+from ogive.formats import urls
 from ogive.formats.saved import Saved
 from ogive.readers.paths import expand
 from ogive.tables.description import Description
@@ -56,8 +63,8 @@ def merge(
 
         # Which kind is saved is known only once the inputs are read.
         check_outputs(outputs(kinds.MERGEABLE), read, force)
-        notes = []
-        is_running_total = save is not None and any(same_file(save, path) for path in read)
+        notes = worded(inputs[0].notes)
+        is_running_total = save is not None and any(is_same(save, path) for path in read)
         if save is not None and is_running_total:
             _check_running_total(save, paths)
             notes.append(f"{save} was one of the inputs, and the others have been added to it.")
@@ -72,7 +79,7 @@ def merge(
 
 def _check_running_total(save: str, paths: Sequence[str]) -> None:
     """An input may be the output if it was named. A glob may have caught the last run's result."""
-    if not any(same_file(save, path) for path in paths):
+    if not any(is_same(save, path) for path in paths):
         raise OgiveValueError(
             f"{save}: --save would replace a file that is being read, which a glob or a folder "
             "brought in; name it as an input to add to it, or save elsewhere"
@@ -84,10 +91,10 @@ def _check_not_meant_as_input(
 ) -> None:
     """The shell turns `--save *.ogive` into an output that was meant as the first input."""
     precedes_input = any(a == save and b in paths for a, b in itertools.pairwise(arguments))
-    if not precedes_input or is_stream(save) or not os.path.exists(save):
+    if not precedes_input or not size_at(save, "--save"):
         return
-    with open(save, "rb") as file:
-        if file.read() not in (b"", result.to_bytes()):
+    with urls.reading(save) as file:
+        if file.read() != result.to_bytes():
             raise OgiveValueError(
                 f"{save}: --save would replace this result, which may be the first match of a "
                 "glob; put --save after the inputs, or give --force"

@@ -12,7 +12,14 @@ import click
 
 from ogive._support.errors import OgiveValueError
 from ogive.cli.kinds import Kind
-from ogive.formats.destinations import check_destination, check_not_read, collide, is_stream
+from ogive.formats import urls
+from ogive.formats.destinations import (
+    check_destination,
+    check_not_read,
+    collide,
+    is_stream,
+    same_file,
+)
 from ogive.formats.files import Replacement
 from ogive.readers.paths import STANDARD_INPUT
 
@@ -61,13 +68,16 @@ def guarded(
 
 
 def check_outputs(outputs: Sequence[Output], inputs: Sequence[str], force: bool) -> None:
-    read = [_descriptor(sys.stdin) if path == STANDARD_INPUT else path for path in inputs]
+    outputs = [output._replace(path=urls.resolved(output.path)) for output in outputs]
     for output in outputs:
-        check_destination(output.path, output.option)
+        if urls.is_remote(output.path):
+            size_at(output.path, output.option)
+        else:
+            check_destination(output.path, output.option)
         if not output.may_be_input:
-            check_not_read(output.path, output.option, read)
+            _check_not_read(output, [urls.resolved(path) for path in inputs])
     for first, second in itertools.combinations(outputs, 2):
-        if collide(first.path, second.path):
+        if collide(urls.plain(first.path), urls.plain(second.path)):
             raise OgiveValueError(
                 f"{second.path}: {first.option} and {second.option} need a file each"
             )
@@ -75,29 +85,63 @@ def check_outputs(outputs: Sequence[Output], inputs: Sequence[str], force: bool)
         _check_replaceable(output, force)
 
 
+def size_at(path: str, option: str) -> int:
+    """The bytes that an output would replace."""
+    path = urls.resolved(path)
+    if urls.is_remote(path):
+        from ogive.formats.remote.uploads import size_at_destination
+
+        return size_at_destination(path, option)
+    return 0 if is_stream(path) or not os.path.exists(path) else os.path.getsize(path)
+
+
+def is_same(first: str, second: str) -> bool:
+    """Whether two paths or URLs are one file."""
+    first = urls.resolved(first)
+    second = urls.resolved(second)
+    if urls.is_remote(first):
+        return urls.plain(first) == urls.plain(second)
+    return same_file(first, second)
+
+
+def _check_not_read(output: Output, inputs: Sequence[str]) -> None:
+    if not urls.is_remote(output.path):
+        read = [_descriptor(sys.stdin) if path == STANDARD_INPUT else path for path in inputs]
+        check_not_read(output.path, output.option, read)
+    elif any(is_same(output.path, path) for path in inputs):
+        raise OgiveValueError(
+            f"{output.path}: {output.option} would replace a file that is being read"
+        )
+
+
 def _check_replaceable(output: Output, force: bool) -> None:
     path = output.path
-    if is_stream(path) or not os.path.exists(path):
-        return
-    status = os.stat(path)
-    # The system lets root write to anything, so the mode is read too.
-    if not status.st_mode & stat.S_IWUSR or not os.access(path, os.W_OK):
+    if _is_read_only(path):
         raise OgiveValueError(
             f"{path}: this file is read-only, and {output.option} would replace it"
         )
-    if force or status.st_size == 0:
+    if force or not size_at(path, output.option):
         return
-    if not os.access(path, os.R_OK) or not output.kind.recognises(path):
-        raise OgiveValueError(
-            f"{path}: {output.option} would replace this file, which is not {output.kind.name}; "
-            "name another, or give --force"
-        )
+    with contextlib.suppress(PermissionError):
+        if output.kind.recognises(path):
+            return
+    raise OgiveValueError(
+        f"{path}: {output.option} would replace this file, which is not {output.kind.name}; "
+        "name another, or give --force"
+    )
+
+
+def _is_read_only(path: str) -> bool:
+    if is_stream(path) or not os.path.exists(path):
+        return False
+    # The system lets root write to anything, so the mode is read too.
+    return not os.stat(path).st_mode & stat.S_IWUSR or not os.access(path, os.W_OK)
 
 
 def _report_stream(outputs: Sequence[Output], as_json: bool) -> TextIO:
     """The report would spoil a file that is sent to standard output."""
     for output in outputs:
-        if collide(output.path, _descriptor(sys.stdout)):
+        if collide(urls.resolved(output.path), _descriptor(sys.stdout)):
             if as_json:
                 raise OgiveValueError(
                     f"{output.option} and --json cannot both go to standard output"

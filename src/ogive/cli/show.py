@@ -23,7 +23,7 @@ def show(
     """Print a saved result."""
     with errors_as_one_line():
         fractions = parse_quantiles(quantiles)
-        inputs = [Input(path, path)]
+        inputs = [Input.named(path)]
         with guarded(optional("--html", html, kinds.PAGE), [path], force, as_json) as commit:
             result = load_saved(inputs, SAVED_KINDS)
             write_and_print(result, inputs, fractions, None, html, as_json, commit)

@@ -17,6 +17,7 @@ from ogive._support.errors import OgiveValueError
 from ogive._support.notes import Note
 from ogive.binning.bins import Bins
 from ogive.dask.cluster import Cluster, distributed
+from ogive.formats import urls
 from ogive.readers import files, parquet
 from ogive.readers.options import ReadOptions, Sizes
 from ogive.readers.paths import Input
@@ -26,6 +27,8 @@ from ogive.tables.describe import Describing
 from ogive.tables.request import Request
 from ogive.tables.scan import Progress, Scan
 from ogive.tables.state import TableState, merged_states
+
+_LEAVE_OUT = "leave out --workers and --scheduler"
 
 
 class Share(NamedTuple):
@@ -39,10 +42,13 @@ def whole_files(inputs: Sequence[Input]) -> list[Share]:
     """The inputs by paths that mean the same in another process."""
     shares = []
     for each in inputs:
+        if urls.is_remote(each.path):
+            raise OgiveValueError(f"{each.label}: workers cannot read a URL; {_LEAVE_OUT}")
+        if each.origin is not None:
+            raise OgiveValueError(f"{each.label}: there are no files for workers; {_LEAVE_OUT}")
         if files.file_size(each) is None:
             raise OgiveValueError(
-                f"{each.label}: workers cannot read a pipe; name a file, or leave out --workers "
-                "and --scheduler"
+                f"{each.label}: workers cannot read a pipe; name a file, or {_LEAVE_OUT}"
             )
         # Other links stay, since the folders behind them may differ between machines.
         is_own = each.path.startswith(("/dev/", "/proc/"))
@@ -83,6 +89,8 @@ def code_files(
     progress: Progress,
 ) -> Coded:
     """As the function of one process. Workers leave coded rows beside `output`, to be joined."""
+    if urls.is_remote(output):
+        raise OgiveValueError(f"{urls.shown(output)}: workers cannot write to a URL; {_LEAVE_OUT}")
     whole = whole_files(inputs)
     coder = Coder(bins, options, _each(cluster, functools.partial(_heading, options), whole))
     shares = _split(cluster, whole, options.sizes)
@@ -96,7 +104,7 @@ def code_files(
                 work, merged_surveys, untyped, lambda i: progress(untyped[i].size, total)
             )
         )
-    with writing(output) as writer, _scratch_beside(output) as scratch:
+    with writing(output) as writer, _scratch_beside(urls.resolved(output)) as scratch:
         work = functools.partial(_on_worker, functools.partial(_code, coder, scratch))
         for share, (path, notes) in zip(shares, cluster.in_order(work, shares), strict=True):
             with files.naming(share.input.label, system_errors=False):

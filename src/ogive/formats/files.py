@@ -6,8 +6,9 @@ import contextlib
 import contextvars
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import IO, Self
+from typing import IO, Protocol, Self
 
+from ogive.formats import urls
 from ogive.formats.destinations import descriptor_named, is_stream
 from ogive.formats.permissions import copy_permissions
 
@@ -47,6 +48,18 @@ def _replacement_for(paths: list[str]) -> Iterator[Replacement]:
         replacement.commit(reversible=len(paths) > 1)
 
 
+class _Pending(Protocol):
+    """New contents that wait to take the place of a file, or of an object in a store."""
+
+    def open(self) -> contextlib.AbstractContextManager[IO[bytes]]: ...
+
+    def install(self, reversible: bool) -> None: ...
+
+    def roll_back(self) -> None: ...
+
+    def remove_leftovers(self) -> None: ...
+
+
 class Replacement:
     """A transaction over some paths: all of them are replaced, or none.
 
@@ -57,7 +70,7 @@ class Replacement:
 
     def __init__(self, paths: Iterable[str]) -> None:
         self.paths = list(paths)
-        self._twins: list[_Twin] = []
+        self._twins: list[_Pending] = []
 
     def __enter__(self) -> Self:
         self._token = _enclosing.set(self)
@@ -75,11 +88,18 @@ class Replacement:
 
     @contextlib.contextmanager
     def open(self, path: str) -> Iterator[IO[bytes]]:
-        if path.endswith(os.sep) or is_stream(path):  # a folder fails to open
+        path = urls.resolved(path)
+        twin: _Pending
+        if urls.is_remote(path):
+            from ogive.formats.remote.uploads import Upload
+
+            twin = Upload(path)
+        elif path.endswith(os.sep) or is_stream(path):  # a folder fails to open
             with _naming(path), _open_stream(path) as stream:
                 yield stream
             return
-        twin = _Twin(path)
+        else:
+            twin = _Twin(path)
         self._twins.append(twin)
         with twin.open() as file:
             yield file

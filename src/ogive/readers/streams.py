@@ -10,10 +10,11 @@ import os
 import stat
 import sys
 from collections.abc import Iterator
-from typing import IO, cast
+from typing import IO, TYPE_CHECKING, cast
 
 from ogive._support.errors import OgiveValueError
 from ogive._support.notes import Note
+from ogive.formats import urls
 from ogive.readers import encoding
 from ogive.readers.compression import compression_of, unpacked
 from ogive.readers.options import ReadOptions
@@ -21,13 +22,16 @@ from ogive.readers.paths import STANDARD_INPUT, Input
 from ogive.readers.peeking import EmptyFileError, Peekable, Readable
 from ogive.readers.snapshots import Snapshot, Stamp
 
+if TYPE_CHECKING:
+    from ogive.formats.remote.origins import Opened, Ranges
+
 _HEAD_BYTES = 4096
 
 
 class OpenFile:
     """The bytes of an input, without any compression.
 
-    A format takes them in one way: `stream`, `text` or `path`.
+    A format takes them in one way: `stream`, `text`, `path` or `ranges`.
 
     Attributes:
         head: The first bytes.
@@ -47,7 +51,13 @@ class OpenFile:
         self.stack = stack
         self.notes: list[Note] = []
         self._lasting = lasting
-        file = stack.enter_context(opened(given.path, given.stamp))
+        self._opened: Opened | None = None
+        if given.origin is None:
+            file = stack.enter_context(opened(given.path, given.stamp))
+        else:
+            self._opened = stack.enter_context(given.origin.open())
+            self.notes += self._opened.notes
+            file = cast(Readable, self._opened.stream)
         self._snapshot = file if isinstance(file, Snapshot) else None
         self._is_guarded = False
         self._raw = self._stream = Peekable(file)
@@ -65,9 +75,18 @@ class OpenFile:
     @property
     def size(self) -> int | None:
         """The number of bytes, unless they come from a pipe or are compressed."""
-        if self._snapshot is None or self._stream is not self._raw:
+        if self._stream is not self._raw:
             return None
-        return self._snapshot.stamp.size
+        if self._opened is not None:
+            return self._opened.size
+        return None if self._snapshot is None else self._snapshot.stamp.size
+
+    @property
+    def ranges(self) -> Ranges | None:
+        """For a remote object, if parts of it can be fetched without the rest."""
+        if self._opened is None or self._stream is not self._raw:
+            return None
+        return self._opened.ranges
 
     @property
     def has_grown(self) -> bool:
@@ -83,6 +102,8 @@ class OpenFile:
     def text(self) -> Peekable:
         """The bytes as UTF-8. Raises if they are not text."""
         name = self.options.encoding or encoding.wide_encoding(self.head, self.options.delimiter)
+        if self._opened is not None and self._opened.is_decoded:
+            name = "utf-8"
         if name and codecs.lookup(name).name not in ("utf-8", "utf-8-sig"):
             text = Peekable(encoding.Transcoded(self.stream(), name))
             head = text.peek(_HEAD_BYTES)
@@ -104,7 +125,7 @@ class OpenFile:
     def path(self) -> str:
         """For a format that is read out of order: the file itself, or a temporary copy."""
         stream = self.stream()
-        if self.size is None or self.input.path == STANDARD_INPUT:
+        if self.size is None or self._opened is not None or self.input.path == STANDARD_INPUT:
             return spool(stream, self._lasting)
         self._is_guarded = True
         self.stack.enter_context(self.guard())
@@ -118,17 +139,17 @@ class OpenFile:
 
 
 @contextlib.contextmanager
-def opened(path: str, stamp: Stamp | None = None) -> Iterator[io.BufferedReader | Snapshot]:
-    """A file as it is at this moment, or as it was at `stamp`; or a pipe."""
+def opened(path: str, stamp: Stamp | None = None) -> Iterator[Readable]:
+    """A file as it is at this moment, or as it was at `stamp`; or a pipe, or a remote object."""
     with contextlib.ExitStack() as stack:
         if path != STANDARD_INPUT:
-            file = stack.enter_context(open(path, "rb"))
+            file = cast(io.BufferedReader, stack.enter_context(urls.reading(path)))
         elif sys.stdin is None:
             raise OgiveValueError("it is closed")
         else:
             file = cast(io.BufferedReader, sys.stdin.buffer)
         was_filled = stamp is not None and stamp.size > 0
-        yield Snapshot(file, stamp) if was_filled or _has_size(file) else file
+        yield cast(Readable, Snapshot(file, stamp) if was_filled or _has_size(file) else file)
 
 
 def _has_size(file: IO[bytes]) -> bool:

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import errno
 import fnmatch
 import heapq
@@ -13,9 +14,9 @@ import pathlib
 import re
 import stat
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from ogive._support.errors import OgiveValueError
+from ogive.readers.paths import Input
 
 BOOKKEEPING = "has the name of a folder of bookkeeping"
 # What Spark and Hadoop leave beside a table. `_temporary` holds rows that were never committed.
@@ -24,17 +25,28 @@ _JOB_LEFTOVER = re.compile(
 )
 
 
-class Entry(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Entry:
     """Entries sort by the number of links on their paths, so the most direct path comes first."""
 
     links: int
     path: str
     real_path: str
     mode: int  # of a link's target; that of a link only if it is broken
+    size: int
 
     @staticmethod
     def of(path: str) -> Entry:
-        return Entry(0, path, os.path.realpath(path), os.stat(path or os.curdir).st_mode)
+        status = os.stat(path or os.curdir)
+        return Entry(0, path, os.path.realpath(path), status.st_mode, status.st_size)
+
+    def __lt__(self, other: Entry) -> bool:
+        return (self.links, self.path) < (other.links, other.path)
+
+    @property
+    def whole_paths(self) -> tuple[str, ...]:
+        """As it is written, and through its links."""
+        return os.path.abspath(self.path), self.real_path
 
     @property
     def name(self) -> str:
@@ -50,20 +62,26 @@ class Entry(NamedTuple):
 
     def child(self, name: str) -> Entry:
         path = os.path.join(self.path, name)
-        mode = os.lstat(path).st_mode
-        if not stat.S_ISLNK(mode):
+        status = os.lstat(path)
+        if not stat.S_ISLNK(status.st_mode):
             real_path = os.path.normpath(os.path.join(self.real_path, name))
-            return Entry(self.links, path, real_path, mode)
+            return Entry(self.links, path, real_path, status.st_mode, status.st_size)
         try:
-            mode = os.stat(path).st_mode
+            status = os.stat(path)
         except OSError as error:
             if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
                 raise
-        return Entry(self.links + 1, path, os.path.realpath(path), mode)
+        return Entry(self.links + 1, path, os.path.realpath(path), status.st_mode, status.st_size)
 
     def children(self, is_wanted: Callable[[str], bool]) -> list[Entry]:
         names = sorted(os.listdir(self.path or os.curdir))
         return [self.child(name) for name in names if is_wanted(name)]
+
+    def expect_walk(self) -> None:
+        """All that lies below this folder is about to be asked for."""
+
+    def as_input(self) -> Input:
+        return Input(self.path, self.path)
 
     def holds(self, other: Entry) -> bool:
         return pathlib.PurePath(other.real_path).is_relative_to(self.real_path)
@@ -83,6 +101,13 @@ def check_regular(path: str, mode: int) -> None:
 
 def is_glob(pattern: str) -> bool:
     return any(character in pattern for character in "*?[")
+
+
+def split_glob(pattern: str) -> tuple[str, str]:
+    """The folder before the first wildcard, and the rest."""
+    steps = pattern.split(os.sep)
+    first = next(at for at, step in enumerate(steps) if is_glob(step))
+    return "".join(step + os.sep for step in steps[:first]), os.sep.join(steps[first:])
 
 
 def is_bookkeeping(name: str) -> bool:
@@ -106,14 +131,13 @@ class Walker:
             if not entry.is_folder and not entry.name.startswith((".", "_")):
                 yield entry
 
-    def matches(self, pattern: str) -> list[Entry]:
-        """The files and folders that a glob matches. No wildcard matches a leading point."""
-        pure = pathlib.PurePath(pattern)
-        steps = list(pure.parts[1:] if pure.anchor else pure.parts)
-        found = [Entry.of(pure.anchor)]
-        if pattern.startswith(os.curdir + os.sep):
-            found = [Entry.of(os.curdir)]
-        for step in steps:
+    def matches(self, top: Entry, pattern: str) -> list[Entry]:
+        """The files and folders that a glob matches below `top`.
+
+        No wildcard matches a leading point.
+        """
+        found = [top]
+        for step in pathlib.PurePath(pattern).parts:
             folders = self._folders_among(found)
             found = list(dict.fromkeys(e for folder in folders for e in self._step(folder, step)))
         return self._folders_among(found) if pattern.endswith(os.sep) else found
@@ -146,6 +170,7 @@ class Walker:
 
     def _below(self, top: Entry, children: Callable[[Entry], list[Entry]]) -> Iterator[Entry]:
         """All that lies below a folder. Each real folder is entered once, by its plainest path."""
+        top.expect_walk()
         entered: dict[str, str] = {}
         waiting = [top]
         while waiting:

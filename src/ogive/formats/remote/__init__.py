@@ -1,0 +1,1 @@
+"""Objects on web servers and in object stores. Nothing here is loaded until a URL turns up."""
