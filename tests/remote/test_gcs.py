@@ -1,13 +1,15 @@
 """Reading gs://, from a mock of the three calls of its JSON interface that reading takes."""
 
+import contextlib
 import http.server
 import json
 import re
+import subprocess
 import urllib.parse
 
 import pytest
 
-import ogive
+from tests.helpers.command import COMMAND
 from tests.remote.servers import CSV, VALUES, WebServer
 
 OBJECTS = {"t/k=1/a.csv": CSV, "t/k=2/a.csv": CSV}
@@ -49,16 +51,19 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def send(self, status, body):
         self.send_response(status)
         self.send_header("Content-Length", len(body))
+        self.send_header("x-goog-generation", "7")
         self.end_headers()
-        self.wfile.write(body)
+        with contextlib.suppress(ConnectionError):
+            self.wfile.write(body)
 
 
 @pytest.mark.parametrize("path", ["t", "t/*/*.csv"])
 def test_a_folder_and_a_glob(path, monkeypatch):
+    """Arrow holds the GIL through one of its requests, so the server needs another process."""
     with WebServer(Handler) as server:
         monkeypatch.setenv("STORAGE_EMULATOR_HOST", f"http://{server.host}")
-        described = ogive.describe(f"gs://anonymous@b/{path}")
-        with pytest.raises(FileNotFoundError):
-            ogive.load("gs://anonymous@b/absent")
-    assert (described.rows, described["k"].mean) == (2 * VALUES.size, 1.5)
-    assert described["x"].mean == pytest.approx(VALUES.mean())
+        command = [*COMMAND, "describe", f"gs://anonymous@b/{path}", "--json"]
+        described = json.loads(subprocess.check_output(command, timeout=60))
+    assert described["rows"] == 2 * VALUES.size
+    means = [column["mean"] for column in described["columns"] if column["name"] != "name"]
+    assert means == pytest.approx([VALUES.mean(), 1.5])

@@ -36,6 +36,12 @@ habits = pytest.mark.parametrize("habit", HABITS.values(), ids=HABITS)
 SIGNED = "?X-Amz-Signature=SECRET&a=[*]"
 
 
+@pytest.fixture(autouse=True)
+def small_pieces(monkeypatch):
+    """So that a drop comes after some bytes have been handed over."""
+    monkeypatch.setattr("ogive.formats.remote.web._PIECE_BYTES", 10_000)
+
+
 def check_whole(described):
     assert described.rows == VALUES.size
     assert described["x"].mean == pytest.approx(VALUES.mean(), rel=1e-12)
@@ -69,11 +75,7 @@ def test_a_connection_that_always_drops_is_an_error(web, name):
 
 @habits
 def test_two_versions_are_never_spliced(web, habit):
-    changed = CSV.replace(b"n", b"m")
-    if "headers" in habit:
-        later = Answer(changed, has_tag=False)
-    else:
-        later = Answer(changed, **habit)
+    later = Answer(CSV.replace(b"n", b"m"), **habit | {"headers": {}})
     url = web.serve("t.csv", Answer(CSV, **habit, drops_after=30_000), later)
     assert_one_line(run("describe", url), url, "changed while it was read")
 

@@ -19,8 +19,8 @@ STORE_SCHEMES = ("s3", "gs")
 # Before the name of a bucket, it asks for no credentials to be sent.
 ANONYMOUS = "anonymous@"
 _SCHEME = r"([A-Za-z][A-Za-z0-9+.-]+)://"
-# A password may hold any character, so after a colon that starts no port, it runs to the last @.
-_USER = r"[^/?#:@\[]*:(?!\d*(?:[/?#]|$)).*@|[^/?#]*@"
+# A password may hold a slash that was not escaped. Then its colon is followed by no port.
+_USER = r"[^/?#]*@|[^/?#:\[]*:(?!\d*(?:[/?#]|$)).*@"
 # In a store, any other question mark is a wildcard.
 STORE_QUERY = r"\?[\w.-]+="
 

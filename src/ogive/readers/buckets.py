@@ -80,13 +80,18 @@ class Listing:
             self._load(folder, recursive=True)
 
     def _load(self, folder: str, recursive: bool) -> None:
-        found = filter(None, map(self._add, self.bucket.listing(folder, recursive)))
-        children: dict[str, list[Entry]] = {folder: []}
-        for entry in sorted(set(found)):
-            children.setdefault(self.parent_of(entry.path), []).append(entry)
-            if recursive and entry.is_folder:
-                children.setdefault(entry.path, [])
-        self._children |= children
+        # Arrow lists only those folders of Google's that have a marker, so the rest are inferred.
+        recursive |= self.bucket.scheme == "gs"
+        children: dict[str, set[Entry]] = {folder: set()}
+        for info in self.bucket.listing(folder, recursive):
+            entry = self._add(info)
+            while entry is not None and entry.path != folder:
+                parent = self.parent_of(entry.path)
+                children.setdefault(parent, set()).add(entry)
+                if recursive and entry.is_folder:
+                    children.setdefault(entry.path, set())
+                entry = self._entries[parent]
+        self._children |= {path: sorted(entries) for path, entries in children.items()}
         if recursive:
             self._walked.update(children)
 

@@ -127,6 +127,8 @@ class StoredObject:
         self._url = url
         self._version: tuple[object, ...] | None = None
         self.size = size
+        # Arrow asks Google's store for the very generation that it opened.
+        self.is_pinned = bucket.scheme == "gs"
 
     @staticmethod
     def at(url: str) -> StoredObject:
@@ -138,7 +140,7 @@ class StoredObject:
         yield Opened(PieceStream(_pieces(ranges)), ranges.size, ranges, is_versioned=True)
 
     def open_file(self) -> pa.NativeFile:
-        """Raises unless the object is as it was the first time. The file holds no connection."""
+        """Raises unless the object is as it was the first time."""
         with self.errors():
             file = self._bucket.files.open_input_file(self._bucket.path_of(self._url))
             metadata = file.metadata()
@@ -153,7 +155,7 @@ class StoredObject:
 
 
 class _StoredRanges:
-    """Arrow asks for each range on its own, from whichever version is there at the time."""
+    """S3 gives each range from whichever version is there at the time."""
 
     def __init__(self, stored: StoredObject, file: pa.NativeFile) -> None:
         self._stored = stored
@@ -168,7 +170,8 @@ class _StoredRanges:
         return data
 
     def check_unchanged(self) -> None:
-        self._stored.open_file()
+        if not self._stored.is_pinned:
+            self._stored.open_file()
 
 
 def _pieces(ranges: _StoredRanges) -> Iterator[bytes]:
