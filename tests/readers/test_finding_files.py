@@ -257,3 +257,9 @@ def test_partitions_that_a_glob_matches_are_columns(source, keys):
     assert list(described) == ["x", *keys]
     if "y" in keys:
         assert described["y"].mean == 2023.25
+
+
+def test_an_empty_name_is_not_the_current_folder():
+    write("0.parquet", 1)
+    with pytest.raises(FileNotFoundError):
+        expand([""])

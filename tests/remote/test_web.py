@@ -19,6 +19,7 @@ from ogive.formats.remote.requests import Client
 from ogive.readers import files, parquet_bytes
 from ogive.readers.paths import expand
 from tests.helpers.command import assert_one_line, run
+from tests.helpers.paths import ROOT
 from tests.remote.servers import CSV, VALUES, Answer, WebServer, wide_parquet
 
 HABITS = {
@@ -263,6 +264,12 @@ def test_a_format_that_is_read_out_of_order(web):
     file = io.BytesIO()
     np.savez(file, x=VALUES)
     check_whole(ogive.describe(web.serve("t.npz", Answer(file.getvalue()))))
+
+
+def test_a_trace(web):
+    path = ROOT / "examples/training.json.gz"
+    url = web.serve("t", Answer(path.read_bytes()))
+    assert run("trace", url, "--json").stdout == run("trace", path, "--json").stdout != ""
 
 
 def test_what_a_web_server_cannot_do(web):

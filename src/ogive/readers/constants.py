@@ -22,9 +22,9 @@ def as_part_of_table(reader: Reader, given: Input) -> Reader:
     Parquet's reader has them all, since it joins its small files' tables before it summarises them.
     """
     own = {*reader.schema.names, *reader.schema.leaves}
-    if constants := {name: value for name, value in given.partition if name not in own}:
+    if constants := {name: value for name, value in given.constants.items() if name not in own}:
         reader = _WithConstants(reader, constants)
-    return reader if given.columns is None else _Projected(reader, given.columns)
+    return _Projected(reader, tuple(given.constants)) if given.columns else reader
 
 
 class _Projected:

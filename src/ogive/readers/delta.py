@@ -53,7 +53,7 @@ def current_files(folder: str, bucket: Bucket | None) -> list[Input]:
     if not actions.num_rows:
         return [_without_rows(folder, schema)]
     # A column that was added after a file was written is null in all its rows.
-    nulls = {field.name: pa.nulls(1, field.type)[0] for field in schema}
+    nulls = tuple((field.name, pa.nulls(1, field.type)[0]) for field in schema)
     inputs = []
     for row in range(actions.num_rows):
         values = dict(actions["partition"][row]) if "partition" in actions.column_names else {}
@@ -63,8 +63,7 @@ def current_files(folder: str, bucket: Bucket | None) -> list[Input]:
             if bucket is None
             else StoredObject(bucket, path, actions["size_bytes"][row].as_py())
         )
-        constants = tuple((nulls | values).items())
-        inputs.append(Input(path, path, constants, origin=origin, columns=tuple(nulls)))
+        inputs.append(Input(path, path, tuple(values.items()), origin=origin, columns=nulls))
     return sorted(inputs, key=lambda each: each.path)
 
 

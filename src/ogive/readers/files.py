@@ -81,7 +81,7 @@ def open_input(
         refuse_known(file.head)
         found = next(each for each in FORMATS if each.recognises(file))
         reader = found.open_table(file)
-        if given.partition or given.columns is not None:
+        if given.partition or given.columns:
             from ogive.readers.constants import as_part_of_table
 
             reader = as_part_of_table(reader, given)

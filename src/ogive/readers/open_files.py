@@ -38,13 +38,13 @@ class _CallersFile:
 
     @contextlib.contextmanager
     def open(self) -> Iterator[Opened]:
-        if self._start is not None and self._file.tell() != self._start:
-            self._file.seek(self._start)
-        yield Opened(
-            PieceStream(iter(self._read, b"")),
-            is_versioned=self.can_reopen,
-            is_decoded=self._is_text,
-        )
+        with contextlib.ExitStack() as stack:
+            if self._start is not None and (position := self._file.tell()) != self._start:
+                # An earlier reading may still be under way.
+                stack.callback(self._file.seek, position)
+                self._file.seek(self._start)
+            stream = PieceStream(iter(self._read, b""))
+            yield Opened(stream, is_versioned=self.can_reopen, is_decoded=self._is_text)
 
     def _read(self) -> bytes:
         piece: str | bytes | None = self._file.read(_PIECE_SIZE)

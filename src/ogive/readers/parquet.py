@@ -77,7 +77,9 @@ class ParquetReader:
         self._groups = file.input.row_groups or range(self._metadata.num_row_groups)
         self._stored = schema = self._parquet.schema_arrow
         own = set(schema.names)
-        self._constants = {name: value for name, value in file.input.partition if name not in own}
+        self._constants = {
+            name: value for name, value in file.input.constants.items() if name not in own
+        }
         for name, value in self._constants.items():
             schema = schema.append(pa.field(name, value.type))
         self._layout = layout_of(schema)

@@ -37,7 +37,12 @@ class Input(NamedTuple):
     stamp: Stamp | None = None  # if it is opened several times, what it must be each time
     notes: tuple[Note, ...] = ()  # on what was passed over in the search for files
     origin: Origin | None = None  # of its bytes, unless `path` is on this machine
-    columns: tuple[str, ...] | None = None  # those of its table, if a log lists them
+    columns: Partition = ()  # if a log lists those of its table, each with a null of its type
+
+    @property
+    def constants(self) -> dict[str, pa.Scalar]:
+        """The values of the columns that the file need not hold itself."""
+        return dict(self.columns) | dict(self.partition)
 
     @staticmethod
     def named(path: str) -> Input:

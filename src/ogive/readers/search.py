@@ -79,7 +79,7 @@ class Search:
             for each in group:
                 partition = next(partitions)
                 for part in self._parts_of(each.entry):
-                    inputs.append(part._replace(partition=part.partition + partition))
+                    inputs.append(part._replace(partition=partition + part.partition))
         if not inputs:
             path, why = min(self._walker.skipped.items())
             raise OgiveValueError(f"there is no file with rows to read: {path} {why}")
@@ -124,8 +124,11 @@ class Search:
     def _entry_named(self, pattern: str) -> Entry | None:
         """None for a glob, unless something has that very name."""
         listing = self._place_of(pattern).listing
+        if listing is None and is_glob(pattern) and not os.path.exists(pattern):
+            return None
         if listing is None:
-            return None if is_glob(pattern) and not os.path.exists(pattern) else Entry.of(pattern)
+            os.stat(pattern)  # an empty name is not the current folder
+            return Entry.of(pattern)
         entry = listing.entry_named(pattern)
         if entry is None and not is_glob(pattern):
             raise FileNotFoundError(errno.ENOENT, "No such object or folder", pattern)

@@ -11,6 +11,7 @@ import http.client
 import itertools
 import re
 import urllib.error
+import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -134,8 +135,11 @@ def _decoded(pieces: Iterator[bytes], encoding: str) -> Iterator[bytes]:
     if not encoding:
         yield from pieces
     elif encoding in ("gzip", "x-gzip"):
-        with gzip.open(PieceStream(pieces)) as file:
-            yield from iter(functools.partial(file.read, _PIECE_BYTES), b"")
+        try:
+            with gzip.open(PieceStream(pieces)) as file:
+                yield from iter(functools.partial(file.read, _PIECE_BYTES), b"")
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise OgiveValueError(f"the server sent damaged gzip: {error}") from error
     else:
         raise OgiveValueError(f"the server sent the encoding {encoding!r}, which is not supported")
 
