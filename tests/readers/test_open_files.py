@@ -15,6 +15,7 @@ import ogive
 from ogive.readers import files
 from ogive.readers.options import ReadOptions
 from ogive.readers.paths import inputs_of
+from ogive.readers.streams import OpenFile
 
 TABLE = pa.table({"x": [1, 2, 4], "name": ["é", "ü", "é"]})
 TEXT = "x,name\n1,é\n2,ü\n4,é\n"
@@ -70,6 +71,18 @@ def test_a_file_that_can_seek_can_be_opened_again(kind, tmp_path):
             given = files.rereadable(given, lasting)
             for _ in range(2):
                 assert files.heading_of(given, ReadOptions()).schema.names == ("x", "name")
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_a_second_reading_does_not_disturb_the_first(is_named, tmp_path):
+    content = b"x\n" + b"".join(b"%d\n" % row for row in range(400_000))
+    (given,) = inputs_of(written(tmp_path / "t", content) if is_named else io.BytesIO(content))
+    with contextlib.ExitStack() as stack:
+        first = OpenFile(given, ReadOptions(), stack, stack)
+        assert first.can_reopen
+        with first.reopened() as second:
+            assert second.stream().read() == content
+        assert first.stream().read() == content
 
 
 def test_parquet_and_lists_of_files(tmp_path):

@@ -92,6 +92,21 @@ class OpenFile:
     def has_grown(self) -> bool:
         return self._snapshot is not None and self._snapshot.has_grown
 
+    @property
+    def can_reopen(self) -> bool:
+        if self.input.origin is not None:
+            return self.input.origin.can_reopen
+        return self._snapshot is not None and self.input.path != STANDARD_INPUT
+
+    @contextlib.contextmanager
+    def reopened(self) -> Iterator[OpenFile]:
+        """The same bytes from their start, if it `can_reopen`. This reading is not disturbed."""
+        given = self.input
+        if self._snapshot is not None:
+            given = given._replace(stamp=given.stamp or self._snapshot.stamp)
+        with contextlib.ExitStack() as stack:
+            yield OpenFile(given, self.options, stack, self._lasting)
+
     def stream(self) -> Peekable:
         """For a format that is read from start to end, and whose start alone is no table."""
         if self._snapshot is not None:
