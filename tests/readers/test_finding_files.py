@@ -199,7 +199,9 @@ def test_every_way_into_a_table_with_a_log_is_refused(kind, tmp_path, monkeypatc
     write("store/0.parquet", 1)
     os.symlink(tmp_path / "store", "lake/t/data/k=2")
     refusal = f"{os.path.realpath('lake/t')} is an? {kind.split()[0]} table"
-    inside = ["", "/data", "/data/k=1", "/data/k=2", "/data/*/*.parquet", "/data/k=1/0.parquet"]
+    inside = ["/data", "/data/k=1", "/data/k=2", "/data/*/*.parquet", "/data/k=1/0.parquet"]
+    if kind != "Delta":
+        inside.append("")
     outside = ["lake", "lake/**/*.parquet", "links", "links/part", "one.parquet"]
     for source in [*(f"lake/t{path}" for path in inside), *outside]:
         with pytest.raises(ValueError, match=refusal):
@@ -255,3 +257,9 @@ def test_partitions_that_a_glob_matches_are_columns(source, keys):
     assert list(described) == ["x", *keys]
     if "y" in keys:
         assert described["y"].mean == 2023.25
+
+
+def test_an_empty_name_is_not_the_current_folder():
+    write("0.parquet", 1)
+    with pytest.raises(FileNotFoundError):
+        expand([""])
