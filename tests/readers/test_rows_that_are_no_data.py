@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import zipfile
 
 import pytest
 
@@ -21,6 +22,13 @@ def as_workbook(content):
             return text or None
 
     return workbook(s=[list(map(cell, line.split(","))) for line in content.splitlines()])
+
+
+def zipped(data):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("t.csv", data)
+    return buffer.getvalue()
 
 
 @pytest.fixture(params=[str, as_workbook], ids=["text", "workbook"])
@@ -97,7 +105,7 @@ def test_a_total_with_decimal_commas(read):
     assert read("shop;sales\nA;1.000,5\nB;2,25\n;1.002,75\n").rows == 2
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, zipped])
 @pytest.mark.parametrize(("last", "rows"), [(",1999000", 2000), (",1999009", 2000), (",5", 2001)])
 def test_a_total_after_many_blocks(tmp_path, pack, last, rows):
     lines = ["id,n", *(f"r{n},{n}" for n in range(2000)), last, "(2000 rows)"]

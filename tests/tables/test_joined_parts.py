@@ -2,8 +2,10 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
+from safetensors.numpy import save_file
 
 import ogive
 from ogive.readers.options import Sizes
@@ -63,3 +65,20 @@ def test_refusals(folder):
     (folder / "9").write_text("other\n1\n")
     with pytest.raises(ValueError, match="/9: it has no column in common with the first file"):
         ogive.describe(folder)
+
+
+@pytest.mark.parametrize("folder", [["jsonl", "parquet", "csv", "parquet"]], indirect=True)
+def test_workers_join_them_too(folder):
+    alone = run("describe", folder, "--by", "tag", "--json").stdout
+    assert run("describe", folder, "--by", "tag", "--json", "--workers", "1").stdout == alone
+
+
+def test_shards_are_one_table_and_are_not_counted_twice(tmp_path):
+    save_file({"a": np.ones(3), "b": np.ones(1)}, tmp_path / "m-1.safetensors")
+    save_file({"c": np.ones(2)}, tmp_path / "m-2.safetensors")
+    found = ogive.describe(tmp_path / "m*")
+    assert [(found[name].count, found[name].missing) for name in "abc"] == [(3, 0), (1, 0), (2, 0)]
+    shards = {"a": "m-1.safetensors", "b": "m-1.safetensors", "c": "m-2.safetensors"}
+    (tmp_path / "m.safetensors.index.json").write_text(json.dumps({"weight_map": shards}))
+    with pytest.raises(ValueError, match="index or its shards"):
+        ogive.describe(tmp_path / "m*")

@@ -27,6 +27,7 @@ from ogive.cli.options import (
 )
 from ogive.cli.outputs import Output, force_option, guarded
 from ogive.cli.parsing import Command
+from ogive.formats import urls
 from ogive.formats.files import replace_file
 from ogive.readers import files
 from ogive.readers.options import ReadOptions
@@ -139,7 +140,7 @@ def apply(
     from ogive.binning.bins import Bins
 
     with errors_as_one_line():
-        with files.naming(bins_path), open(bins_path, "rb") as file:
+        with files.naming(bins_path), urls.reading(bins_path) as file:
             # The start comes first, so that a table in this place is not read whole.
             start = file.read(1024)
             fitted = Bins.from_json(start + file.read() if b"{" in start[:64] else start)

@@ -53,6 +53,7 @@ def hist(
         request = Request(column, weights, threads=threads, options=options)
         if files.is_saved(inputs[0]):
             found = from_description(load_description(inputs, weights), column, binning)
+            found = found._replace(notes=[*inputs[0].notes, *found.notes])
         else:
             with progress_bar() as progress:
                 found = from_files(inputs, request, binning, progress)

@@ -24,8 +24,8 @@ paths_argument = click.argument(
     type=PATH,
     nargs=-1,
     metavar="[FILE]...",
-    help="CSV, JSON, xlsx, Parquet, Arrow, NumPy or safetensors files, or folders or globs of "
-    "them, read as one table. With none, or with -, standard input.",
+    help="Files, folders, globs or URLs, read as one table: CSV, JSON, workbooks, Parquet, ORC, "
+    "Arrow, SQLite, Delta, NumPy or safetensors. With none, or with -, standard input.",
 )
 columns_option = click.option(
     "--columns",
@@ -67,7 +67,9 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
     )
     @click.option("--header", metavar="LINE", help="The line that has the names, or none.")
     @click.option("--sheet", metavar="NAME", help="A workbook's sheet, by name or number.")
-    @click.option("--table", metavar="NAME", help="A table or view of an SQLite database.")
+    @click.option(
+        "--table", metavar="NAME", help="A table of an SQLite database, or a file in a zip."
+    )
     @click.option(
         "--missing",
         multiple=True,

@@ -4,6 +4,8 @@ import collections
 
 import click
 
+from ogive.formats.urls import without_secrets
+
 _ARGUMENTS = "ogive.arguments"
 
 
@@ -15,7 +17,11 @@ class Command(click.Command):
             return super().parse_args(ctx, args)
         typed = tuple(args)
         ctx.meta[_ARGUMENTS] = typed
-        rest = super().parse_args(ctx, args)
+        try:
+            rest = super().parse_args(ctx, args)
+        except click.UsageError as error:
+            error.message = without_secrets(error.message)
+            raise
         _, _, occurrences = self.make_parser(ctx).parse_args(list(typed))
         for option, count in collections.Counter(occurrences).items():
             if count > 1 and isinstance(option, click.Option) and not _may_repeat(option):

@@ -64,18 +64,15 @@ def state_of_files(
     """As the function of one process, on the workers' own threads."""
     request = dataclasses.replace(request, threads=1)
     whole = whole_files(inputs)
-    names: Sequence[str] = ()
-    if len(whole) > 1:
-        # Then the worker that meets other columns is the one that says so.
-        (names,) = _each(cluster, functools.partial(_names, request), whole[:1])
     shares = _split(cluster, whole, request.options.sizes)
     total = sum(share.size for share in shares)
     cluster.on_wait = functools.partial(progress, 0, total)
-    work = functools.partial(_on_worker, functools.partial(_describe, request, names))
+    work = functools.partial(_on_worker, functools.partial(_describe, request, len(whole) > 1))
     merge = functools.partial(merged_states, request)
     state: TableState = cluster.reduce(
         work, merge, shares, lambda i: progress(shares[i].size, total)
     )
+    state.close_columns(inputs[0].label)
     return state
 
 
@@ -94,14 +91,14 @@ def code_files(
     whole = whole_files(inputs)
     coder = Coder(bins, options, _each(cluster, functools.partial(_heading, options), whole))
     shares = _split(cluster, whole, options.sizes)
-    untyped = [whole[place] for place in coder.untyped_places]
-    total = sum(share.size for share in untyped + shares)
+    surveyed = [whole[place] for place in coder.surveyed_places]
+    total = sum(share.size for share in surveyed + shares)
     cluster.on_wait = functools.partial(progress, 0, total)
-    if untyped:
+    if surveyed:
         work = functools.partial(_on_worker, functools.partial(_survey, coder))
         coder.settle(
             cluster.reduce(
-                work, merged_surveys, untyped, lambda i: progress(untyped[i].size, total)
+                work, merged_surveys, surveyed, lambda i: progress(surveyed[i].size, total)
             )
         )
     with writing(output) as writer, _scratch_beside(urls.resolved(output)) as scratch:
@@ -172,17 +169,12 @@ def _heading(options: ReadOptions, share: Share) -> files.Heading:
     return files.heading_of(share.input, options)
 
 
-def _names(request: Request, share: Share) -> Sequence[str]:
-    heading = _heading(request.options, share)
-    with files.naming(heading.label):
-        return request.selection(heading.schema).names
-
-
-def _describe(request: Request, names: Sequence[str], share: Share) -> TableState:
-    """There are `names` if the table has several files."""
-    describing = Describing(request, names)
-    Scan(describing, request.options, 1, has_several_files=bool(names)).run_files([share.input])
-    return describing.finished(share.input.label)
+def _describe(request: Request, has_several_files: bool, share: Share) -> TableState:
+    describing = Describing(request, has_several_files)
+    Scan(describing, request.options, 1, has_several_files).run_files([share.input])
+    state = describing.states.whole()
+    state.groups.flush(threads=1)
+    return state
 
 
 def _survey(coder: Coder, share: Share) -> Survey:

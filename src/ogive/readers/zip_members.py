@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import posixpath
 import re
 import zipfile
+from collections.abc import Iterator
 from typing import cast
 
 from ogive._support.errors import OgiveValueError, prefixed
@@ -34,8 +36,10 @@ class Member(OpenFile):
 
     def __init__(self, outer: OpenFile, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> None:
         vars(self).update(vars(outer))
-        del self.path  # the archive's, which was cached
-        self._archive_file = archive.fp
+        for cached in ("path", "text"):
+            vars(self).pop(cached, None)
+        self._archive = archive
+        self._member = member
         stream = outer.stack.enter_context(zips.open_member(archive, member))
         self._stream = Peekable(cast(Readable, stream))
         if compression := compression_of(self._stream.peek(_HEAD_BYTES)):
@@ -45,8 +49,16 @@ class Member(OpenFile):
             raise OgiveValueError("the file is compressed twice")
 
     def position(self) -> int:
-        assert self._archive_file is not None
-        return self._archive_file.tell()
+        assert self._archive.fp is not None
+        return self._archive.fp.tell()
+
+    @property
+    def can_reopen(self) -> bool:
+        return True
+
+    @contextlib.contextmanager
+    def reopened(self) -> Iterator[OpenFile]:
+        yield Member(self, self._archive, self._member)
 
 
 def open_table(file: OpenFile, archive: zipfile.ZipFile) -> Reader:

@@ -52,9 +52,10 @@ def describe(
     depend on `threads`.
 
     Args:
-        source: A path, a folder, a glob or a list of them ("-" is standard input), which count as
-            one table. Or a pandas, polars or Arrow table, a mapping of names to columns, or an
-            array. A Dask frame, series or array is described where its partitions lie.
+        source: A path, a folder, a glob, a URL, an open file, or a list of them ("-" is standard
+            input), which count as one table. Or a pandas, polars or Arrow table, a lazy frame or
+            dataset, a mapping of names to columns, a list of records, or an array. A Dask frame,
+            series or array is described where its partitions lie.
         columns: The names of the columns to describe; by default, all.
         weights: The name of a column of weights. For a table in memory, it may be an array.
         by: The name of a column, for each of whose values `groups` has a description.

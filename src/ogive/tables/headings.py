@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence, Set
+from typing import NamedTuple
 
 from ogive._support.errors import OgiveValueError
 from ogive._support.notes import Note
@@ -14,6 +15,14 @@ from ogive.readers.protocols import FoundNames, Schema
 from ogive.tables.request import Request, check_present
 
 _MOST_NOTES = 5
+
+
+class Choice(NamedTuple):
+    """The columns to show, and those that are missing in any row that did not mention them."""
+
+    names: list[str]
+    gapped: set[str]
+    notes: list[Note]
 
 
 class Headings:
@@ -50,10 +59,11 @@ class Headings:
             else:
                 self._by_file[file] = found
 
-    def choose(
-        self, request: Request, filled: Set[str], label: str | None
-    ) -> tuple[list[str], list[Note]]:
-        """The names of the columns to show. `filled` are those that have had a value."""
+    def forget_files(self) -> None:
+        self._by_file = {}
+
+    def choose(self, request: Request, filled: Set[str], label: str | None) -> Choice:
+        """`filled` are the columns that have had a value."""
         schemas = {}
         for file, found in self._by_file.items():
             with naming(file or label):
@@ -67,7 +77,19 @@ class Headings:
             empty = set(whole.spare) - filled
             names = [name for name in (*whole.names, *whole.leaves) if name not in empty]
         keys = [] if request.by is None or request.by in names else [request.by]
-        return names, lack_notes([*names, *keys], schemas)
+        notes = lack_notes([*names, *keys], schemas)
+        return Choice(names, self._gapped(whole, schemas), notes)
+
+    def _gapped(self, whole: Schema, schemas: Mapping[str | None, Schema]) -> set[str]:
+        """The columns that some rows do not mention. An array or a list may just be short."""
+        every = {*whole.names, *(leaf for leaf in whole.leaves if "[]" not in leaf)}
+        if any(isinstance(found, FoundNames) for found in self._by_file.values()):
+            return every
+        gapped: set[str] = set()
+        for schema in schemas.values():
+            if not schema.is_shard:
+                gapped |= every.difference(schema.names, schema.leaves)
+        return gapped
 
 
 def joined(schemas: Mapping[str | None, Schema]) -> Schema:
@@ -80,6 +102,15 @@ def joined(schemas: Mapping[str | None, Schema]) -> Schema:
         with naming(file):
             if schema is not first:
                 check_related(first, schema)
+            if (
+                schema.is_shard
+                and names.keys() & schema.names
+                and set(schema.names) != set(first.names)
+            ):
+                raise OgiveValueError(
+                    "it repeats some tensors of the files before it; name a model's index or its "
+                    "shards, and not both"
+                )
             names |= dict.fromkeys(schema.names)
             check_width(len(names) - len(schema.spare))
         leaves |= dict.fromkeys(schema.leaves)

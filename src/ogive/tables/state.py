@@ -126,15 +126,19 @@ class TableState:
         """
         self.groups.flush(self.request.threads)
         filled = {name for name, column in self.columns.items() if column.parts}
-        self.names, notes = self.headings.choose(self.request, filled, label)
+        self.names, gapped, notes = self.headings.choose(self.request, filled, label)
         self.log.add_notes(notes)
-        self.columns = self._filled(self.columns, self.rows)
-        for place, rows in enumerate(self.groups.rows):
-            self.groups.columns[place] = self._filled(self.groups.columns[place], rows)
 
-    def _filled(self, columns: dict[str, ColumnState], rows: int) -> dict[str, ColumnState]:
-        found = {name: columns.get(name, NO_CELLS) for name in self.names}
-        return {name: each._replace(size=max(each.size, rows)) for name, each in found.items()}
+        def closed(columns: dict[str, ColumnState], rows: int) -> dict[str, ColumnState]:
+            found = {name: columns.get(name, NO_CELLS) for name in self.names}
+            for name in gapped & found.keys():
+                found[name] = found[name]._replace(size=max(found[name].size, rows))
+            return found
+
+        self.columns = closed(self.columns, self.rows)
+        for place, rows in enumerate(self.groups.rows):
+            self.groups.columns[place] = closed(self.groups.columns[place], rows)
+        self.headings.forget_files()
 
     def votes(self) -> dict[str, Votes]:
         """Of each column, and of the one that makes the groups."""
