@@ -20,8 +20,10 @@ class Command(click.Command):
         try:
             rest = super().parse_args(ctx, args)
         except click.UsageError as error:
-            error.message = without_secrets(error.message)
-            raise
+            message = error.format_message()
+            if without_secrets(message) == message:
+                raise
+            raise click.UsageError(without_secrets(message), ctx) from None
         _, _, occurrences = self.make_parser(ctx).parse_args(list(typed))
         for option, count in collections.Counter(occurrences).items():
             if count > 1 and isinstance(option, click.Option) and not _may_repeat(option):
