@@ -111,6 +111,7 @@ class Column {
   Values values;
   std::vector<int32_t> codes;
   ShortCells short_cells;
+  bool quotes_codes = false;  // as short as the doubtful word, which is then no code if it is bare
 
   Column(const ColumnRules& rules, Treatment treatment)
       : rules_(&rules),
@@ -167,6 +168,7 @@ class Column {
     if (text.size() > rules_->longest_word || is_verbatim())
       return count_spelling(text, hash, line);
     if (is_missing(text)) return 0;
+    quotes_codes |= is_quoted && text.size() == rules_->doubtful_word.size() && is_letter(text[0]);
     if (!is_quoted && text == rules_->doubtful_word) {
       const std::string marked = '\0' + rules_->doubtful_word;
       return count_spelling(marked, hash_of(marked), line);

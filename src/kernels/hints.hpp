@@ -89,10 +89,11 @@ inline uint16_t code_hints(Text text, Number number) {
     if (text[0] == '+' && digits >= kTelephoneDigits) return kCode;
     return number.kind == Number::floating ? kCodeAmongIntegers : 0;
   }
-  // People write 1e6 and 10e3, and programs give an exponent its sign.
+  // People write 1e300 and 10e3, and programs give an exponent its sign.
   const bool has_exponent = digits && (body[digits] | 0x20) == 'e';
   const bool is_bare = has_exponent && is_digit(body[digits + 1]) && body.size() == text.size();
-  return is_bare && text.size() >= 5 ? kCodeAmongIntegers : 0;
+  const bool is_usual = text.size() < 5 || text[1] == 'e';
+  return is_bare && !is_usual ? kCodeAmongIntegers : 0;
 }
 
 // The digits after the decimal separator, of a text that is this number.

@@ -111,6 +111,7 @@ nb::tuple as_tuple(Column& column, bool keeps_rows) {
   }
   return nb::make_tuple(tally, seen, lists, column.values.point_has_fractions,
                         column.values.comma_has_fractions, column.values.largest,
+                        column.quotes_codes,
                         keeps_rows ? as_array<int32_t>(column.codes) : nb::none());
 }
 

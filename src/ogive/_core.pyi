@@ -264,8 +264,8 @@ def scan_delimited(
     A column has: its tally (letters, stops, counts and first lines) or None; for each form of
     parsed cell, its number, count, first line and first text; the lists of parsed values, by
     number; whether those with a point, and with a comma, have fractions; the size of its largest
-    parsed number, or of any above 100; and its rows' codes or None. A code is 0 for no value, one
-    more than a place in the tally, or a form's complement.
+    parsed number, or of any above 100; whether it quotes codes of two letters; and its rows' codes
+    or None. A code is 0 for no value, one more than a place in the tally, or a form's complement.
     """
 
 def find_whole_values(text: _Array, are_items: bool, wants_one: bool, /) -> tuple[int, bool]:

@@ -423,7 +423,7 @@ def test_a_file_that_a_worker_cannot_read(client, tables, monkeypatch, fault):
     check_refused(on(client, "describe", "00.csv"), f"00.csv: .*{cause} on the worker at tls:")
 
 
-@pytest.mark.parametrize("text", ["price;day;shop;n\n1;2;3;4\n", "PAR1\0\0\0"])
+@pytest.mark.parametrize("text", ["other;names\n1;2\n", "PAR1\0\0\0"])
 def test_a_bad_file_stops_the_run_as_in_one_process(client, tables, text):
     assert run("bins", "fit", *tables, "-o", "bins.json").exit_code == 0
     Path("16.csv").write_text(text)

@@ -54,6 +54,7 @@ def test_codes_stay_text(read, cells):
         ("x", "00 07 23 31"),
         ("minute", "00 05 45 59"),
         ("x", "0 10 200"),
+        ("x", "07 150 3000"),
         ("x", "007.5 012.25"),
         ("x", "-007 5"),
         ("x", "1e6 10e3 100 1e+05 2E-3"),
@@ -124,6 +125,10 @@ def test_commas_that_are_decimal(read, content):
         (["3.10", "3.1", "3.9"], "text"),
         (["3.10", "3.9"], "text"),
         (["1", "1.0"], "text"),
+        (["01", "1"], "text"),
+        (["1e5", "100000"], "text"),
+        (["9007199254740993", "1.5"], "text"),
+        (["01", "12"], "integer"),
         (["007", "8"], "text"),
         (["1", "2", "3", "4+"], "text"),
         (["true", "false"], "text"),
@@ -142,6 +147,24 @@ def test_strings_are_text_unless_nothing_is_lost(read, write, cells, kind):
         assert counts(found["x"]) == dict.fromkeys(cells, 1)
     elif kind != "datetime":
         assert found["x"].max == max(map(float, cells)) and "strings such as" in found.notes[0]
+
+
+def test_a_string_beside_numbers_keeps_its_zero(read):
+    assert counts(read(records(["3.10", 3.1]))["x"]) == {"3.10": 1, "3.1": 1}
+
+
+@pytest.mark.parametrize("name", ["admin1", "sector"])
+def test_names_that_only_contain_a_unit_of_time(read, name):
+    assert read(table(["01", "48"], name))[name].type == "text"
+
+
+def test_a_list_of_three_shows_that_the_others_are_lists(read):
+    assert read(table(["12,7", "5", "1,2", "3,1,8"]))["x"].count == 4
+
+
+def test_a_bare_na_is_missing_where_codes_are_quoted(read):
+    found = read('"c","x"\n"US",1\nNA,2\n"NA",3\n"DE",4\n')["c"]
+    assert (counts(found), found.missing) == ({"US": 1, "NA": 1, "DE": 1}, 1)
 
 
 def test_many_strings_keep_their_spellings(tmp_path):

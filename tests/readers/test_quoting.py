@@ -86,7 +86,7 @@ def test_a_backslash_that_escapes_nothing_is_data(read):
 
 
 def test_escaped_delimiters_without_quotes(read):
-    content = "name,n\nDoe\\, J,1\nRoe,2\n\\N,3\n"
+    content = "name,n\nDoe\\, J,1\nRoe,2\n\\N,4\n"
     assert dict(read(content)["name"].frequent()).keys() == {"Doe, J", "Roe"}
     assert read(content)["name"].missing == 1
     with pytest.raises(ValueError, match="line 2 has 3 fields"):

@@ -44,12 +44,19 @@ def read_any(request, read):
         ",10,65.5\n",
         ",,65.5\n",
         "\nGesamt,,$65.50\n",
-        "All shops,10,16.4\n",
+        "All shops,10,16.375\n",
+        "NULL,10,65.5\n",
+        ",10,16.4\n",
+        "Razem,10,65.5\nAverage,2.5,16.4\n",
+        "Total,5,32.75\n",
+        "Total,10,65.5\n" + ",,\n" * 9,
+        "\nSource:,ONS\nLast updated:,2024-01-01\n",
+        "Source: ONS\nRounded, and may, not, sum\n",
         "TOTAL,,66\n",
         "Total,10,65.5\n\nSource: the tills\n",
         "(4 rows)\n",
         "\n4 rows selected.",
-        "Source: ONS, 2024, table 3\nFigures are rounded\n",
+        "Source: ONS, in 2024, table 3\nFigures are rounded\n",
         "* provisional,,\n",
         "Generated: yesterday\n",
         "\nUnaudited\n",
@@ -75,6 +82,14 @@ def test_totals_and_footers_are_left_out_with_a_note(read_any, ending, columns):
         "E,5",
         "Star Wars: A New Hope,5,1",
         "*starred,5,1",
+        "*NSYNC,,",
+        "Dune: Part Three,,",
+        "Saint Vincent and the Grenadines,,",
+        "Copyright 2000,5,1",
+        "Note: retry later,7,",
+        "300 Records,5,1",
+        "TotalEnergies,10,1",
+        "All Nippon Airways,10,1",
         "#5,5,1",
     ],
 )
@@ -88,6 +103,8 @@ def test_other_last_rows_are_data(read_any, last):
         "a,b\n1,10\n2,20\n3,30\n",
         "a,b\nx,1\n,2\n,3\n",
         "a,b\nx,0\ny,0\n,0\n",
+        "a,b\nx,1\ny,0\n,1\n",
+        "a,b\nx,y\nz,w\nNote: this,too\n",
         "a,b\nNote: x,1\nNote: y,2\nNote: z,5\n",
         "a\nred\ngreen\nNo colour could be seen\n",
     ],
@@ -98,7 +115,53 @@ def test_tables_that_end_by_chance_like_a_total(read_any, content):
 
 def test_an_option_keeps_them(read_any):
     assert read_any(SALES + "Total,10,65.5\n", keep_extra_rows=True)["units"].max == 10
-    assert "holds no sums" in read_any(SALES + "Total,7,12\n").notes[0]
+    assert "labelled as a total, and was read as data" in read_any(SALES + "Total,7,12\n").notes[0]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        ",item,n\n0,a,10\n1,b,20\n2,Total,30\n",
+        "item,n,unit\na,10,EUR\nb,20,EUR\n,30,EUR\n",
+        "task,took\na,1:00:00\nb,2:30:00\nTotal,3:30:00\n",
+        "k,amount\na,100\nb,-100\nTotal,0\n",
+        "k,part\na,49%\nb,50%\nTotal,100%\n",
+    ],
+)
+def test_other_tables_with_a_total(read_any, content):
+    assert read_any(content).rows == 2
+
+
+def test_a_total_is_found_whatever_types_are_given(read_any):
+    assert read_any(SALES + "Total,10,65.5\n", types={"units": "text", "sales": "text"}).rows == 4
+
+
+def test_a_total_above_thousands_of_bare_separators(tmp_path):
+    (tmp_path / "t").write_text(SALES + "Total,10,65.5\n" + ",,\n" * 9000)
+    assert describe_with(Sizes(), tmp_path / "t").rows == 4
+
+
+def test_a_total_that_does_not_close_the_table_gets_a_note(read_any):
+    found = read_any("region,n\nTotal,3\na,1\nb,2\n")
+    assert found.rows == 3 and found.notes[0].startswith("Line 2 is labelled as a total")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name,n\n----,--\nAnn,1\nBob,2\n\n(2 rows affected)\n",
+        " name | n \n------+---\n Ann  | 1\n Bob  | 2\n(2 rows)\n",
+        "| name | n |\n|:-----|--:|\n| Ann | 1 |\n| Bob | 2 |\n",
+        "+------+---+\n| name | n |\n+------+---+\n| Ann  | 1 |\n| Bob  | 2 |\n+------+---+\n",
+        "Station:,Oslo\n\nname,n\nAnn,1\nBob,2\n",
+        "Station,Oslo\n\nname,n\nAnn,1\nBob,2\n",
+        "Account:,12345678\nPeriod:,Jan 2024\n\nname,n\nAnn,1\nBob,2\n",
+    ],
+)
+def test_tables_as_programs_print_them(tmp_path, content):
+    (tmp_path / "t").write_text(content)
+    found = describe_with(Sizes(), tmp_path / "t")
+    assert (list(found), found.rows, found["n"].mean) == (["name", "n"], 2, 1.5)
 
 
 def test_a_total_with_decimal_commas(read):
@@ -159,6 +222,16 @@ def test_no_comment_is_dropped_without_a_note(read):
         ("site,mass\nz,absent\na,1\nb,3\n", "site mass", 3),
         ("site,mass,depth\nz,absent,absent\na,1,2\nb,3,4\n", "site mass depth", 3),
         ("site,mass,depth\nz,NA,-\na,1,2\nb,3,4\n", "site mass depth", 3),
+        ("state,deaths,rate\nAlaska,Suppressed,Unreliable\na,1,2\nb,3,4\n", "state deaths rate", 3),
+        ("name,first,second\nAnn,DNF,DNS\na,1,2\nb,3,4\n", "name first second", 3),
+        ("site,x,y\nname,mm,mm\na,1,2\nb,3,4\n", "site x y", 2),
+        ("YY,MM\n#yr,mo\n1,2\n3,4\n", "YY MM", 2),
+        ("agency,site,flow\n5s,15s,14n\nUSGS,a,2\nUSGS,b,4\n", "agency site flow", 2),
+        ("name,,\na,5,2\nb,2,3\n", "name column_2 column_3", 2),
+        ("People,,,(thousands)\n,2022,2023,2024\nN,1,2,3\nS,4,5,6\n", "column_1 2022 2023 2024", 2),
+        ("sample,400,450\na,0.1,0.2\nb,0.3,0.4\n", "sample 400 450", 2),
+        ("sample,4000,3998,3996\na,0.1,0.2,0.3\nb,0.2,0.3,0.4\n", "sample 4000 3998 3996", 2),
+        ("0,10,20\n0.1,10.2,20.3\n0.2,10.4,20.1\n", "column_1 column_2 column_3", 3),
         ("mass,depth\n<5,>9\n1,2\n3,4\n", "mass depth", 3),
     ],
 )
@@ -181,7 +254,7 @@ def test_omitted_fields_are_missing(read, end):
     assert read(content, skip_bad_rows=True).rows == 1
 
 
-@pytest.mark.parametrize("rest", ["E,5", "E", "2024-01-05T10:3", "New Sh"])
+@pytest.mark.parametrize("rest", ["E,5", "E", "2024-01-05T10:3", "The Very Big Company of Am"])
 def test_a_file_that_is_cut_off_is_an_error(read, rest):
     with pytest.raises(ValueError, match="cut off: line 6 has"):
         read(SALES + rest)

@@ -39,8 +39,9 @@ def values_of(column):
         (["45m", "1h 30m", "2h5m3s"], ["45min", "90min", "2h5min3s"], None),
         (["1:23.456"], ["83.456s"], None),
         (["8:15", "24:00"], ["8h15min", "24h"], "hours and minutes"),
+        (["7:30", "40:00"], ["7h30min", "40h"], "hours and minutes"),
         (["3:05", "45:12"], ["3min5s", "45min12s"], "minutes and seconds"),
-        (["19:30", "1:02:03"], ["19min30s", "1h2min3s"], "minutes and seconds"),
+        (["19:31", "1:02:03"], ["19min31s", "1h2min3s"], "minutes and seconds"),
     ],
 )
 def test_times_of_day_and_durations(read, cells, expected, note):
@@ -65,6 +66,8 @@ def test_the_date_format_says_what_two_fields_are(read):
         ["P1D", "P2D"],
         ["2010-11", "2011-12"],
         ["2010-11", "2011-12", "2012-13"],
+        ["2024-10", "2024-11", "2024-12", "2024-13"],
+        ["Jan-05", "Jan-30"],
         ["1234-05", "5678-06"],
         ["1/2000", "1/2048"],
     ],
@@ -88,6 +91,10 @@ def test_months_are_their_first_days(read, pattern):
         ("%y.%m.%d", "2011-03-02", 3, "D"),
         ("%y/%m/%d %H:%M", "1998-01-01", 300, "31D"),
         ("%y/%m/%d", "2005-01-01", 200, "17D"),
+        ("%y/%m/%d", "2023-11-01", 3, "MS"),
+        ("%y/%m/%d", "2021-01-05", 3, "370D"),
+        ("%b-%y", "2022-11-01", 20, "MS"),
+        ("%d/%m/%y", "2019-01-25", 60, pd.DateOffset(months=1)),
         ("%d/%m/%y", "2023-11-01", 28, "D"),
         ("%d/%m/%y", "2001-01-13", 200, "41D"),
         ("%d.%m.%y", "2020-01-01", 48, "MS"),
@@ -120,6 +127,7 @@ def test_a_year_first_is_a_guess_that_an_option_settles(read):
         ("x", [2027, 2040, 2055]),
         ("x", [1995, 2005, 2027]),
         ("adobe", [2030]),
+        ("maturity", [2045, 2054]),
     ],
 )
 def test_years_of_two_digits(read, name, years):
@@ -133,6 +141,7 @@ def test_years_of_two_digits(read, name, years):
     ("cells", "expected", "note"),
     [
         ("0.1 12.3% 0.25 50% 1", [0.1, 0.123, 0.25, 0.5, 1], "with fractions"),
+        ("1e-2 50% 1.2", [0.01, 0.5, 1.2], "with fractions"),
         ("0,25 50,5%", [0.25, 0.505], "with fractions"),
         ("0 5% 50%", [0, 5, 50], "is in percent"),
         ("0.5 25 50%", [0.5, 25, 50], "with bare numbers"),
@@ -183,3 +192,34 @@ def test_each_file_keeps_its_separator_in_a_second_pass(tmp_path, monkeypatch):
     run("bins", "fit", "*.csv", "-o", "bins.json")
     run("bins", "apply", "bins.json", "*.csv", "-o", "out.parquet")
     assert pq.read_table("out.parquet")["x"].to_pylist() == [0, 3, 1, 4, 2]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("contents", "values"),
+    [
+        (["k;v\na;1,5\n", "k,v\na,1.125\nb,2.375\n"], [1.125, 1.5, 2.375]),
+        (["k,v\na,1.5\n", "k;v\na;1.234\nb;517\n"], [1.5, 517, 1234]),
+    ],
+)
+def test_a_file_with_another_delimiter_inherits_no_separator(tmp_path, contents, values, order):
+    for name, content in zip("ab", contents[::order], strict=True):
+        (tmp_path / name).write_text(content)
+    assert values_of(ogive.describe(tmp_path)["v"]).tolist() == values
+
+
+def test_what_a_file_inherits_gets_a_note(tmp_path):
+    (tmp_path / "a").write_text("k,v\na,25/01/2024\n")
+    (tmp_path / "b").write_text("k,v\na,03/04/2024\n")
+    found = ogive.describe(tmp_path)
+    assert str(found["v"].max) == "2024-04-03" and "as in other files" in found.notes[0]
+
+
+def test_weights_in_percent_are_fractions(tmp_path):
+    (tmp_path / "a").write_text("x,w\n1,50%\n")
+    (tmp_path / "b").write_text("x,w\n2,0.25\n")
+    assert ogive.describe(tmp_path, weights="w")["x"].total_weight == 0.75
+
+
+def test_a_year_last_that_might_be_first_gets_a_note(read):
+    assert "date_format='ymd'" in read(table(["15.01.22", "15.02.23"])).notes[0]

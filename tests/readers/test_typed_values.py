@@ -29,7 +29,7 @@ def read(content, **options):
     [
         "lr,n\n0.001,1\n1e-3,2\n1.5,3\n1.50,4\n",
         "lr;n\n0,001;1\n0,0010;2\n1,5;3\n1,50;4\n",
-        json.dumps([{"lr": lr, "n": 1} for lr in (0.001, 0.001, 1.5, "1.50")]),
+        "".join(f'{{"lr": {lr}, "n": 1}}\n' for lr in ("0.001", "1e-3", "1.5", "1.50")),
         workbook(s=[["lr", "n"], [0.001, 1], [0.001, 2], [1.5, 3], [1.5, 4]]),
     ],
     ids=["csv", "european", "json", "xlsx"],

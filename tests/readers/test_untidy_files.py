@@ -85,7 +85,7 @@ def test_every_command_has_the_one_reader(tmp_path, monkeypatch, form):
         ("x\ty\n1,234\t0,5\n", "as in other columns", 1.234, {"decimal": "."}, 1234),
         ("x\n03/04/2024\n", "--date-format", None, {"date_format": "mdy"}, "2024-03-04"),
         ("x\n03.04.2024\n", "--date-format", "2024-04-03", {"date_format": "mdy"}, "2024-03-04"),
-        ("x\n24/03/04\n", "--date-format", "2004-03-24", {"date_format": "%y/%m/%d"}, "2024-03-04"),
+        ("x\n24/03/04\n", "--date-format", "2024-03-04", {"date_format": "%d/%m/%y"}, "2004-03-24"),
         ("x\n1,5\n2,25\n", "--delimiter", 2.25, {"delimiter": ",", "header": False}, 2),
         ("1,5\n2,25\n", "--delimiter", 2, {"decimal": ","}, 2.25),
         ("net sum\n1 234\n2 345\n", "--delimiter", 2, {"delimiter": "none"}, 2345),

@@ -152,7 +152,7 @@ def test_small_partitions_of_parquet_are_summarised_together(monkeypatch):
 
     monkeypatch.setattr(ArrowLayout, "batches_of", spy)
     assert ogive.describe("t")["k"].mean == 9.5
-    assert rows == [1, 19]
+    assert sorted(rows) == [1, 19]
 
 
 UNTIDY = {

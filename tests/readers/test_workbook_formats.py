@@ -105,7 +105,7 @@ def test_merged_titles_are_still_titles(read, write):
     rows = [["Report"], [], ["Sales", None, "Costs"], ["a", "b", "c", "d"], [1, 2, 3, 4]]
     found = read(write(s=Sheet(cells_of(rows), [(0, 0, 1, 3), (2, 0, 2, 1), (2, 2, 2, 3)])))
     assert (list(found), found.rows) == (["a", "b", "c", "d"], 1)
-    assert "2 lines were skipped" in found.notes[0]
+    assert "2 lines, from line 1 on, were skipped" in found.notes[0]
 
 
 @every_format

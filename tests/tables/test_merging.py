@@ -39,7 +39,8 @@ def test_a_later_part_settles_the_order_of_dates_and_the_labels_of_groups():
     first = saved_part("a", "day,n\n03/04/2024,1\n", "--by", "day")
     assert (first["day"].type, list(first.groups)) == ("text", ["03/04/2024"])
     both = first + saved_part("b", "day,n\n25/04/2024,2\n2024-04-03,5\n", "--by", "day")
-    assert both["day"].min == np.datetime64("2024-04-03") and not both.notes
+    assert both["day"].min == np.datetime64("2024-04-03")
+    assert "the day first, as in other files" in both.notes[0]
     assert {label: group["n"].max for label, group in both.groups.items()} == {
         "2024-04-03": 5,
         "2024-04-25": 2,

@@ -40,7 +40,7 @@ def recognises(file: OpenFile) -> bool:
     if file.options.delimiter is not None:
         return False
     start = file.text_head.removeprefix(codecs.BOM_UTF8)
-    if start.lstrip().startswith((b"#", b"//", b"/*", b"```")):
+    if start.lstrip().startswith((b"#", b"//", b"/*", b"```", b"--")):
         start = file.text.peek(_LONGEST_COMMENTS).removeprefix(codecs.BOM_UTF8)
         start = start[comments_size(start) :]
     return start.lstrip().startswith((b"{", b"[")) and re.match(_START, start) is not None

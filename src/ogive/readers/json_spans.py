@@ -17,7 +17,7 @@ from ogive.readers.peeking import Peekable, Window, widened
 
 STRING = rb'"(?:[^"\\]|\\.)*+"'
 TOO_DEEP = f"on line {{}} the JSON is nested more than {MAX_NESTING} deep, which is the limit"
-_COMMENTS = rb"(?s)(?:\s*+(?:(?:```|//|#)[^\n]*+\n|/\*(?>.*?\*/)))*+"
+_COMMENTS = rb"(?s)(?:\s*+(?:(?:```|//|#|--)[^\n]*+\n|/\*(?>.*?\*/)))*+"
 _CLOSING_FENCE = rb"\n```\s*\Z"
 _CAUSES = {
     (b"//", b"/*", b"#"): "a comment",

@@ -52,7 +52,8 @@ class Peekable(io.RawIOBase):
 
     def __init__(self, stream: Readable) -> None:
         self._stream = stream
-        self._ahead = memoryview(b"")
+        # The next bytes are in the last piece. Joining the pieces would copy them at every turn.
+        self._ahead: list[memoryview] = []
         self._position = 0
 
     def readable(self) -> bool:
@@ -60,9 +61,14 @@ class Peekable(io.RawIOBase):
 
     def readinto(self, buffer: WriteableBuffer) -> int:
         view = memoryview(buffer).cast("B")
-        size = min(len(self._ahead), len(view))
-        view[:size] = self._ahead[:size]
-        self._ahead = self._ahead[size:] if size < len(self._ahead) else memoryview(b"")
+        size = 0
+        while self._ahead and size < len(view):
+            piece = self._ahead.pop()
+            taken = min(len(piece), len(view) - size)
+            view[size : size + taken] = piece[:taken]
+            size += taken
+            if taken < len(piece):
+                self._ahead.append(piece[taken:])
         while size < len(view) and (more := self._stream.readinto(view[size:])):
             size += more
         self._position += size
@@ -72,12 +78,13 @@ class Peekable(io.RawIOBase):
         return self._position
 
     def unread(self, data: bytes) -> None:
-        self._ahead = memoryview(data + self._ahead)
+        if data:
+            self._ahead.append(memoryview(data))
         self._position -= len(data)
 
     def peek(self, size: int) -> bytes:
-        if size <= len(self._ahead):
-            return bytes(self._ahead[:size])
+        if self._ahead and size <= len(self._ahead[-1]):
+            return bytes(self._ahead[-1][:size])
         found = self.read(size)
         self.unread(found)
         return found

@@ -135,6 +135,7 @@ class ScannedColumn(NamedTuple):
     point_has_fractions: bool
     comma_has_fractions: bool
     largest: float
+    quotes_codes: bool
     codes: Array | None
 
     @property
@@ -197,6 +198,9 @@ def _column_batch(
     if not builder.ballots:
         return ColumnBatch.of_nothing(size)
     votes = interleaved(builder.ballots)
+    if column.quotes_codes:
+        customs = frozenset({evidence.QUOTES_CODES})
+        votes = votes._replace(evidence=votes.evidence.with_customs(customs))
     if not column.forms:
         return ColumnBatch(size, builder.cells, votes, builder.tallies)
     has_fractions = column.point_has_fractions or column.comma_has_fractions
@@ -205,7 +209,9 @@ def _column_batch(
     # It may well prove to be text, whose commonest values must then be known.
     is_in_doubt = has_parsed and 4 * max(votes.taken.values()) < 3 * votes.cells
     has_codes = evidence.CODE in seen.traits
-    has_codes |= evidence.CODE_AMONG_INTEGERS in seen.traits and not seen.has_fractions
+    if not seen.has_fractions:
+        has_codes |= evidence.CODE_AMONG_INTEGERS in seen.traits
+        has_codes |= 100 * seen.cells(evidence.LETTERED) >= votes.cells > 0
     if (is_in_doubt or has_codes) and not is_final:
         return None
     return ColumnBatch(size, builder.cells, votes._replace(evidence=seen), builder.tallies)

@@ -37,6 +37,7 @@ _PART_OF_TYPE: dict[type, str] = {
     datetime.time: "duration",
     datetime.timedelta: "duration",
 }
+_INT64_RANGE = range(-INT64_MAX - 1, INT64_MAX + 1)
 _PLAIN_DTYPES = {"boolean": np.dtype(bool), "integer": INT64, "float": FLOAT64}
 
 
@@ -153,8 +154,9 @@ def _rows_by_part(objects: Array) -> dict[str, Array]:
     for kind in dict.fromkeys(types):
         if part := _PART_OF_TYPE.get(kind):
             rows[part] = (types == kind) | rows.get(part, False)
-    if "integer" in rows and max(map(abs, objects[rows["integer"]])) > INT64_MAX:
-        is_long = np.array([type(value) is int and abs(value) > INT64_MAX for value in objects])
+    integers = objects[rows["integer"]] if "integer" in rows else [0]
+    if min(integers) not in _INT64_RANGE or max(integers) not in _INT64_RANGE:
+        is_long = np.array([type(value) is int and value not in _INT64_RANGE for value in objects])
         rows["integer"] &= ~is_long
         rows[parts.TEXT] = is_long | rows.get(parts.TEXT, False)
     return rows

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import dataclasses
 import itertools
 import os
 from collections.abc import Iterator, Sequence
@@ -69,5 +70,6 @@ class _Body:
 
     def _tasks_above(self, line: int, names: list[str]) -> Iterator[Task]:
         above = itertools.takewhile(lambda record: record.line < line, self._all())
-        reader = RecordReader(self._layout.schema, above, (), self._file.options, 0)
+        options = dataclasses.replace(self._file.options, types={})
+        reader = RecordReader(self._layout.schema, above, (), options, 0)
         return reader.tasks(Selection(names))

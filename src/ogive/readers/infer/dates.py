@@ -68,12 +68,14 @@ _MONTHS_OF_YEARS = [
     (r"^\d{4}[-/]\d\d$", f"{_YEAR_OF_MONTH}[-/](?P<month>[0-9]{{2}})"),
     (r"^\d\d[-/]\d{4}$", f"(?P<month>[0-9]{{2}})[-/]{_YEAR_OF_MONTH}"),
     (r"^[a-z]{3}.*\d{4}$", f"(?P<name>{_NAME})[.,]?[-/ ]{_YEAR_OF_MONTH}"),
+    (r"^[a-z]{3}-\d\d$", f"(?P<name>{_NAME})-(?P<year>[0-9]{{2}})"),
     (r"^\d{4}.[a-z]{3}", f"{_YEAR_OF_MONTH}[-/ ](?P<name>{_NAME})"),
 ]
 # Each outline, with the whole pattern.
 _FORMS = [*((outline, _WEEKDAY + date + _TIME) for outline, date in _DATES), *_MONTHS_OF_YEARS]
 # By their number of digits, the integers that are dates in a column that is given that type.
 _DATES_IN_DIGITS = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d", 14: "%Y%m%d%H%M%S"}
+_CENTURIES = ("15", "16", "17", "18", "19", "20")
 _TICKS_IN_A_SECOND = {9: 1, 10: 1, 12: 1000, 13: 1000}
 _UNIX_TIME = Note("unix_time", "is read as seconds or milliseconds since 1970, in UTC")
 _FIRST_DAYS = Note("months", "has months, and each is read as its first day")
@@ -234,6 +236,8 @@ def with_dates_in_digits(found: Dates, texts: Texts, is_integer: Array) -> Dates
         if not places.size:
             continue
         if digits in _DATES_IN_DIGITS:
+            # Otherwise 240131 would be in the year 2401.
+            places = places[[text[:2] in _CENTURIES for text in texts.take(places).strings()]]
             own = _read_formatted(texts.take(places), _DATES_IN_DIGITS[digits])
         else:
             own = _read_unix_times(texts.take(places), _TICKS_IN_A_SECOND[digits])
@@ -306,7 +310,12 @@ class _Fields:
         month = self._of["month"]
         is_month = self._is_month & (month <= 12) & (month + self._of["name"] > 0)
         is_season = is_month & (month == (self._of["year"] + 1) % 100) & (month > 0)
-        return {evidence.YEAR_MONTH: is_month, evidence.SEASON: is_season}
+        return {
+            evidence.YEAR_MONTH: is_month,
+            evidence.SEASON: is_season,
+            evidence.NO_MONTH: self._is_month & (month > 12),
+            evidence.MONTH_AND_TWO_DIGITS: self._is_month & self._has_short_year,
+        }
 
     def short_fields(self) -> tuple[frozenset[int], frozenset[int]]:
         """The years of two digits if they come last, and those that they are if they come first."""

@@ -111,7 +111,11 @@ def _of_clock(clock: re.Match[str], date_format: str | None) -> _Duration | None
     elif clock["fraction"] or date_format == MINUTES_AND_SECONDS:
         fields = [0, *fields[:2]]
     elif not clock["days"] and date_format != HOURS_AND_MINUTES:
-        traits = (evidence.TWO_FIELDS, *([evidence.BEYOND_A_DAY] if first > 24 else []))
+        traits = (evidence.TWO_FIELDS,)
+        if first > 24:
+            traits += (evidence.BEYOND_A_DAY,)
+        if fields[1] % 5:
+            traits += (evidence.ODD_MINUTES,)
     hours, minutes, seconds = fields
     nanoseconds = hours * _HOUR + minutes * _MINUTE + seconds * _SECOND
     nanoseconds += int((clock["fraction"] or "").ljust(9, "0"))

@@ -21,6 +21,10 @@ YEAR_MONTH = "year and month"
 SEASON = "season"  # as 2011-12
 TWO_FIELDS = "two fields"  # as 12:34
 BEYOND_A_DAY = "two fields beyond a day"  # as 45:12
+ODD_MINUTES = "two fields off the five minutes"  # as 3:07
+NO_MONTH = "year and no month"  # as 2024-13
+MONTH_AND_TWO_DIGITS = "month and two digits"  # as Jan-24
+LONG_LIST = "long list"  # as 3,1,8
 SHORT_HOUR = "short hour"  # as 1:02:03
 VAGUE_DURATION = "vague duration"  # as 45m and 1990s
 # In a format that has numbers of its own.
@@ -31,6 +35,8 @@ STYLE = "style: "
 
 # What the file's columns do, besides the readings that have won in them.
 NUMBERS_USE_NA = "numbers use NA"
+QUOTES_CODES = "codes are quoted"
+SPLIT_BY_COMMAS = "split by commas"
 HAS_NO_LISTS = "no lists"
 
 

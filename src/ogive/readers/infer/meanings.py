@@ -14,6 +14,9 @@ from ogive.readers.parts import NUMBERS
 _BIRTH = r"(?i)birth|born|(?<![a-z])dob(?![a-z])|bday|geburt|naissance|nacimiento"
 # Plans and expiry dates lie within this many years.
 _NEAR_FUTURE = 10
+_FUTURE = r"(?i)matur|expir|deadline|until|(?<![a-z])due(?![a-z])"
+_RECENT_YEARS = 8
+_LARGEST_FRACTION = 2
 _DAYS = range(1, 32)
 
 
@@ -43,7 +46,7 @@ def _of_percentages(name: str, votes: Votes) -> Meaning:
         )
     if "%" not in votes.units:
         return Meaning()
-    if seen.has_fractions and 0 < seen.largest <= 1:
+    if seen.has_fractions and 0 < seen.largest <= _LARGEST_FRACTION:
         details = f"Column {name!r} mixes percentages with fractions, so 12% is read as 0.12"
         return Meaning(True, (Note("percent", details, name),))
     what = "mixes percentages with bare numbers" if seen.largest else "is in percent"
@@ -55,6 +58,8 @@ def _of_two_fields(name: str, votes: Votes) -> Meaning:
     if evidence.TWO_FIELDS not in traits:
         return Meaning()
     has_seconds = evidence.BEYOND_A_DAY in traits or evidence.SHORT_HOUR in traits
+    # Timetables and timesheets run past 24 hours too, but in round numbers.
+    has_seconds &= evidence.ODD_MINUTES in traits
     how = "minutes and seconds" if has_seconds else "hours and minutes"
     details = f"In column {name!r}, {traits[evidence.TWO_FIELDS].first} was read as {how}"
     option = Option("date_format", HOURS_AND_MINUTES if has_seconds else MINUTES_AND_SECONDS)
@@ -69,7 +74,7 @@ def _of_short_years(name: str, years: frozenset[int]) -> Meaning:
     now = dates.this_year() % 100
     future = [year - now for year in years if now < year < dates.FIRST_SHORT_YEAR]
     is_past = False
-    if future:
+    if future and not re.search(_FUTURE, name):
         reaches_back = max(years) >= dates.FIRST_SHORT_YEAR
         leaves_gap = min(future) > _NEAR_FUTURE
         is_far = max(future) > _NEAR_FUTURE and (reaches_back or leaves_gap)
@@ -89,9 +94,21 @@ def has_year_first(votes: Votes) -> bool:
         return False
     if not others or not firsts <= set(_DAYS):
         return True
-    now = dates.this_year() % 100
-    # A series of months or years is dated on their first days.
-    if firsts == {1} or max(firsts) > now + 1:
+    if not may_have_year_first(votes) or firsts == {1}:  # a series of months has their first days
         return False
+    now = dates.this_year() % 100
     spread = max(firsts) - min(firsts)
-    return max(lasts) - min(lasts) > spread and (spread <= 1 or max(lasts) > now)
+    varies_more = max(lasts) - min(lasts) > spread
+    if max(lasts) > now:
+        return varies_more
+    # Otherwise the years would be long ago, and the days would hardly change.
+    are_recent = min(firsts) >= now - _RECENT_YEARS
+    return min(lasts) <= 10 and (are_recent or (varies_more and spread <= 1))
+
+
+def may_have_year_first(votes: Votes) -> bool:
+    """Whether every date can be read so, and none is then far in the future."""
+    others = max(votes.taken.get(order, 0) for order in DATE_ORDERS)
+    if votes.taken.get(YEAR_FIRST, 0) < max(others, 1):
+        return False
+    return max(votes.evidence.first_fields, default=100) <= dates.this_year() % 100 + 1

@@ -21,6 +21,7 @@ _UNIT = f"(?:[A-Z]{{0,2}}[$¢£¥\u20a0-\u20c0]|%|{_CODES})"
 _SIGN = f"(?:[-+]|{_MINUS})"
 _GROUPER = f"(?:{_SPACE}|['\u2019])"
 _EXPONENT = f"[eE]{_SIGN}?[0-9]+"
+_LIST = "-?[0-9]+(,[0-9]+){2,}"
 _HEXADECIMAL = "0[xX][0-9a-fA-F]{1,16}"
 # Anything that either reading could take, and a little more.
 MAYBE = (
@@ -109,7 +110,13 @@ def read_numbers(
         comma.kinds[places] = bare.comma_kinds
         comma.bits[places] = bare.second
         plain.places[places] = bare.places
-        plain.hints[places] |= bare.hints & Hint.ENDS_IN_ZERO.value | Hint.NO_LIST.value
+        plain.hints[places] |= bare.hints & Hint.ENDS_IN_ZERO.value
+        is_number = (bare.point_kinds | bare.comma_kinds) > 0
+        plain.hints[places[is_number]] |= Hint.NO_LIST.value
+        lists = [
+            place for place in places[~is_number].tolist() if re.fullmatch(_LIST, others[place])
+        ]
+        plain.hints[lists] |= Hint.LONG_LIST.value
         if "%" in units:
             is_percent = np.zeros(plain.hints.size, bool)
             is_percent[places] = ["%" in text for text in decorated.values()]

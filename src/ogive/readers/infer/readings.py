@@ -56,6 +56,7 @@ class Hint(enum.IntEnum):
     ENDS_IN_ZERO = 128  # after its decimal separator
     NO_LIST = 256  # of two integers, though it has a comma
     LETTERED = 512  # digits with letters, as 207a
+    LONG_LIST = 1024  # as 3,1,8; this one is set in Python
 
 
 class PlainValues(NamedTuple):

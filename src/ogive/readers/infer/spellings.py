@@ -135,12 +135,12 @@ def _add_values(
 
 def _meanings(texts: Texts, plain: PlainValues, setting: Setting) -> _Meanings:
     options = setting.options
-    kinds = traits.hinted(plain)
     if setting.type == parts.TEXT:
-        return _Meanings({}, traits=kinds)
+        return _Meanings({}, traits=traits.hinted(plain))
     places = np.flatnonzero(plain.hinted(Hint.MAY_BE_VALUE))
     others = dict(zip(places.tolist(), texts.take(places).strings(), strict=True))
     by_number, units = numbers.read_numbers(plain, others)
+    kinds = traits.hinted(plain)
     found: dict[str, Reading] = {name: by_number[name] for name in options.decimal_readings}
     point = by_number["point"]
     if point.is_percent is not None:

@@ -21,6 +21,7 @@ _NOUNS = {
     "duration": "duration",
 }
 _NOUN_OF_TYPE = {"integer": "number", "float": "number", "datetime": "date"}
+_OF_ONE_COLUMN = frozenset({evidence.HAS_NO_LISTS, evidence.SPLIT_BY_COMMAS})
 _NO_TYPES: Mapping[str, str] = {}
 
 
@@ -52,9 +53,32 @@ def settle(
     """Each column's verdict. Those that settle themselves say what the others likely mean."""
     committed = {name: votes.committed(votes.wins()) for name, votes in columns.items()}
     customs = _customs_of(committed)
-    return {
-        name: _verdict(name, votes, customs, types.get(name)) for name, votes in committed.items()
-    }
+    found = {}
+    for name, votes in committed.items():
+        verdict = _verdict(name, votes, customs, types.get(name))
+        found[name] = verdict._replace(
+            notes=_inherited(name, columns[name], verdict) + verdict.notes
+        )
+    return found
+
+
+def _inherited(name: str, votes: Votes, verdict: Verdict) -> tuple[Note, ...]:
+    """A note if only what other files have settled says how some cells are read."""
+    reading = parts.plain(verdict.reading or "")
+    noun = _NOUNS.get(reading, "")
+    if noun not in votes.doubts or votes.habit(PAIRS[noun]) != reading:
+        return ()
+    first, second = (votes.taken.get(each) for each in PAIRS[noun])
+    if first != second or _is_plainly(reading, votes, votes.doubts[noun]):
+        return ()
+    return (_guess_note(name, reading, votes.doubts[noun], "files"),)
+
+
+def _is_plainly(reading: str, votes: Votes, doubt: Example) -> bool:
+    """Whether this is just a decimal point, which nobody doubts."""
+    return reading == "point" and not (
+        "," in doubt.text or votes.has_semicolons or "€" in doubt.text
+    )
 
 
 def customs_of(columns: Mapping[str, Votes]) -> frozenset[str]:
@@ -80,7 +104,7 @@ def _customs_of(committed: Mapping[str, Votes]) -> frozenset[str]:
         customs |= habits
     if has_lone_commas and "point" not in customs:
         customs.add("comma")
-    return frozenset(customs - {evidence.HAS_NO_LISTS})
+    return frozenset(customs - _OF_ONE_COLUMN)
 
 
 class Commitment(NamedTuple):
@@ -102,9 +126,11 @@ def commit(columns: Mapping[str, Votes]) -> dict[str, Commitment]:
         doubt = votes.doubts.get("number")
         if doubt is not None and votes.suffice_for("point"):
             guess, notes = _guess(name, votes, "number", customs)
+            # Its other columns or its delimiter speak for the guess.
             is_shown = len(customs & set(NUMBERS)) == 1 or (
-                votes.has_semicolons and "," in doubt.text
+                votes.has_semicolons and guess == "comma"
             )
+            is_shown |= evidence.SPLIT_BY_COMMAS in votes.evidence.customs and "." in doubt.text
             if guess is not None and is_shown:
                 wins[name]["number"] = guess
                 votes = votes.committed({"number": guess})
@@ -189,6 +215,12 @@ def _read_as(name: str, votes: Votes, reading: str, customs: Set[str]) -> Verdic
             option = Option("date_format", "dmy")
             return Verdict(None, (), Note("text", details, name, option, "; {} or mdy says which"))
         reading = winner
+        if noun == "date" and meanings.may_have_year_first(votes):
+            details = (
+                f"The dates of column {name!r} are ambiguous, and were read with the year last"
+            )
+            option = Option("date_format", YEAR_FIRST)
+            guessed += (Note("ambiguous", details, name, option, ". If that is wrong, pass {}"),)
     meaning = meanings.meaning_of(name, votes, reading)
     notes = (*guessed, *_notes(name, votes, reading), *meaning.notes)
     return Verdict(parts.otherwise(reading) if meaning.is_second else reading, notes)
@@ -200,10 +232,9 @@ def _guess(
     doubt = votes.doubts[noun]
     by_habit = [each for each in PAIRS[noun] if each in customs]
     guess = by_habit[0] if len(by_habit) == 1 else _likelier(votes, noun, doubt)
-    is_remarkable = "," in doubt.text or votes.has_semicolons or "€" in doubt.text
-    if guess is None or (guess == "point" and not is_remarkable):
+    if guess is None or _is_plainly(guess, votes, doubt):
         return guess, ()
-    return guess, (_guess_note(name, guess, doubt, len(by_habit) == 1),)
+    return guess, (_guess_note(name, guess, doubt, "columns" if len(by_habit) == 1 else None),)
 
 
 def _year_first_notes(name: str, votes: Votes) -> tuple[Note, ...]:
@@ -234,7 +265,7 @@ def _likelier(votes: Votes, noun: str, doubt: Example) -> str | None:
     return "comma" if "," in doubt.text or votes.has_plain_integers else "point"
 
 
-def _guess_note(name: str, reading: str, doubt: Example, by_habit: bool) -> Note:
+def _guess_note(name: str, reading: str, doubt: Example, as_in: str | None) -> Note:
     if reading in DATE_ORDERS:
         how = "the day first" if reading == "dmy" else "the month first"
         option = Option("date_format", "mdy" if reading == "dmy" else "dmy")
@@ -242,8 +273,8 @@ def _guess_note(name: str, reading: str, doubt: Example, by_habit: bool) -> Note
         separator = "comma" if "," in doubt.text else "point"
         how = f"a decimal {reading}" if separator == reading else f"a {separator} between thousands"
         option = Option("decimal", "," if reading == "point" else ".")
-    if by_habit:
-        how += ", as in other columns"
+    if as_in is not None:
+        how += f", as in other {as_in}"
     details = f"In column {name!r}, {doubt} is ambiguous, and was read with {how}"
     return Note("ambiguous", details, name, option, ". If that is wrong, pass {}")
 

@@ -38,4 +38,5 @@ def _as_numbers(column: ColumnBatch) -> Source:
         doubt = votes.doubts["number"]
         if "," in doubt.text or reading == "comma":
             raise OgiveValueError(f"the weight {doubt} is ambiguous; pass --decimal")
-    return column.values(reading)
+    # Other batches may have fractions where this one has percentages.
+    return column.values(parts.otherwise(parts.plain(reading or "point")))

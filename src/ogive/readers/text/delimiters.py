@@ -33,6 +33,10 @@ def first_rows(sample: Sample, delimiter: str) -> list[Row]:
     return rows if sample.is_whole or len(rows) < 2 else rows[:-1]
 
 
+def _without_remarks(rows: list[Row]) -> list[Row]:
+    return [row for row in rows if not row.is_comment and not row.is_rule] or rows
+
+
 def usual_width(rows: list[Row]) -> int:
     """The commonest number of fields above one, and of equals the earliest."""
     widths = collections.Counter(len(row.fields) for row in rows if len(row.fields) > 1)
@@ -50,7 +54,7 @@ class _Fit(NamedTuple):
 
 def _fit(sample: Sample, delimiter: str) -> _Fit:
     rows = first_rows(sample, delimiter) if delimiter.encode() in sample.data else []
-    rows = [row for row in rows if not row.is_comment] or rows
+    rows = _without_remarks(rows)
     width = usual_width(rows)
     places = [place for place, row in enumerate(rows) if len(row.fields) == width > 1]
     if not places:
@@ -67,7 +71,7 @@ def _fit(sample: Sample, delimiter: str) -> _Fit:
 def find_delimiter(sample: Sample, decimal: str | None) -> tuple[str, bool]:
     """The delimiter that gives most rows one width, and whether another is about as likely."""
     lines = first_rows(sample, NO_DELIMITER)
-    bare = [row.fields[0] for row in [row for row in lines if not row.is_comment] or lines] or [""]
+    bare = [row.fields[0] for row in _without_remarks(lines)] or [""]
     fits = [_fit(sample, mark) for mark in _MARKS]
     best = max(fits, key=lambda fit: (fit.is_plausible, not fit.breaks_quotes, fit.rows, fit.typed))
     equals = [fit for fit in fits if fit.is_plausible and fit.rows == best.rows]

@@ -10,9 +10,14 @@ from ogive.readers.infer.kinds import kind_of, typed_fraction
 from ogive.readers.infer.null_words import is_missing
 from ogive.readers.text.rows import Row
 
-_COLUMNS_TO_JUDGE = 100
+COLUMNS_TO_JUDGE = 100
 _ROWS_BELOW = 20
 _MOST_FURTHER_LINES = 4
+# How the USGS gives each column's width and type.
+_FIELD_FORMAT = r"\d+[sdn]"
+_SHORT_UNITS = frozenset(
+    ["%", "mm", "cm", "m", "km", "g", "mg", "kg", "t", "s", "ms", "h", "min", "ml", "l", "°C", "°F"]
+)
 # Unlike such strays as <5 and 10+.
 _UNIT = r"[^\W\d]|[%°$€£‰(\[{]"
 
@@ -28,11 +33,11 @@ def filled_places(rows: list[Row]) -> set[int]:
 
 
 def _has_values(row: Row) -> bool:
-    return any(map(kind_of, row.fields[:_COLUMNS_TO_JUDGE]))
+    return any(map(kind_of, row.fields[:COLUMNS_TO_JUDGE]))
 
 
 def _is_title(row: Row) -> bool:
-    return row.is_comment or (row.filled == [0] and not _has_values(row))
+    return row.is_comment or row.is_rule or (row.filled == [0] and not _has_values(row))
 
 
 def is_data(row: Row, width: int) -> bool:
@@ -56,23 +61,65 @@ def table_start(rows: list[Row], width: int) -> int:
         if row.is_comment and (row.fields[0].lstrip()[1:2] == " " or len(row.fields) != width):
             return True
         filled = row.filled
+        cells = [row.fields[place].strip() for place in filled]
+        if row.is_rule or (
+            len(cells) == 2 and cells[0].endswith(":") and not cells[1].endswith(":")
+        ):
+            return True
         is_sparse = len(filled) <= used // 2 and (used > 2 or filled == [0])
         return is_sparse or len(row.fields) < used or filled[-1] >= width
 
     full = next((place for place, row in enumerate(rows) if not is_minor(row)), 0)
-    if full and _is_sparse_header(rows[full - 1], rows[full:], width):
+    full = _below_details(rows, full, used)
+    if not full or _has_values_as_names(rows[full], rows[full + 1 :]):
+        return full
+    if _is_sparse_header(rows[full - 1], rows[full:], width):
         return full - 1
-    if not full or not _has_values(rows[full]):
+    if not _has_values(rows[full]):
         return full
     return next(place for place, row in enumerate(rows) if place == full or not _is_title(row))
+
+
+def _below_details(rows: list[Row], start: int, used: int) -> int:
+    """In two columns, a detail such as Station,Oslo is as full as a row, but stands apart."""
+    for place in range(start + 1, min(len(rows) - 1, start + _ROWS_BELOW) if used == 2 else 0):
+        row = rows[place]
+        if row.is_apart_from(rows[place - 1]):
+            has_keys = not any(kind_of(each.fields[0]) for each in rows[start:place])
+            is_other = place == start + 1 or typed_fraction(cells_under(0, rows[place + 1 :])) > 0.8
+            is_header = (
+                len(row.filled) == used
+                and not _has_values(row)
+                and tops_values(row, rows[place + 1 :])
+            )
+            return (
+                place
+                if has_keys and is_other and is_header and not rows[place + 1].is_apart_from(row)
+                else start
+            )
+    return start
+
+
+def _has_values_as_names(row: Row, below: list[Row]) -> bool:
+    """Whether its values are years, dates or positions, and unlike the cells below them."""
+    names = [field.strip() for field in row.fields[:COLUMNS_TO_JUDGE]]
+    typed = [place for place, name in enumerate(names) if kind_of(name)]
+    under = {place: cells_under(place, below) for place in typed}
+    return bool(typed) and (_stand_out(names, typed, under) or _are_positions(names, typed, under))
+
+
+def _stand_out(names: list[str], typed: list[int], under: dict[int, list[str]]) -> bool:
+    return all(_style(names[p]) and _style(names[p]) not in map(_style, under[p]) for p in typed)
 
 
 def _is_sparse_header(row: Row, below: list[Row], width: int) -> bool:
     """Whether a row of a few names, or of more than most rows fill, lies right above the data."""
     names = [row.fields[place].strip() for place in row.filled]
-    if len(names) < 2 or len(row.fields) < width or row.is_comment or _has_values(row):
+    if len(row.fields) < width or row.is_comment or row.is_rule or _has_values(row):
         return False
-    is_detail = names[0].endswith(":") or below[0].line > max(row.next_line, row.line + 1)
+    if len(names) == 1 and (" " in names[0] or not _has_values(below[0])):
+        return False
+    is_detail = names[0].endswith(":") or below[0].is_apart_from(row)
     return not is_detail and not tops_values(below[0], below[1:])
 
 
@@ -80,9 +127,9 @@ def guess_header(row: Row, below: list[Row]) -> tuple[bool, str | None]:
     """Whether the row is a header, and why that is in doubt, if it is."""
     names = [field.strip() for field in row.fields]
     kinds = {
-        p: kind_of(name) for p, name in enumerate(names[:_COLUMNS_TO_JUDGE]) if not is_missing(name)
+        p: kind_of(name) for p, name in enumerate(names[:COLUMNS_TO_JUDGE]) if not is_missing(name)
     }
-    under = {p: cells_under(p, below) for p in range(min(len(names), _COLUMNS_TO_JUDGE))}
+    under = {p: cells_under(p, below) for p in range(min(len(names), COLUMNS_TO_JUDGE))}
     typed = [place for place, kind in kinds.items() if kind]
     if not typed:
         # NA above numbers is more likely a missing number than a name.
@@ -91,7 +138,7 @@ def guess_header(row: Row, below: list[Row]) -> tuple[bool, str | None]:
             (False, "has missing values") if holes and not tops_values(row, below) else (True, None)
         )
     if _are_positions(names, typed, under) and not tops_values(row, below):
-        return True, "has numbers in rising order"
+        return True, "has numbers in order"
     if len(typed) == len(kinds):
         # pandas leaves its index unnamed, and numbers the columns of a plain matrix.
         is_header = len(names) > 1 and (not names[0] or names == [*map(str, range(len(names)))])
@@ -101,26 +148,26 @@ def guess_header(row: Row, below: list[Row]) -> tuple[bool, str | None]:
     labels = [names[place] for place in typed]
     start = int(labels[0]) if labels[0] in ("0", "1") or _style(labels[0]) == "year" else -1
     is_count = len(labels) > 1 and labels == [str(start + step) for step in range(len(labels))]
-    stands_out = all(
-        _style(names[p]) and _style(names[p]) not in map(_style, under[p]) for p in typed
-    )
-    return is_count or stands_out, "has numbers or dates"
+    return is_count or _stand_out(names, typed, under), "has numbers or dates"
 
 
 def _are_positions(names: list[str], typed: list[int], under: dict[int, list[str]]) -> bool:
-    """Whether numbers such as wavelengths name the columns: they rise, and are unlike the cells."""
+    """Whether numbers such as wavelengths name the columns: in order, and unlike their cells."""
     positions = [_number(names[place]) for place in typed]
-    if len(typed) < 3 or not all(a < b for a, b in itertools.pairwise(positions)):
+    steps = [b - a for a, b in itertools.pairwise(positions)]
+    fewest = 3 if typed[0] == 0 else 2
+    if len(typed) < fewest or not (all(s > 0 for s in steps) or all(s < 0 for s in steps)):
         return False
-    cells = [cell for place in typed for cell in under[place] if not math.isnan(_number(cell))]
-    if len(cells) < 2 * len(typed):
+    columns = [[v for v in map(_number, under[place]) if not math.isnan(v)] for place in typed]
+    if min(map(len, columns)) < 2:
         return False
-    are_integers = all(names[place].isdecimal() for place in typed)
-    if are_integers and sum(not _number(cell).is_integer() for cell in cells) >= 0.8 * len(cells):
-        return True
-    low = min(map(_number, cells))
-    high = max(map(_number, cells))
-    return positions[0] - high > 2 * (high - low) > 0
+    cells = [value for column in columns for value in column]
+    has_fractions = sum(not value.is_integer() for value in cells) >= 0.8 * len(cells)
+    if has_fractions and all(names[place].isdecimal() for place in typed):
+        pairs = zip(positions, columns, strict=True)
+        are_near = [min(each) - 1 <= position <= max(each) + 1 for position, each in pairs]
+        return 2 * sum(are_near) <= len(typed)
+    return min(positions) - max(cells) > 2 * (max(cells) - min(cells)) > 0
 
 
 def _number(text: str) -> float:
@@ -132,16 +179,24 @@ def _number(text: str) -> float:
 
 def further_lines(below: list[Row]) -> int:
     """How many rows under the header belong to it, as a line of units does."""
-    candidates = itertools.takewhile(lambda row: not _has_values(row), below[:_MOST_FURTHER_LINES])
-    count = len(list(candidates))
-    if not count or count == len(below):
-        return 0
-    data = below[count:]
-    width = min(max(len(row.fields) for row in data), _COLUMNS_TO_JUDGE)
-    typed = [place for place in range(width) if _are_values(cells_under(place, data))]
-    return len(
-        list(itertools.takewhile(lambda row: _labels_values(row, typed, data), below[:count]))
+    candidates = list(
+        itertools.takewhile(lambda row: not _has_values(row), below[:_MOST_FURTHER_LINES])
     )
+    data = below[len(candidates) :]
+    width = min(max((len(row.fields) for row in data), default=0), COLUMNS_TO_JUDGE)
+    typed = [
+        place
+        for place in range(width if candidates else 0)
+        if _are_values(cells_under(place, data))
+    ]
+
+    def belongs(row: Row) -> bool:
+        are_formats = len(row.fields) > 2 and all(
+            re.fullmatch(_FIELD_FORMAT, cell) for cell in row.fields
+        )
+        return row.is_rule or (bool(typed) and are_formats) or _labels_values(row, typed, data)
+
+    return len(list(itertools.takewhile(belongs, candidates)))
 
 
 def _are_values(cells: list[str]) -> bool:
@@ -161,9 +216,14 @@ def _labels_values(row: Row, typed: list[int], data: list[Row]) -> bool:
         for below in data
         for place in typed
     )
-    if not words or recurs or row.is_comment:
+    if not words or recurs:
         return False
-    if len(set(words)) > 1 or all(word[0] in "([" for word in words):
+    if row.is_comment or all(word[0] in "([" or word in _SHORT_UNITS for word in words):
+        return True
+    # Such words as Suppressed and DNF stand for values.
+    if len(set(words)) > 1 and not all(
+        re.fullmatch("[A-Z][a-z]{3,}|[A-Z]+", word) for word in words
+    ):
         return True
     # A row of data would have filled the other columns.
     return cells.keys() <= set(typed) and len(row.fields) > 1
@@ -185,5 +245,5 @@ def tops_values(row: Row, below: list[Row]) -> bool:
     """Whether the row has a word above a column of numbers or dates."""
     return any(
         not (is_missing(name) or kind_of(name)) and typed_fraction(cells_under(place, below)) > 0.5
-        for place, name in enumerate(row.fields[:_COLUMNS_TO_JUDGE])
+        for place, name in enumerate(row.fields[:COLUMNS_TO_JUDGE])
     )

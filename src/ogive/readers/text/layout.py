@@ -94,7 +94,7 @@ def find_layout(rows: list[Row], options: ReadOptions, is_spaced: bool = False) 
         details = "Every row has one more field than the header, so the first has no name"
         notes.append(Note("row_names", details))
     # Spreadsheets leave fields at either end that have no name and no values.
-    filled = headers.filled_places(body)
+    filled = headers.filled_places([row for row in body if not row.is_rule])
     used = {place for place, name in enumerate(given) if name}
     used |= {place for place in filled if place < own}
     first, stop = (min(used), max(used) + 1) if used else (0, own)
@@ -144,6 +144,9 @@ def _find_names(
             notes.append(Note("header", details, None, Option("header")))
         given, doubt, is_header = names, None, False
         comments.pop()
+    if is_header and header is None and not doubt and _may_be_title(rows[start], rows[start + 1 :]):
+        details = f"Line {rows[start].line} names few of the columns, and was read as the header"
+        notes.append(Note("header", details, None, Option("header"), "; {} can name another line"))
     if doubt:
         details = f"The first row {doubt}, and was read as {'a header' if is_header else 'data'}"
         option = Option("header", False if is_header else rows[start].line)
@@ -151,6 +154,10 @@ def _find_names(
     if comments:
         notes.append(comments_note(comments[0].line))
     return given, start + is_header, notes
+
+
+def _may_be_title(row: Row, below: list[Row]) -> bool:
+    return bool(below) and 2 * len(row.filled) <= len(below[0].filled)
 
 
 def _longer_rows(body: list[Row], stop: int) -> LongerRows:

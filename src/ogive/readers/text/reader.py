@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import dataclasses
 import functools
 import itertools
 import re
@@ -103,9 +102,7 @@ class TextReader:
         data = self._file.text.peek(options.sizes.customs_bytes)
         buffer = np.frombuffer(data + bytes(PADDING), np.uint8)
         size = _core.find_whole_rows(buffer, len(data), self._dialect, self._first_line, False)[0]
-        lenient = Scanner(
-            self._dialect, self._layout, dataclasses.replace(options, skip_bad_rows=True)
-        )
+        lenient = self._scanner.inferring(skips_bad_rows=True)
         (batch,) = lenient.read(
             Span(buffer, size, self._first_line), Selection(others, takes_tallies=True)
         )
@@ -118,7 +115,7 @@ class TextReader:
         with self._file.reopened() as file:
             again = TextReader(file)
             for span, _ in again._cutter.spans(line):
-                yield Task(functools.partial(again._scanner.read, span, selection))
+                yield Task(functools.partial(again._scanner.inferring().read, span, selection))
 
 
 def _most_enclosed(sample: Sample, delimiter: str, width: int, options: ReadOptions) -> int | None:

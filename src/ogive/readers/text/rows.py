@@ -33,6 +33,21 @@ class Row(NamedTuple):
         return [place for place, field in enumerate(self.fields) if field.strip()]
 
     @property
+    def is_rule(self) -> bool:
+        """Whether it only draws a line, as under the names that a database prints."""
+        text = "".join(self.fields)
+        return (
+            ("--" in text or "==" in text)
+            and len(text) > 3
+            and not text.strip("-=+:| ")
+            and "-" not in self.fields
+        )
+
+    def is_apart_from(self, before: Row) -> bool:
+        """Whether a blank line lies between them."""
+        return self.line > max(before.next_line, before.line + 1)
+
+    @property
     def is_comment(self) -> bool:
         first = self.fields[0].lstrip()
         return first.startswith(("#", "//", "```")) and not first.upper().startswith("#N/A")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from ogive import _core
 from ogive._support.notes import Note, Option
 from ogive.arrays.dtypes import Array
 from ogive.readers.batches import ColumnBatch, RowBatch
+from ogive.readers.infer import evidence
 from ogive.readers.options import ReadOptions
 from ogive.readers.protocols import Selection
 from ogive.readers.scanned import Rules, ScannedColumn, Treatment, column_batches, treatment_of
@@ -51,6 +53,12 @@ class Scanner:
         self._options = options
         self._places = {name: place for place, name in enumerate(layout.names)}
 
+    def inferring(self, skips_bad_rows: bool = False) -> Scanner:
+        """One for judging the file, which the types that the user gave must not sway."""
+        skips = skips_bad_rows or self._options.skip_bad_rows
+        options = dataclasses.replace(self._options, types={}, skip_bad_rows=skips)
+        return Scanner(self.dialect, self.layout, options)
+
     def read(
         self, span: Span, selection: Selection, customs: frozenset[str] = frozenset()
     ) -> list[RowBatch]:
@@ -87,13 +95,16 @@ class Scanner:
 
         wanted = {name: scanned.pop(name) for name in needed}
         columns = column_batches(wanted, whole.rows, options, tally)
-        if customs or self.dialect.delimiter == b";":
-            columns = {name: self._with_hints(each, customs) for name, each in columns.items()}
+        columns = {name: self._with_hints(each, customs) for name, each in columns.items()}
         batch = selection.batch(whole.rows, columns)
         return batch._replace(notes=whole.notes, skipped=whole.skipped), scanned
 
     def _with_hints(self, column: ColumnBatch, customs: frozenset[str]) -> ColumnBatch:
         assert column.votes is not None
+        if self.dialect.delimiter == b"," and column.votes.doubts:
+            customs |= {evidence.SPLIT_BY_COMMAS}
+        if not customs and self.dialect.delimiter != b";":
+            return column
         votes = column.votes._replace(
             has_semicolons=self.dialect.delimiter == b";",
             evidence=column.votes.evidence.with_customs(customs),

@@ -17,6 +17,8 @@ from ogive.readers.text import endings
 from ogive.readers.text.rows import QuoteSightings, Row
 from ogive.readers.text.scanner import Scanner, Span
 
+_BLANK = b",;|\t \r\n"
+
 
 class SpanCutter:
     """For a file whose text has been read up to `first_line`, where its `first_rows` start.
@@ -82,12 +84,15 @@ class SpanCutter:
         if is_unfinished:
             buffer[size] = ord("\n")
             size += 1
-        above = max(size - options.sizes.ending_bytes, 0)
+        content = _content_size(buffer[:size], options.sizes.ending_bytes)
+        above = max(content - options.sizes.ending_bytes, 0)
         start, start_line, earlier = self._whole_rows(buffer, above, line)
         _, next_line, quotes = self._whole_rows(buffer[start:], size - start, start_line, True)
         self._check_quotes_closed(quotes, next_line, is_unfinished)
         span = Span(buffer, size, line, self._quote_notes(earlier) + self._quote_notes(quotes))
-        found, _ = _core.split_rows(buffer[start:size], self._dialect, start_line, size)
+        found, _ = _core.split_rows(
+            buffer[start:size], self._dialect, start_line, content - start + 1
+        )
         every = [Row(own, fields, start + end, after) for own, fields, end, after in found]
         # Where each row starts.
         starts = dict(
@@ -101,7 +106,9 @@ class SpanCutter:
             return self._tasks_above(span._replace(size=starts[line]), line, names)
 
         if not options.keep_extra_rows:
-            ending = endings.find_ending(rows, self._first_rows, self._layout, rows_above)
+            ending = endings.find_ending(
+                rows, self._first_rows, self._layout, rows_above, is_unfinished
+            )
             span = span._replace(notes=span.notes + ending.notes)
             if ending.line is not None:
                 return span._replace(size=starts[ending.line])
@@ -112,7 +119,7 @@ class SpanCutter:
     def _tasks_above(self, last: Span, line: int, names: list[str]) -> Iterable[Task] | None:
         selection = Selection(names, takes_tallies=True)
         if last.line == self._first_line:
-            return [Task(functools.partial(self._scanner.read, last, selection))]
+            return [Task(functools.partial(self._scanner.inferring().read, last, selection))]
         return self._read_again(line, selection)
 
     def _check_not_cut_off(self, rows: list[Row]) -> None:
@@ -161,3 +168,10 @@ class SpanCutter:
             option = Option("quote", "none")
             notes.append(Note("doubtful_quote", details, None, option, ". If they are, pass {}"))
         return tuple(notes)
+
+
+def _content_size(data: Array, usual_tail: int) -> int:
+    """Up to the rows of bare separators, of which a spreadsheet may leave thousands."""
+    if data[-usual_tail:].tobytes().strip(_BLANK):
+        return data.size
+    return len(data.tobytes().rstrip(_BLANK))
