@@ -1,6 +1,6 @@
 // Texts, and tables that number the distinct ones in the order in which they first come.
 //
-// No result depends on a hash. Its seed is random, so no input can be made to collide.
+// No result depends on the hash of a table. Its seed is random, so no input can be made to collide.
 #pragma once
 
 #include <cstdint>
@@ -69,16 +69,16 @@ inline uint64_t folded_product(uint64_t a, uint64_t b) {
 
 inline uint64_t scrambled(uint64_t word) { return folded_product(word, 0x9E3779B97F4A7C15); }
 
-inline uint64_t hash_of(Text text) {
+inline uint64_t hash_of(Text text, const Seed& seed = kSeed) {
   const char* bytes = text.data();
   const size_t size = text.size();
-  uint64_t state = kSeed.second;
+  uint64_t state = seed.second;
   uint64_t first = 0;
   uint64_t last = 0;
   if (size >= 8) {
     for (size_t at = 0; at + 16 < size; at += 16) {
       const uint64_t next = load<uint64_t>(bytes + at + 8);
-      state = folded_product(load<uint64_t>(bytes + at) ^ kSeed.first, next ^ state);
+      state = folded_product(load<uint64_t>(bytes + at) ^ seed.first, next ^ state);
     }
     first = load<uint64_t>(bytes + (size > 16 ? size - 16 : 0));
     last = load<uint64_t>(bytes + size - 8);
@@ -88,7 +88,7 @@ inline uint64_t hash_of(Text text) {
   } else if (size) {
     first = uint8_t(bytes[0]) << 16 | uint8_t(bytes[size / 2]) << 8 | uint8_t(bytes[size - 1]);
   }
-  return scrambled(folded_product(first ^ kSeed.first, last ^ state) + size);
+  return scrambled(folded_product(first ^ seed.first, last ^ state) + size);
 }
 
 // An open hash table of the numbers of texts that its user keeps.

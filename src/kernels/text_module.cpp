@@ -7,6 +7,7 @@
 
 #include "binding.hpp"
 #include "delimited.hpp"
+#include "distinct.hpp"
 #include "hints.hpp"
 #include "json.hpp"
 
@@ -279,6 +280,41 @@ void pack_texts(Bytes letters, Offsets starts, Offsets stops, Out<uint8_t> out) 
   }
 }
 
+template <class Result, class Work>
+void map_texts(const Texts& texts, const Out<Result>& out, Work work) {
+  require(out.size() == texts.size(), "wrong size");
+  without_gil([&, out = out.data()] {
+    for (size_t i = 0; i < texts.size(); ++i) out[i] = work(texts[i]);
+  });
+}
+
+void fingerprint_texts(Bytes letters, Offsets starts, Offsets stops, Out<uint64_t> out) {
+  map_texts(Texts(letters, starts, stops), out, [](Text text) { return fingerprint(text); });
+}
+
+void count_characters_in(Bytes letters, Offsets starts, Offsets stops, Out<int64_t> out) {
+  map_texts(Texts(letters, starts, stops), out, count_characters);
+}
+
+template <class Value>
+void fingerprint_numbers(Buffer<const Value, nb::ndim<1>> values, Out<uint64_t> out) {
+  require(out.size() == values.size(), "wrong size");
+  without_gil([size = out.size(), values = values.data(), out = out.data()] {
+    for (size_t i = 0; i < size; ++i) out[i] = fingerprint(values[i]);
+  });
+}
+
+size_t keep_distinct_in(Out<uint64_t> prints, size_t most) {
+  require(most < size_t{1} << 28, "too large");
+  return without_gil([&] { return keep_distinct(prints.data(), prints.size(), most); });
+}
+
+void raise_registers_by(Buffer<const uint64_t, nb::ndim<1>> prints, Out<uint8_t> registers) {
+  const size_t count = registers.size();
+  require(count && !(count & (count - 1)), "wrong size");
+  without_gil([&] { raise_registers(prints.data(), prints.size(), registers.data(), count); });
+}
+
 void read_spellings(Bytes letters, Offsets starts, Offsets stops,
                     Buffer<const bool, nb::shape<27, 27, 27>> words, size_t longest,
                     nb::handle given_null_words, Buffer<uint8_t, nb::shape<4, -1>> kinds,
@@ -331,6 +367,12 @@ void ogive::define_text(nb::module_& m) {
   m.def("scan_json", scan_json, exact, any, any, any, any, any, any, any, any);
   m.def("number_texts", number_texts, exact, exact, exact, exact, exact);
   m.def("pack_texts", pack_texts, exact, exact, exact, exact);
+  m.def("fingerprint_texts", fingerprint_texts, exact, exact, exact, exact);
+  m.def("count_characters", count_characters_in, exact, exact, exact, exact);
+  m.def("fingerprint_numbers", fingerprint_numbers<uint64_t>, exact, exact);
+  m.def("fingerprint_numbers", fingerprint_numbers<double>, exact, exact);
+  m.def("keep_distinct", keep_distinct_in, exact, any);
+  m.def("raise_registers", raise_registers_by, exact, exact);
   m.def("read_spellings", read_spellings, exact, exact, exact, exact, any, any, exact, exact,
         exact);
   m.def(

@@ -201,6 +201,21 @@ def number_texts(
 def pack_texts(letters: _Array, starts: _Array, stops: _Array, out: _Array, /) -> None:
     """Copy the texts, one after another."""
 
+def fingerprint_texts(letters: _Array, starts: _Array, stops: _Array, out: _Array, /) -> None:
+    """Write 64 bits for each text, which are the same in every process and release."""
+
+def fingerprint_numbers(values: _Array, out: _Array, /) -> None:
+    """The same, for uint64 or float64. An integer's are those of its float and of its spelling."""
+
+def count_characters(letters: _Array, starts: _Array, stops: _Array, out: _Array, /) -> None:
+    """Write how many code points each text has."""
+
+def keep_distinct(fingerprints: _Array, most: int, /) -> int:
+    """Move the distinct ones to the front, and count them, up to one more than `most`."""
+
+def raise_registers(fingerprints: _Array, registers: _Array, /) -> None:
+    """Add them to the registers of a HyperLogLog, whose number is a power of two."""
+
 def ascii_prefix(data: _Array, /) -> int:
     """How many of the first bytes are ASCII."""
 

@@ -33,17 +33,19 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Any:
     return _class_of(kind).from_fields(fields)
 
 
-def save(obj: Any, path: str | os.PathLike[str]) -> None:
+def save(obj: Any, path: str | os.PathLike[str], *, keep_values: bool = False) -> None:
     """Write anything that has `to_bytes` to a file, which is replaced whole or not at all.
 
-    `path` may be an s3://, gs:// or file:// URL.
+    `path` may be an s3://, gs:// or file:// URL. A description's rare texts are saved only as
+    hashes, unless it is to `keep_values`.
     """
     if not isinstance(obj, Saved):
         raise OgiveTypeError(
             "obj must be a distribution, an interval histogram, a description, an accumulator, a "
             f"binner or a calibrator, not {type(obj).__name__}"
         )
-    replace_file(os.fsdecode(path), obj.to_bytes())
+    data = container.pack(obj._KIND, obj.to_fields()) if keep_values else obj.to_bytes()
+    replace_file(os.fsdecode(path), data)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

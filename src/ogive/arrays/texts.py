@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ogive import _core
-from ogive.arrays.dtypes import INT32, INT64, Array
+from ogive.arrays.dtypes import INT32, INT64, UINT64, Array
 
 
 class Texts:
@@ -54,6 +54,22 @@ class Texts:
         """In bytes."""
         lengths: Array = self.stops - self.starts
         return lengths
+
+    def characters(self) -> Array:
+        """Each one's length in code points."""
+        if (
+            self.letters.size <= 64 * len(self)
+            and _core.ascii_prefix(self.letters) == self.letters.size
+        ):
+            return self.lengths()
+        counts = np.empty(len(self), INT64)
+        _core.count_characters(self.letters, self.starts, self.stops, counts)
+        return counts
+
+    def fingerprints(self) -> Array:
+        found = np.empty(len(self), UINT64)
+        _core.fingerprint_texts(self.letters, self.starts, self.stops, found)
+        return found
 
     def string(self, place: int) -> str:
         return str(self.letters[self.starts[place] : self.stops[place]].data, "utf-8", "replace")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import zlib
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from ogive.formats.container import Fields, array_field, field, require
 KEPT = 4096
 _LONGEST = 200
 _SHOWN = 120
+_MOST_SPELLED = 100
+_CONCEALED_BYTES = 17
 # Of Python's own objects.
 _FIXED_BYTES = 700
 
@@ -26,6 +29,8 @@ class Frequent(Statistic):
 
     `error` is 0 while there are at most `KEPT` distinct values, and at most 1 / `KEPT` of the total
     weight, plus that of any cells that were not read as text.
+
+    A value that was concealed is a NUL and its fingerprint. It still merges with its spelling.
     """
 
     NAME = "frequent"
@@ -34,11 +39,14 @@ class Frequent(Statistic):
     weights: Array
     error: float
     total: float
+    heaviest_row: float = 1.0
 
     @classmethod
     def of_text(cls, batch: TextBatch) -> Frequent:
         weights = batch.weights.astype(FLOAT64)
-        found = cls(batch.texts, weights, 0.0, float(weights.sum()))._reduced(KEPT)
+        found = cls(batch.texts, weights, 0.0, float(weights.sum()), batch.heaviest_row)._reduced(
+            KEPT
+        )
         long = np.flatnonzero(found.values.lengths() > _LONGEST)
         if not long.size:
             return found
@@ -50,15 +58,37 @@ class Frequent(Statistic):
         return cls(Texts.of([]), np.empty(0), weight, weight)
 
     def merged(self, other: Frequent) -> Frequent:
-        both = TextBatch.of(
-            Texts.joined([self.values, other.values]), np.append(self.weights, other.weights)
-        )
-        return Frequent(*both, self.error + other.error, self.total + other.total)._reduced(KEPT)
+        values = _revealed(Texts.joined([self.values, other.values]))
+        both = TextBatch.of(values, np.append(self.weights, other.weights))
+        return Frequent(
+            both.texts,
+            both.weights,
+            self.error + other.error,
+            self.total + other.total,
+            max(self.heaviest_row, other.heaviest_row),
+        )._reduced(KEPT)
+
+    def concealed(self) -> Frequent:
+        shown = self.harmless_values()
+        is_hidden = np.array([value not in shown for value in self.values.strings()], bool)
+        places = np.flatnonzero(is_hidden & ~_are_concealed(self.values))
+        values = self.values.replaced(places, _concealments(self.values.take(places)))
+        return dataclasses.replace(self, values=values.packed())
+
+    def harmless_values(self) -> set[str]:
+        """Those of the commonest that are certainly in more than one row."""
+        return {value for value, weight in self.top(_MOST_SPELLED) if weight > self.heaviest_row}
+
+    def by_fingerprint(self) -> dict[str, float]:
+        """The weight of every value that is kept, concealed or not, the heaviest first."""
+        places = np.flatnonzero(~_are_concealed(self.values))
+        keys = self.values.replaced(places, _concealments(self.values.take(places))).strings()
+        return dict(_heaviest_first(keys, self.weights))
 
     def _reduced(self, most: int) -> Frequent:
         """The same weight comes off every value, so that at most `most` stay above zero."""
         if self.weights.size <= most:
-            return Frequent(self.values.packed(), self.weights, self.error, self.total)
+            return dataclasses.replace(self, values=self.values.packed())
         floor = self.weights.min()
         # Where most values come once, selecting among the ties would be slow and find only that.
         heavier = self.weights[self.weights > floor]
@@ -66,7 +96,8 @@ class Frequent(Statistic):
             floor = np.partition(heavier, -most - 1)[-most - 1]
         kept = np.flatnonzero(self.weights > floor)
         values = self.values.take(kept).packed()
-        return Frequent(values, self.weights[kept] - floor, self.error + float(floor), self.total)
+        weights = self.weights[kept] - floor
+        return Frequent(values, weights, self.error + float(floor), self.total, self.heaviest_row)
 
     @property
     def nbytes(self) -> int:
@@ -76,21 +107,22 @@ class Frequent(Statistic):
         return self._reduced(self.weights.size * room // self.nbytes)
 
     def top(self, most: int) -> list[tuple[str, int | float]]:
-        """The heaviest first, and equals in order of their text."""
-        floor = np.sort(self.weights)[-most] if self.weights.size > most else 0
-        chosen = self.weights >= floor
-        pairs = zip(self.values.take(chosen).strings(), self.weights[chosen].tolist(), strict=True)
-        ordered = sorted(pairs, key=lambda pair: (-pair[1], pair[0]))[:most]
-        return [(text, _integer_if_exact(weight)) for text, weight in ordered]
+        """Of those not concealed, the heaviest first, and equals in order of their text."""
+        chosen = ~_are_concealed(self.values)
+        if np.count_nonzero(chosen) > most:
+            chosen &= self.weights >= np.sort(self.weights[chosen])[-most]
+        ordered = _heaviest_first(self.values.take(chosen).strings(), self.weights[chosen])[:most]
+        return [(text, integer_if_exact(weight)) for text, weight in ordered]
 
     def figures(self, totals: Totals, query: Query) -> dict[str, object]:
-        values = [{"value": text, "count": count} for text, count in self.top(query.most)]
-        error = _integer_if_exact(self.error)
-        return {"frequent": {"values": values, "exact": not error, "error": error}}
+        return frequent_figures(self.top(query.most), self.error)
 
     def to_fields(self) -> Fields:
-        weights = np.append(self.weights, [self.error, self.total])
-        return {"values": self.values.strings(), "weights": weights}
+        """Not in the order of the rows, by which the columns' values could be matched up."""
+        ordered = _heaviest_first(self.values.strings(), self.weights)
+        weights = np.array([*(weight for _, weight in ordered), self.error, self.total], FLOAT64)
+        values = [value for value, _ in ordered]
+        return {"values": values, "weights": weights, "heaviest_row": float(self.heaviest_row)}
 
     @classmethod
     def from_fields(cls, fields: Fields, totals: Totals) -> Frequent:
@@ -104,10 +136,45 @@ class Frequent(Statistic):
             and ((weights > 0) & (weights <= total * 1.01)).all(),
             "a value's weight is wrong",
         )
-        return cls(Texts.of(values), weights, error, total)
+        heaviest_row = field(fields, "heaviest_row", float)
+        require(heaviest_row >= 0, "a row's weight is wrong")
+        return cls(Texts.of(values), weights, error, total, heaviest_row)
 
 
-def _integer_if_exact(weight: float) -> int | float:
+def frequent_figures(top: Iterable[tuple[object, float]], error: float) -> dict[str, object]:
+    values = [{"value": value, "count": count} for value, count in top]
+    return {"frequent": {"values": values, "exact": not error, "error": integer_if_exact(error)}}
+
+
+def _heaviest_first(values: list[str], weights: Array) -> list[tuple[str, float]]:
+    return sorted(zip(values, weights.tolist(), strict=True), key=lambda pair: (-pair[1], pair[0]))
+
+
+def _are_concealed(values: Texts) -> Array:
+    found: Array = values.lengths() == _CONCEALED_BYTES
+    if found.any():
+        found[found] = values.letters[values.starts[found]] == 0
+    return found
+
+
+def _concealments(values: Texts) -> list[str]:
+    return [f"\0{fingerprint:016x}" for fingerprint in values.fingerprints().tolist()]
+
+
+def _revealed(values: Texts) -> Texts:
+    """With each concealed value spelled, if one of the others is its spelling."""
+    is_concealed = _are_concealed(values)
+    if not is_concealed.any():
+        return values
+    spelled = values.take(~is_concealed)
+    known = dict(zip(_concealments(spelled), spelled.strings(), strict=True))
+    concealed = values.take(is_concealed).strings()
+    return values.replaced(
+        np.flatnonzero(is_concealed), (known.get(each, each) for each in concealed)
+    )
+
+
+def integer_if_exact(weight: float) -> int | float:
     return int(weight) if weight.is_integer() else weight
 
 

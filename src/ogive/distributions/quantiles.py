@@ -14,6 +14,7 @@ from ogive._support.errors import OgiveTypeError
 from ogive.arrays.dtypes import EXACT_IN_FLOAT64, DType
 from ogive.distributions.batches import Batch
 from ogive.distributions.dynamic import DynamicHistogram
+from ogive.distributions.frequent import frequent_figures, integer_if_exact
 from ogive.distributions.sketch import QuantileSketch
 from ogive.distributions.statistic import Query, Statistic
 from ogive.distributions.totals import Totals
@@ -79,6 +80,17 @@ class Quantiles(Statistic):
         sketch = self.sketch.coarsened(epsilon, keeps_tails=keeps_tails)
         return Quantiles(sketch, self.histogram, self.exact_histogram)
 
+    def commonest(self, most: int) -> tuple[list[tuple[np.generic, int | float]], float]:
+        """The heaviest values first, and how much too low their weights may be.
+
+        A value is listed only if it is heavier than that.
+        """
+        values, weights, error = self.sketch.known_weights()
+        floor = np.partition(weights, -most)[-most] if weights.size > most else 0
+        places = np.flatnonzero((weights >= floor) & (weights > error))
+        places = places[np.argsort(-weights[places], kind="stable")[:most]]
+        return [(values[at], integer_if_exact(float(weights[at]))) for at in places], error
+
     def figures(self, totals: Totals, query: Query) -> dict[str, object]:
         keys = _keys(tuple(query.quantiles))
         found = self.sketch.quantile(query.quantiles)
@@ -93,12 +105,16 @@ class Quantiles(Statistic):
             counts = counts[:0]
             edges = edges[:0]
         lower, upper = self.sketch.quantile_bounds(query.quantiles)
-        return figures | {
-            "quantile_bounds": {
-                key: [low, high] for key, low, high in zip(keys, lower, upper, strict=True)
-            },
-            "histogram": {"edges": edges, "counts": counts, "exact": self.exact_histogram},
-        }
+        return (
+            figures
+            | frequent_figures(*self.commonest(query.most))
+            | {
+                "quantile_bounds": {
+                    key: [low, high] for key, low, high in zip(keys, lower, upper, strict=True)
+                },
+                "histogram": {"edges": edges, "counts": counts, "exact": self.exact_histogram},
+            }
+        )
 
     def to_fields(self) -> Fields:
         return {

@@ -25,7 +25,7 @@ from ogive.distributions.base import BaseDistribution, State
 from ogive.distributions.batches import Batch, RemoteBatch
 from ogive.distributions.blocks import Budget
 from ogive.distributions.cuts import cut
-from ogive.distributions.summary import Steps, Summary
+from ogive.distributions.summary import AT, Steps, Summary
 from ogive.distributions.tails import RELATIVE_GAP, Summaries, Tails
 from ogive.distributions.totals import Totals, convert_lanes
 from ogive.formats.container import Fields, array_field, field, require
@@ -97,7 +97,7 @@ class SketchCurve:
         return Steps(self._summaries.uniform)
 
     @functools.cached_property
-    def _finest(self) -> Steps:
+    def finest(self) -> Steps:
         return self.uniform if self._summaries.tails is None else Steps(self._summaries.finest())
 
     @property
@@ -105,16 +105,16 @@ class SketchCurve:
         return self._summaries.uniform.values.dtype
 
     def quantile(self, q: Array) -> Array:
-        return self._finest.quantile(q)
+        return self.finest.quantile(q)
 
     def lower_bound(self, q: Array) -> Array:
-        return self._finest.lower_bound(q * (1 - self._rounding))
+        return self.finest.lower_bound(q * (1 - self._rounding))
 
     def upper_bound(self, q: Array) -> Array:
-        return self._finest.upper_bound(q * (1 + self._rounding))
+        return self.finest.upper_bound(q * (1 + self._rounding))
 
     def cdf(self, lanes: Array) -> Array:
-        return self._finest.cdf(lanes)
+        return self.finest.cdf(lanes)
 
     def unsure_tail(self) -> float:
         return self._summaries.inherited_gap() / self._summaries.uniform.weight / RELATIVE_GAP
@@ -297,6 +297,18 @@ class QuantileSketch(BaseDistribution[Sketched]):
         if state.totals.sum_dtype != FLOAT64:
             ranks = np.rint(ranks).astype(INT64)
         return from_lanes(steps.values, state.totals.dtype), np.diff(ranks)
+
+    def known_weights(self) -> tuple[Array, Array, float]:
+        """The values that are kept, the least weight that each has, and the most that any may lack.
+
+        Both extremes are among them, and so are their nearest neighbours.
+        """
+        state = self._state
+        if state.totals.dtype is None:
+            return np.empty(0), np.empty(0), 0.0
+        summary = self._curve(state).finest.summary
+        values = from_lanes(summary.values, state.totals.dtype)
+        return values, summary.ranks[:, AT], summary.weight_error()
 
     def with_batch(self, batch: Batch) -> Self:
         """A copy that also holds this batch. Unlike `update`, it takes no lock."""

@@ -16,10 +16,11 @@ from ogive.formats.container import Fields
 
 
 class TextBatch(NamedTuple):
-    """Distinct texts, with positive weights."""
+    """Distinct texts, with positive weights. No single row weighs more than `heaviest_row`."""
 
     texts: Texts
     weights: Array
+    heaviest_row: float = 1.0
 
     @staticmethod
     def of(texts: Texts, weights: Array) -> TextBatch:
@@ -86,4 +87,12 @@ class Statistic(ABC):
 
     def shrunk(self, room: int) -> Self:
         """A statistic of about `room` bytes at most, which states its larger error."""
+        return self
+
+    def in_wide_table(self) -> Self:
+        """The statistic as a table of hundreds of columns can afford to keep it."""
+        return self
+
+    def concealed(self) -> Self:
+        """The statistic without the text that would give a single row away."""
         return self

@@ -87,6 +87,14 @@ class Summary(NamedTuple):
     def widest_gap(self) -> float:
         return float(self.gaps().max(initial=0.0))
 
+    def weight_error(self) -> float:
+        """The most weight that any value can have beyond what is known to be at it."""
+        if not self.widest_gap() and self.ranks[:, AT].all():
+            return 0.0
+        at, up_to, below = self.ranks.T
+        most = np.append(below[1:], self.weight) - np.append(0, up_to[:-1])
+        return max(float((most - at).max()), self.widest_gap())
+
     def heaviest(self, bins: int) -> Array:
         """Heaviest first, entries that each outweigh a bin's share of what those before leave."""
         at = self.ranks[:, AT]

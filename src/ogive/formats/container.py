@@ -19,7 +19,7 @@ from ogive._support.errors import OgiveTypeError, OgiveValueError
 Fields: TypeAlias = dict[str, Any]
 
 MAGIC = b"\x89OGIVE\r\n"
-VERSION = 3
+VERSION = 4
 # Magic, version, length of the header, length of the arrays.
 _PREFIX = struct.Struct("<8sIIQ")
 PREFIX_SIZE = _PREFIX.size

@@ -33,7 +33,7 @@ class Saved(ABC):
         return container.pack(self._KIND, self.to_fields())
 
     def __getstate__(self) -> bytes:
-        return self.to_bytes()
+        return container.pack(self._KIND, self.to_fields())
 
     def __setstate__(self, data: bytes) -> None:
         self._restore(container.unpack(data)[1])

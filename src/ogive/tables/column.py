@@ -8,12 +8,15 @@ import math
 from typing import Any
 
 from ogive.arrays.edges import check_count
+from ogive.distributions.distinct import Distinct
 from ogive.distributions.dynamic import DynamicHistogram
 from ogive.distributions.frequent import Frequent
+from ogive.distributions.lengths import Lengths
 from ogive.distributions.moments import Moments
 from ogive.distributions.quantiles import Quantiles
 from ogive.distributions.sketch import QuantileSketch
 from ogive.distributions.statistic import Query
+from ogive.distributions.zeros import Zeros
 from ogive.formats import container
 from ogive.readers.parts import TEXT
 from ogive.tables import pickled, saved, statistics
@@ -21,6 +24,8 @@ from ogive.tables.pickled import Numbers as Numbers  # where 0.1.0's pickles loo
 from ogive.tables.request import Request
 from ogive.tables.settling import SettledColumn, SettledTable
 from ogive.tables.state import TableState
+
+_NUMBERS = ("integer", "float")
 
 
 class Column:
@@ -137,19 +142,64 @@ class Column:
         """Two values that certainly enclose each true quantile; see `QuantileSketch`."""
         return self._sketch.quantile_bounds(q)
 
-    def frequent(self, most: int = 10) -> list[tuple[str, int | float]]:
-        """A text column's commonest values, with counts that are at most `frequent_error` too low.
+    def frequent(self, most: int = 10) -> list[tuple[Any, int | float]]:
+        """The commonest values, with counts that are at most `frequent_error` too low.
 
-        With weights, a count is the weight of those rows.
+        With weights, a count is the weight of those rows. Text that was concealed when the result
+        was saved is left out.
         """
+        most = check_count(most, name="most")
+        if self._quantiles is not None:
+            return list(self._quantiles.commonest(most)[0])
         frequent = statistics.find(self._statistics, Frequent)
-        return [] if frequent is None else frequent.top(check_count(most, name="most"))
+        return [] if frequent is None else list(frequent.top(most))
 
     @property
     def frequent_error(self) -> float:
-        """0 if the counts of `frequent` are exact, as they are for up to 4,096 distinct values."""
+        """0 if the counts of `frequent` are exact: for 4,096 distinct texts, or 1,000 numbers."""
+        if self._quantiles is not None:
+            return self._sketch.known_weights()[2]
         frequent = statistics.find(self._statistics, Frequent)
         return math.nan if frequent is None else frequent.error
+
+    def weights_by_fingerprint(self) -> dict[str, float]:
+        """For comparing columns of text, whose values may be concealed. The heaviest come first."""
+        frequent = statistics.find(self._statistics, Frequent)
+        return {} if frequent is None else frequent.by_fingerprint()
+
+    @property
+    def distinct(self) -> int | None:
+        """How many different values there are; None if that is not known, as in older results.
+
+        Unless it is `distinct_exact`, it is within 2%, and never above `count`.
+        """
+        distinct = statistics.find(self._statistics, Distinct)
+        if distinct is None:
+            return None
+        return min(distinct.count(self._settled.part.totals), self.count)
+
+    @property
+    def distinct_exact(self) -> bool:
+        """True for up to 65,536 values, in a table of up to 100 columns."""
+        distinct = statistics.find(self._statistics, Distinct)
+        return distinct is not None and distinct.exact is not None
+
+    @property
+    def zeros(self) -> int | float | None:
+        """The weight of the numbers that are zero; None for other types, or if it is not known."""
+        zeros = statistics.find(self._statistics, Zeros)
+        return None if zeros is None or self.type not in _NUMBERS else zeros.weight
+
+    @property
+    def lengths(self) -> dict[str, float] | None:
+        """The "min", "mean" and "max" of a text's characters; None if they are not known."""
+        lengths = statistics.find(self._statistics, Lengths)
+        return None if lengths is None else lengths.summary()
+
+    @property
+    def fraction_true(self) -> float:
+        """The weighted fraction of booleans that are true."""
+        return float(self.mean) if self.type == "boolean" else math.nan
 
     def figures(self, query: Query) -> dict[str, Any]:
         """Every figure under its key in the JSON, with values in their own dtypes."""
@@ -169,6 +219,16 @@ class Column:
             figures["max"] = self.max
         for statistic in self._statistics.values():
             figures |= statistic.figures(totals, query)
+        # These are null where they are not known.
+        figures["distinct"] = self.distinct
+        figures["distinct_exact"] = self.distinct_exact
+        figures.pop("zeros", None)
+        if self.type in _NUMBERS:
+            figures["zeros"] = self.zeros
+        elif self.type == TEXT:
+            figures["lengths"] = self.lengths
+        elif self.type == "boolean":
+            figures["fraction_true"] = self.fraction_true
         return figures
 
     def __repr__(self) -> str:

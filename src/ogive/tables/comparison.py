@@ -17,8 +17,6 @@ from ogive.tables.description import Description
 _PSI_BINS = 10
 # An empty bin would make the index infinite, so a fraction counts as at least this.
 _LEAST_FRACTION = 1e-4
-# More than any column keeps.
-_ALL_VALUES = 2**20
 
 
 class Shift(NamedTuple):
@@ -155,8 +153,8 @@ def _of_text(shift: Shift, first: Column, second: Column) -> Shift:
     """What a summary did not keep may be the same on both sides, or wholly different."""
     if math.isnan(first.frequent_error) or math.isnan(second.frequent_error):
         return shift  # no values were kept
-    first_counts = dict(first.frequent(_ALL_VALUES))
-    second_counts = dict(second.frequent(_ALL_VALUES))
+    first_counts = first.weights_by_fingerprint()
+    second_counts = second.weights_by_fingerprint()
     values = list(first_counts | second_counts)
     before = np.array([first_counts.get(value, 0) for value in values], float) / first.total_weight
     after = np.array([second_counts.get(value, 0) for value in values], float) / second.total_weight

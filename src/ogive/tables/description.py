@@ -10,10 +10,12 @@ from ogive._support.errors import OgiveKeyError, OgiveTypeError
 from ogive._support.notes import Audience
 from ogive._support.wording import listed
 from ogive.distributions.locks import lock_for
+from ogive.formats import container
 from ogive.formats.container import Fields
 from ogive.formats.saved import Saved
-from ogive.tables import saved
+from ogive.tables import findings, saved
 from ogive.tables.column import Column
+from ogive.tables.findings import Finding
 from ogive.tables.settling import SettledTable
 
 DEFAULT_QUANTILES = (0.01, 0.25, 0.5, 0.75, 0.99)
@@ -55,6 +57,25 @@ class Description(Saved):
 
     def notes_for(self, audience: Audience) -> list[str]:
         return [note.worded(audience) for note in self._table.notes]
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What deserves a look, each with its `kind`, `column` and `message`."""
+        return list(findings.find(self._table))
+
+    def findings_to_share(self) -> list[Finding]:
+        """The same, without the text that `concealed` leaves out."""
+        return list(findings.find(self._table, conceals=True))
+
+    def concealed(self) -> Description:
+        """A copy that spells a text only if it repeats and is among its column's 100 commonest."""
+        from ogive.tables import privacy
+
+        return Description(SettledTable(privacy.concealed(self._table)))
+
+    def to_bytes(self, *, keep_values: bool = False) -> bytes:
+        """A `concealed` copy, or with `keep_values` the whole state, for `ogive.from_bytes`."""
+        return container.pack(self._KIND, (self if keep_values else self.concealed()).to_fields())
 
     def __getitem__(self, name: str) -> Column:
         table = self._table

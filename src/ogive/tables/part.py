@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from ogive._support.errors import OgiveTypeError, OgiveValueError
-from ogive.arrays.dtypes import FLOAT64, Array, DType, is_time
+from ogive.arrays.dtypes import FLOAT64, Array, DType, from_lanes, is_time
 from ogive.arrays.sources import ArraySource, Source
 from ogive.arrays.texts import Texts
 from ogive.distributions.batches import Batch, counted_batch, read_batch
+from ogive.distributions.distinct import Distinct
 from ogive.distributions.frequent import Frequent
 from ogive.distributions.quantiles import Quantiles
-from ogive.distributions.statistic import TextBatch
+from ogive.distributions.statistic import Statistic, TextBatch
 from ogive.distributions.totals import Totals
 from ogive.readers.batches import Cells, CountedValues, Tally, Text
 from ogive.readers.parts import TEXT, TYPE_OF_KIND
@@ -132,10 +134,39 @@ class Part(NamedTuple):
 
     def as_text(self, epsilon: float) -> Part:
         """For a column that proves to be text."""
-        quantiles = statistics.find(self.statistics(epsilon), Quantiles) if self.weighty else None
-        if quantiles is None:
+        own = self.statistics(epsilon) if self.weighty else None
+        if (quantiles := statistics.find(own, Quantiles)) is None:
             return self._replace(type=TEXT)
-        return Part(TEXT, self.cells, self.weighty, _NO_TOTALS, _spelled(quantiles))
+        spelled = dict(_spelled(quantiles))
+        distinct = statistics.find(own, Distinct)
+        # Integers have the fingerprints of their spellings.
+        if distinct is not None and self.type == "integer":
+            spelled[Distinct.NAME] = distinct
+        return Part(TEXT, self.cells, self.weighty, _NO_TOTALS, spelled)
+
+    def mapped(self, change: Callable[[Statistic], Statistic]) -> Part:
+        """With each statistic changed. Values that wait stay as they are."""
+        if not self.summarised:
+            return self
+        return self._replace(
+            summarised={name: change(each) for name, each in self.summarised.items()}
+        )
+
+    def ranked(self, epsilon: float) -> tuple[Array, Array]:
+        """Some of its numbers in order, with the extremes, and the least weight of each.
+
+        A value may come several times, and then its weights add up.
+        """
+        waiting = self.waiting
+        if self.summarised is None and waiting is not None and waiting.weights is None:
+            assert self.totals.dtype is not None
+            return from_lanes(np.sort(waiting.values), self.totals.dtype), np.ones(
+                waiting.values.size
+            )
+        quantiles = statistics.find(self.statistics(epsilon), Quantiles)
+        assert quantiles is not None
+        values, weights, _ = quantiles.sketch.known_weights()
+        return values, weights
 
     def unspelled(self, weight: float) -> Part:
         """As text whose values are not known."""
@@ -165,8 +196,12 @@ def _of_text(cells: Text, weights: Array | None) -> Part:
         weighty = int(
             np.count_nonzero(weights if cells.present is None else weights[cells.present])
         )
-    summarised = {} if cells.codes is None else statistics.of_text(cells.tally(weights))
-    return Part(TEXT, present, weighty, _NO_TOTALS, summarised)
+    if cells.codes is None:
+        return Part(TEXT, present, weighty, _NO_TOTALS, {})
+    batch = cells.tally(weights)
+    if weights is not None:
+        batch = batch._replace(heaviest_row=float(weights.max(initial=0)))
+    return Part(TEXT, present, weighty, _NO_TOTALS, statistics.of_text(batch))
 
 
 def _spelled(quantiles: Quantiles) -> Statistics:
@@ -178,11 +213,17 @@ def _spelled(quantiles: Quantiles) -> Statistics:
     slack = 2 * sketch.rank_error * sketch.total_weight
     if not sketch.totals.weighted:
         slack = math.ceil(slack)
+    # How its weight was spread over rows is not known.
+    heaviest_row = float(sketch.total_weight) if sketch.totals.weighted else 1.0
     if not slack:
-        return statistics.of_text(TextBatch(texts, weights))
+        return statistics.of_text(TextBatch(texts, weights, heaviest_row))
     heavy = weights > slack
     found = Frequent(
-        texts.take(heavy), weights[heavy] - slack, 2 * slack, float(sketch.total_weight)
+        texts.take(heavy),
+        weights[heavy] - slack,
+        2 * slack,
+        float(sketch.total_weight),
+        heaviest_row,
     )
     return {Frequent.NAME: found}
 

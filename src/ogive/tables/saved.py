@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ogive._support.notes import Note
+from ogive.arrays.dtypes import FLOAT64
 from ogive.distributions.frequent import Frequent
 from ogive.distributions.moments import Moments
 from ogive.distributions.quantiles import Quantiles
 from ogive.distributions.totals import Totals
-from ogive.formats.container import Fields, count_field, field, require
+from ogive.formats.container import Fields, array_field, count_field, field, require
 from ogive.readers import parts
 from ogive.readers.infer import saved_votes
 from ogive.readers.options import TYPES, YEAR_FIRST
@@ -166,6 +167,11 @@ def _part(name: str, fields: Fields) -> Part:
     if not count:
         return Part(kind, cells, 0, totals)
     saved = field(fields, "statistics", dict)
+    if Frequent.NAME in saved and "heaviest_row" not in field(saved, Frequent.NAME, dict):
+        # As before format 4. Rows that all weigh one add up to their number.
+        total = array_field(saved[Frequent.NAME], "weights", (FLOAT64,))[-1:].sum()
+        heaviest_row = 1.0 if total == count else float(total)
+        saved = saved | {Frequent.NAME: saved[Frequent.NAME] | {"heaviest_row": heaviest_row}}
     require(
         (Quantiles.NAME in saved) == (Moments.NAME in saved) == (kind != parts.TEXT),
         "a column lacks a statistic",

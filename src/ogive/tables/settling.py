@@ -33,6 +33,11 @@ class SettledColumn(NamedTuple):
     reason: Note | None = None
     keeps_na: bool = False
 
+    @property
+    def is_text_for_good(self) -> bool:
+        """Whether its numbers are codes."""
+        return self.reason is not None and self.reason.code == "codes"
+
     def as_state(self) -> ColumnState:
         """A state that settles as this, with nothing left of other readings."""
         found = {self.part.type: self.part}
@@ -152,6 +157,18 @@ def _as_text(own: Mapping[str, Part], every: Mapping[str, Part], epsilon: float)
         )
         kept[parts.PARSED] = kept[parts.PARSED].unspelled(float(weight))
     return _joined((part.as_text(epsilon) for part in kept.values()), epsilon)
+
+
+def as_text_for_good(column: ColumnState, epsilon: float) -> ColumnState:
+    """With its cells as text, and nothing left of the values that they spell."""
+    words = {
+        name: column.parts[name] for name in (parts.NA, parts.NULL_WORDS) if name in column.parts
+    }
+    own = {
+        name: part for name, part in column.parts.items() if name in parts.OWN and name not in words
+    }
+    text = _as_text(own, column.parts, epsilon)
+    return column._replace(parts=words | {parts.TEXT: text} if text.type == parts.TEXT else words)
 
 
 def _as_read(found: Mapping[str, Part], reading: str, epsilon: float) -> Part:

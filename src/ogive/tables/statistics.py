@@ -6,16 +6,22 @@ from collections.abc import Iterable, Mapping
 from typing import TypeAlias, TypeVar
 
 from ogive.distributions.batches import Batch
+from ogive.distributions.distinct import Distinct
 from ogive.distributions.frequent import Frequent
+from ogive.distributions.lengths import Lengths
 from ogive.distributions.moments import Moments
 from ogive.distributions.quantiles import Quantiles
 from ogive.distributions.statistic import Statistic, TextBatch
+from ogive.distributions.zeros import Zeros
 
 # In the order of their figures.
 STATISTICS: list[type[Statistic]] = [
     Moments,
     Quantiles,
     Frequent,
+    Distinct,
+    Zeros,
+    Lengths,
 ]
 
 # Those that a column has, by name.

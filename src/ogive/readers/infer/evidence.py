@@ -32,12 +32,14 @@ STYLE = "style: "
 # What the file's columns do, besides the readings that have won in them.
 NUMBERS_USE_NA = "numbers use NA"
 HAS_NO_LISTS = "no lists"
+# A result was saved with the column as text, and without the numbers that it spells.
+NUMBERS_DROPPED = "numbers dropped"
 
 
 class Example(NamedTuple):
     """A cell, for a message. In a format with types and no lines, `text` is its type's name.
 
-    The line is 0 if the cell is text in such a format.
+    The line is 0 if the cell is text in such a format. The text is empty if it was concealed.
     """
 
     line: int | None
@@ -51,7 +53,9 @@ class Example(NamedTuple):
     def __str__(self) -> str:
         if self.line is None:
             return f"of type {self.text}"
-        cell = f"{self.text!r} on line {self.line}" if self.line else repr(self.text)
+        cell = repr(self.text) if self.text else "the one"
+        if self.line:
+            cell += f" on line {self.line}"
         return cell if self.file is None else f"{cell} of {self.file}"
 
 

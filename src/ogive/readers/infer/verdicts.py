@@ -80,7 +80,7 @@ def _customs_of(committed: Mapping[str, Votes]) -> frozenset[str]:
         customs |= habits
     if has_lone_commas and "point" not in customs:
         customs.add("comma")
-    return frozenset(customs - {evidence.HAS_NO_LISTS})
+    return frozenset(customs - {evidence.HAS_NO_LISTS, evidence.NUMBERS_DROPPED})
 
 
 class Commitment(NamedTuple):
@@ -121,6 +121,12 @@ def commit(columns: Mapping[str, Votes]) -> dict[str, Commitment]:
 def _verdict(name: str, votes: Votes, customs: Set[str], given: str | None) -> Verdict:
     if given is None:
         verdict = _inferred(name, votes, customs)
+        if verdict.reading is not None and evidence.NUMBERS_DROPPED in votes.evidence.customs:
+            verdict = _text("rows that were saved as text")
+    elif given != parts.TEXT and evidence.NUMBERS_DROPPED in votes.evidence.customs:
+        raise OgiveValueError(
+            f"column {name!r} cannot be read as {given}, since it was saved as text"
+        )
     elif given == parts.TEXT or not votes.cells:
         verdict = Verdict(None if given == parts.TEXT else PAIRS[_NOUN_OF_TYPE[given]][0])
     else:
@@ -223,7 +229,11 @@ def _text(reason: str | None) -> Verdict:
 
 
 def _value(example: Example) -> str:
-    return f"values {example}" if example.line is None else f"the value {example}"
+    if example.line is None:
+        return f"values {example}"
+    return (
+        f"the value {example}" if example.text else str(example).replace("the one", "other text", 1)
+    )
 
 
 def _likelier(votes: Votes, noun: str, doubt: Example) -> str | None:
