@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from torch import Tensor
 
     from ogive.arrays.backend import Backend
@@ -145,6 +146,13 @@ def description_dict(description: Description, quantiles: Sequence[float]) -> di
     from ogive.report import plain
 
     return plain.description_dict(description, quantiles)
+
+
+def description_table(description: Description, quantiles: Sequence[float]) -> pa.Table:
+    from ogive.report import arrow
+    from ogive.report.view import DescriptionView
+
+    return arrow.description_table(DescriptionView(description, quantiles, []))
 
 
 def region_table_text(table: RegionTable) -> str:

@@ -29,7 +29,7 @@ from ogive.cli.options import (
     threads_option,
     weights_option,
 )
-from ogive.cli.outputs import force_option, guarded, optional
+from ogive.cli.outputs import force_option, guarded, keep_values_option, optional
 from ogive.cli.parsing import Command
 from ogive.formats import urls
 from ogive.formats.files import replace_file
@@ -59,6 +59,7 @@ _SIDE = "A table, a folder, a glob or a saved result."
 @epsilon_option
 @threads_option
 @html_option
+@keep_values_option
 @force_option
 @json_option
 @reads_tables
@@ -71,6 +72,7 @@ def compare(
     epsilon: float,
     threads: int | None,
     html: str | None,
+    keep_values: bool,
     force: bool,
     as_json: bool,
     options: ReadOptions,
@@ -99,14 +101,17 @@ def compare(
                     with progress_bar() as progress:
                         side = Description(SettledTable(state_of_files(inputs, request, progress)))
                 sides.append(side)
-            compared = comparison.compare(sides, (urls.shown(first), urls.shown(second)), names)
-            view = ComparisonView(
-                compared, [side.notes_for(Audience.COMMAND_LINE) for side in sides]
-            )
+            labels = (urls.shown(first), urls.shown(second))
+            compared = comparison.compare(sides, labels, names)
+            view = ComparisonView(compared, _notes(sides))
             if html is not None:
                 from ogive.report.html import comparison_page
 
-                replace_file(html, comparison_page(view))
+                shared = view
+                if not keep_values:
+                    sides = [side.concealed() for side in sides]
+                    shared = ComparisonView(comparison.compare(sides, labels, names), _notes(sides))
+                replace_file(html, comparison_page(shared))
             commit()
             if as_json:
                 print_json(plain.comparison_document(view))
@@ -118,3 +123,7 @@ def compare(
         moved = f"{counted(len(failed), 'column')} moved by more than {fail_above:g}"
         print(f"ogive: {moved}: {printable(listed(failed, 5))}", file=sys.stderr)
         raise click.exceptions.Exit(1)
+
+
+def _notes(sides: list[Description]) -> list[list[str]]:
+    return [side.notes_for(Audience.COMMAND_LINE) for side in sides]

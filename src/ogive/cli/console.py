@@ -100,15 +100,34 @@ def print_json(document: dict[str, Any]) -> None:
     print(flush=True)
 
 
-def print_description(view: DescriptionView, as_json: bool) -> None:
-    if as_json:
+def print_description(view: DescriptionView, form: str | None) -> None:
+    """`form` is one of `--format`'s choices."""
+    if form == "json":
         from ogive.report.plain import description_document
 
         print_json(description_document(view))
+    elif form == "csv":
+        from ogive.report import delimited
+
+        _print_unfolded(delimited.description_lines(view))
+        print_notes(view.notes)
+    elif form == "markdown":
+        from ogive.report import markdown
+
+        _print_unfolded(markdown.description_lines(view))
     else:
         from ogive.report.terminal import description_lines
 
-        print_lines(lambda screen: description_lines(view, screen))
+        print_lines(lambda screen: description_lines(view, screen, form))
+
+
+def _print_unfolded(lines: Iterable[str]) -> None:
+    """A program that reads them gets the text as it is, but a terminal must not obey it."""
+    encoding = display.encoding()
+    is_terminal = sys.stdout.isatty()
+    for line in lines:
+        sys.stdout.write(_encodable(printable(line) if is_terminal else line, encoding) + "\n")
+    sys.stdout.flush()
 
 
 def print_diagnosis(tensors: list[Diagnosis], as_json: bool) -> None:

@@ -17,9 +17,17 @@ from ogive.cli.options import (
     threads_option,
     weights_option,
 )
-from ogive.cli.outputs import force_option, guarded, optional
+from ogive.cli.outputs import force_option, guarded, keep_values_option
 from ogive.cli.parsing import Command
-from ogive.cli.results import parse_quantiles, quantiles_option, save_option, write_and_print
+from ogive.cli.results import (
+    Wanted,
+    chosen_format,
+    format_option,
+    parse_quantiles,
+    quantiles_option,
+    save_option,
+    write_and_print,
+)
 from ogive.readers.options import ReadOptions
 from ogive.tables.description import Description
 from ogive.tables.request import Request
@@ -38,7 +46,9 @@ from ogive.tables.settling import SettledTable
 @scheduler_option
 @save_option
 @html_option
+@keep_values_option
 @force_option
+@format_option
 @json_option
 @reads_tables
 def describe(
@@ -53,17 +63,20 @@ def describe(
     scheduler: str | None,
     save: str | None,
     html: str | None,
+    keep_values: bool,
     force: bool,
+    form: str | None,
     as_json: bool,
     options: ReadOptions,
 ) -> None:
     """Show how every column of a table is distributed."""
     with errors_as_one_line():
-        fractions = parse_quantiles(quantiles)
+        form = chosen_format(form, as_json)
+        wanted = Wanted(parse_quantiles(quantiles), form, save, html, keep_values)
         inputs = input_files(paths)
         request = Request(split_names(columns), weights, by, epsilon, threads, options)
-        outputs = optional("--save", save, kinds.DESCRIPTION) + optional("--html", html, kinds.PAGE)
-        with guarded(outputs, [each.path for each in inputs], force, as_json) as commit:
+        outputs = wanted.outputs(kinds.DESCRIPTION)
+        with guarded(outputs, [each.path for each in inputs], force, wanted.as_json) as commit:
             with (
                 engine_for(inputs, workers, scheduler, threads) as engine,
                 progress_bar() as progress,
@@ -71,4 +84,4 @@ def describe(
                 description = Description(
                     SettledTable(engine.state_of_files(inputs, request, progress))
                 )
-            write_and_print(description, inputs, fractions, save, html, as_json, commit)
+            write_and_print(description, inputs, wanted, commit)

@@ -58,5 +58,16 @@ PAGE = Kind(
         rb'<body><style>[^<]*</style><div class="ogive"><h1>'
     ),
 )
+CSV = Kind(
+    "a summary that ogive wrote as CSV",
+    _starts_with(
+        rb"(?:is_group,\"?by_.*?,)?name,type,rows,count,missing,strays,distinct,distinct_exact,"
+        rb"mean,std,min,[^\n]*,finding,finding_message\n"
+    ),
+)
+MARKDOWN = Kind(
+    "a summary that ogive wrote as Markdown", _starts_with(rb"<!-- Written by ogive -->")
+)
+JSON = Kind("a summary that ogive wrote as JSON", _starts_with(rb'\{"rows": \d+, "findings": \['))
 # Protocol buffers are written in the order of their fields: `ir_version`, then `producer_name`.
 MODEL = Kind("marked as a model that ogive quantized", _starts_with(rb"\x08.\x12\x05ogive"))

@@ -26,6 +26,9 @@ from ogive.readers.paths import STANDARD_INPUT
 force_option = click.option(
     "--force", is_flag=True, help="Replace a file that is not an earlier output of its kind."
 )
+keep_values_option = click.option(
+    "--keep-values", is_flag=True, help="Spell out rare text values in the files that are written."
+)
 
 
 class Output(NamedTuple):

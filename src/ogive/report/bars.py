@@ -50,6 +50,7 @@ class Bars(NamedTuple):
     first: Any
     last: Any
     cuts: Array  # where each bar starts, and the last value of the last
+    has_tails: tuple[bool, bool]  # below and above, in any of the charts that share these cuts
 
 
 class _Bulk(NamedTuple):
@@ -60,6 +61,10 @@ class _Bulk(NamedTuple):
     stop: int
     high: int
     denominator: int
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return self.start / self.denominator, self.stop / self.denominator
 
     def expanded(self, factor: int) -> _Bulk:
         """The same numbers, over a denominator that is `factor` times as large."""
@@ -84,7 +89,40 @@ def chart_bars(sketch: QuantileSketch) -> Bars | None:
     dtype, steps = sketch.dtype_and_steps()
     if steps is None or not totals.has_finite:
         return None
-    starts, first, last, bulk = _layout(steps, totals, dtype)
+    return _filled(_layout(steps, totals, dtype), steps, dtype)
+
+
+def small_bars(sketch: QuantileSketch, cells: int) -> Bars | None:
+    """The same in `cells`, of which a tail takes two. With no ticks, edges need not be round."""
+    totals = sketch.totals
+    dtype, steps = sketch.dtype_and_steps()
+    if steps is None or not totals.has_finite:
+        return None
+    bulk = _bulk(totals, _bulk_quantiles(steps, totals))
+    if bulk.start > bulk.low or totals.minus.number:
+        cells -= 2
+    if bulk.stop < bulk.high or totals.plus.number:
+        cells -= 2
+    if bulk.start == bulk.stop:
+        layout = _Layout(range(bulk.start, bulk.start + 1), bulk.start, bulk.stop, bulk)
+    elif dtype.kind != "f" or _are_integers(steps.values):
+        width = -((bulk.start - bulk.stop - 1) // cells)
+        layout = _Layout(range(bulk.start, bulk.stop + 1, width), bulk.start, bulk.stop, bulk)
+    elif intervals := _lattice_intervals(steps.values, *bulk.ends):
+        layout = _lattice_layout(bulk, cells, intervals)
+    else:
+        width = bulk.stop - bulk.start
+        bulk = bulk.expanded(cells)
+        layout = _Layout(range(bulk.start, bulk.stop, width), bulk.start, bulk.stop, bulk)
+    return _filled(layout, steps, dtype)
+
+
+def _are_integers(values: Array) -> bool:
+    return not np.count_nonzero(values != np.floor(values))
+
+
+def _filled(layout: _Layout, steps: Steps, dtype: DType) -> Bars:
+    starts, first, last, bulk = layout
     # Only the two ends can lie outside the values.
     numerators = [max(first, bulk.low), max(starts[0], bulk.low), *starts[1:], min(last, bulk.high)]
     if dtype.kind == "f":
@@ -93,7 +131,7 @@ def chart_bars(sketch: QuantileSketch) -> Bars | None:
         values = as_array([numerator // bulk.denominator for numerator in numerators], dtype)
     cuts = values[1:]
     below, *fractions, above = _fractions(steps, dtype, cuts)
-    return Bars(below, fractions, above, values[0], values[-1], cuts)
+    return Bars(below, fractions, above, values[0], values[-1], cuts, (below > 0, above > 0))
 
 
 def bars_like(bars: Bars, sketch: QuantileSketch) -> Bars:
@@ -122,12 +160,9 @@ def _layout(steps: Steps, totals: Totals, dtype: DType) -> _Layout:
         return _round_layout(bulk, most, dtype, integers=True)
     if bulk.start == bulk.stop:
         return _Layout(range(bulk.start, bulk.start + 1), bulk.start, bulk.stop, bulk)
-    values = steps.values
-    if not np.count_nonzero(values != np.floor(values)):
+    if _are_integers(steps.values):
         return _round_layout(bulk, most, dtype, integers=True)
-    start = bulk.start / bulk.denominator
-    stop = bulk.stop / bulk.denominator
-    if intervals := _lattice_intervals(values, start, stop):
+    if intervals := _lattice_intervals(steps.values, *bulk.ends):
         return _lattice_layout(bulk, most, intervals)
     return _round_layout(bulk, most, dtype, integers=False)
 

@@ -6,13 +6,14 @@ All markup is in `templates/`, and whatever is put into a template is escaped.
 from __future__ import annotations
 
 import math
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jinja2
 
 from ogive._support.wording import counted, printable
-from ogive.report import calibration, charts, svg
+from ogive.report import calibration, charts, findings, overview, svg
+from ogive.report.overview import Row
 from ogive.report.view import (
     ColumnView,
     ComparisonView,
@@ -20,8 +21,9 @@ from ogive.report.view import (
     FrequentView,
     Labelled,
     ShiftView,
+    footnotes,
 )
-from ogive.report.words import value_text
+from ogive.report.words import shortened, value_text
 
 if TYPE_CHECKING:
     from ogive.calibration.calibrator import Calibrator
@@ -31,6 +33,9 @@ if TYPE_CHECKING:
     from ogive.tables.description import Description
 
 _MOST_FREQUENT = 10
+_SMALL_BARS = 24
+_MOST_COMMONEST = 3
+_LONGEST_VALUE = 28
 
 
 class FrequentRow(NamedTuple):
@@ -42,6 +47,16 @@ class FrequentRow(NamedTuple):
 class FrequentTable(NamedTuple):
     rows: list[FrequentRow]
     is_approximate: bool
+    is_concealed: bool
+
+
+class Line(NamedTuple):
+    """A row of an overview, with the paths of its small chart."""
+
+    row: Row
+    bars: str
+    tails: str
+    commonest: list[Labelled]
 
 
 class Card(NamedTuple):
@@ -50,6 +65,9 @@ class Card(NamedTuple):
     figures: Sequence[Labelled] = ()
     drawings: svg.Drawings | None = None
     frequent: FrequentTable | None = None
+    finding: str = ""
+    groups: Sequence[Line] = ()
+    axis: str = ""  # of the groups' charts
 
 
 def _as_text(value: object) -> str:
@@ -86,25 +104,56 @@ def distribution_fragment(distribution: BaseDistribution[Any]) -> str:
 
 def description_fragment(description: Description, quantiles: Sequence[float]) -> str:
     view = DescriptionView(description, quantiles, description.notes)
-    return _fragment("description.html", view=view, cards_of=_column_cards)
+    return _fragment("description.html", **_description_values(view))
 
 
 def description_page(view: DescriptionView, title: str) -> bytes:
-    return _page("description.html", title, view=view, cards_of=_column_cards)
+    return _page("description.html", title, **_description_values(view))
 
 
-def _column_cards(view: DescriptionView) -> Iterator[Card]:
-    return map(_column_card, view.columns())
+def _description_values(view: DescriptionView) -> dict[str, object]:
+    rows = list(overview.rows(view, _SMALL_BARS))
+    messages = {finding.column: finding.message for finding in view.findings}
+    return {
+        "view": view,
+        "findings": findings.gathered(view.findings),
+        "flagged": messages,
+        "numbers": {row.name: number for number, row in enumerate(rows, 1)},
+        "lines": list(map(_line, rows)),
+        "footnotes": footnotes(view, rows),
+        "cards": (
+            _column_card(column, row, messages.get(column.name, ""))
+            for column, row in zip(view.columns(), rows, strict=True)
+        ),
+    }
 
 
-def _column_card(column: ColumnView) -> Card:
-    about = f"{column.type}, {column.counts_text()}"
+def _line(row: Row) -> Line:
+    commonest = [
+        (shortened(value, _LONGEST_VALUE), fraction)
+        for value, fraction in row.commonest_texts()[:_MOST_COMMONEST]
+    ]
+    if row.bars is not None:
+        return Line(row, *svg.small_paths(row.bars), commonest)
+    fractions = [fraction for _, fraction in row.commonest]
+    path = svg.small_path(fractions, max(fractions), 0, 100) if fractions else ""
+    return Line(row, path, "", commonest)
+
+
+def _column_card(column: ColumnView, row: Row, finding: str) -> Card:
+    figures = column.value_figures() + column.other_figures()
+    card = Card(column.name, f"{column.type}, {column.counts_text()}", figures, finding=finding)
+    if row.groups:
+        card = card._replace(groups=list(map(_line, [row._replace(name="(all)"), *row.groups])))
+    if row.bars is not None:
+        card = card._replace(axis=" to ".join(charts.ends_as_text(row.bars.first, row.bars.last)))
     numbers = column.numbers()
-    others = column.other_figures()
     if numbers is None:
-        return Card(column.name, about, others, frequent=_frequent_table([column.frequent()]))
-    drawings = None if numbers.bars is None else svg.drawings(charts.of_bars([numbers.bars]))
-    return Card(column.name, about, numbers.ranked + numbers.summary + others, drawings)
+        return card._replace(frequent=_frequent_table([column.frequent()]))
+    if numbers.bars is not None:
+        chart = charts.of_bars([numbers.bars], [numbers.sketch])
+        card = card._replace(drawings=svg.drawings(chart))
+    return card._replace(figures=numbers.ranked + numbers.summary + figures)
 
 
 def _frequent_table(sides: Sequence[FrequentView]) -> FrequentTable:
@@ -120,7 +169,11 @@ def _frequent_table(sides: Sequence[FrequentView]) -> FrequentTable:
         counts = [value_text(side.counts.get(value, 0)) for side in sides]
         lengths = [fraction / max(fractions[commonest[0]]) for fraction in fractions[value]]
         rows.append(FrequentRow(value, counts, lengths))
-    return FrequentTable(rows, is_approximate=any(side.error > 0 for side in sides))
+    return FrequentTable(
+        rows,
+        is_approximate=any(side.error > 0 for side in sides),
+        is_concealed=any(side.is_concealed for side in sides),
+    )
 
 
 def comparison_page(view: ComparisonView) -> bytes:
@@ -137,7 +190,7 @@ def comparison_page(view: ComparisonView) -> bytes:
 def _shift_card(shift: ShiftView) -> Card:
     card = Card(shift.name, shift.problem or shift.type, shift.labelled_figures())
     if bars := shift.bars():
-        return card._replace(drawings=svg.drawings(charts.of_bars(bars)))
+        return card._replace(drawings=svg.drawings(charts.of_bars(bars, shift.sketches())))
     if frequent := shift.frequent():
         return card._replace(frequent=_frequent_table(frequent))
     return card

@@ -34,10 +34,14 @@ def description_dict(description: Description, quantiles: Sequence[float]) -> di
 
 
 def description_document(view: DescriptionView) -> Document:
-    document = _table(view) | {"notes": view.notes}
+    """cli/kinds.py knows a file of ogive's by the first two keys."""
+    findings = [finding._asdict() for finding in view.findings]
+    document = {"rows": view.rows, "findings": findings} | _table(view) | {"notes": view.notes}
     if view.by is not None:
-        document["by"] = view.by
-        document["groups"] = ({"value": each.label} | _table(each.table) for each in view.groups())
+        document["by"] = _plain(view.by)
+        document["groups"] = (
+            {"value": _plain(group.label)} | _table(group.table) for group in view.groups()
+        )
     return document
 
 

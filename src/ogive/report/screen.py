@@ -8,12 +8,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ogive._support.wording import printable
 
+if TYPE_CHECKING:
+    from ogive.report.bars import Bars
+
 GAP = "  "
 _INDENT = "  "
+_THICKEST_BAR = 4
 # The parameters of ANSI's "select graphic rendition".
 _STYLE_CODES = {
     "bold": "1",
@@ -108,6 +112,10 @@ class Screen(NamedTuple):
             words = [self.styled(word, "yellow") for word in f"Note: {printable(note)}".split()]
             yield from self.flow(words, indent="", gap=" ")
 
+    def paragraph(self, text: str, indent: str = "") -> list[str]:
+        """Later lines are indented."""
+        return self.flow(printable(text).split(" "), indent=indent, gap=" ")
+
     def upright_bars(self, counts: Iterable[float], tallest: float) -> list[str]:
         """A glyph for each count. Only a count of zero is blank."""
         heights = self.glyphs.heights
@@ -115,6 +123,19 @@ class Screen(NamedTuple):
         return [
             heights[round(levels * count / tallest) or 1] if count > 0 else " " for count in counts
         ]
+
+    def histogram(self, bars: Bars, cells: int) -> str:
+        """Bars as thick as `cells` allows, and outside those each tail behind a fence."""
+        fractions = [bars.below, *bars.fractions, bars.above]
+        first, *glyphs, last = self.upright_bars(fractions, max(fractions))
+        thickness = min(max(cells // len(glyphs), 1), _THICKEST_BAR)
+        chart = self.styled("".join([glyph * thickness for glyph in glyphs]), "green")
+        fence = self.styled(self.glyphs.fence, "dim")
+        if bars.has_tails[0]:
+            chart = self.styled(first, "yellow") + fence + chart
+        if bars.has_tails[1]:
+            chart += fence + self.styled(last, "yellow")
+        return chart
 
     def with_bar(self, label: str, count: float, tallest: float, room: int, style: str) -> str:
         """The label, and a level bar that would take `room` cells if the count were the tallest."""

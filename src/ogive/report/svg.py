@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ogive._support.wording import percent
 from ogive.arrays.dtypes import Array
+from ogive.report.bars import Bars
 from ogive.report.charts import Chart
 
 
@@ -23,7 +25,7 @@ class Frame(NamedTuple):
     base: int
 
 
-FRAME = Frame(width=340, height=150, left=42, right=332, top=18, base=128)
+FRAME = Frame(width=340, height=150, left=46, right=332, top=18, base=128)
 _MOST_POINTS = 400
 
 
@@ -32,7 +34,7 @@ class Drawings(NamedTuple):
 
     rules: str
     ticks: list[tuple[float, str]]  # each label, after its distance from the left
-    ends: tuple[str, str]
+    ends: list[tuple[float, str, str]]  # the same, with how each is anchored
     outside: str
     tallest: str
     outlines: list[str]  # for each series
@@ -46,15 +48,53 @@ def drawings(chart: Chart) -> Drawings:
     ticks = chart.ticks
     rules = [_path(np.array([0, 1]), np.full(2, height)) for height in (0, 0.5, 1)]
     rules += [_path(np.full(2, place), np.array([-0.03, 0])) for place, _ in ticks]
+    curves = [_path(places, each) for each in cumulative]
+    for index, steps in enumerate(chart.steps):
+        if steps is not None:
+            corners = np.concatenate([[0], steps[0].repeat(2), [1]])
+            curves[index] = _path(corners, steps[1].repeat(2))
+    if chart.edges[0] == chart.edges[-1]:
+        places = np.linspace(0.46, 0.54, places.size)  # one value is a narrow bar in the middle
     return Drawings(
         rules="".join(rules),
         ticks=[(round(_across(place), 1), label) for place, label in ticks],
-        ends=chart.ends,
+        ends=_ends(chart),
         outside=chart.outside,
         tallest="100%" if tallest >= 0.9995 else percent(tallest),
         outlines=[_outline(places, fractions, tallest) for fractions in series],
-        curves=[_path(places, each) for each in cumulative],
+        curves=curves,
     )
+
+
+def _ends(chart: Chart) -> list[tuple[float, str, str]]:
+    first, last = chart.ends
+    start, stop = chart.end_places
+    if first == last:
+        return [(_across(0.5), first, "middle")]
+    if chart.offset and max(len(first), len(last)) <= len("false"):
+        return [(_across(start), first, "middle"), (_across(stop), last, "middle")]
+    return [(_across(start), first, "start"), (_across(stop), last, "end")]
+
+
+def small_paths(bars: Bars) -> tuple[str, str]:
+    """The bars, and the tails at their sides, in a box 100 wide and 20 high."""
+    tallest = max(bars.below, *bars.fractions, bars.above)
+    left = 8 if bars.has_tails[0] else 0
+    right = 92 if bars.has_tails[1] else 100
+    tails = small_path([bars.below], tallest, 0, 5) + small_path([bars.above], tallest, 95, 100)
+    return small_path(bars.fractions, tallest, left, right), tails
+
+
+def small_path(fractions: Sequence[float], tallest: float, left: float, right: float) -> str:
+    width = min((right - left) / len(fractions), 20)
+    outlines = []
+    for index, fraction in enumerate(fractions):
+        if fraction > 0:
+            start = left + index * width
+            stop = start + width - 0.6
+            top = 20 - max(20 * fraction / tallest, 0.8)
+            outlines.append(f"M{start:.1f} 20V{top:.1f}H{stop:.1f}V20")
+    return "".join(outlines)
 
 
 def _thinned(chart: Chart) -> tuple[Array, list[Array]]:

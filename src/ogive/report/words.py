@@ -76,6 +76,17 @@ def tails_text(below: float, above: float) -> str:
     return ", ".join(parts)
 
 
+def percent_text(fraction: float) -> str:
+    """In at most four characters. Only none is 0%, and only all is 100%."""
+    if fraction <= 0 or fraction >= 1:
+        return "0%" if fraction <= 0 else "100%"
+    if fraction < 0.001:
+        return "<.1%"
+    if fraction > 0.99:
+        return ">99%"
+    return f"{fraction:.1%}" if fraction < 0.0995 else f"{fraction:.0%}"
+
+
 def percent_at_least(fraction: float) -> str:
     """A bound as a percentage of two digits, rounded up so that it stays a bound."""
     step = 10.0 ** (math.floor(math.log10(max(100 * fraction, 1e-12))) - 1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from ogive._support import upward
 from ogive._support.errors import OgiveKeyError, OgiveTypeError
@@ -16,7 +16,14 @@ from ogive.formats.saved import Saved
 from ogive.tables import findings, saved
 from ogive.tables.column import Column
 from ogive.tables.findings import Finding
+from ogive.tables.glance import Glance, glance
 from ogive.tables.settling import SettledTable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# A group's: the text of its key's value, or None if that is missing. With several keys, a tuple.
+Label: TypeAlias = str | tuple[str | None, ...] | None
 
 DEFAULT_QUANTILES = (0.01, 0.25, 0.5, 0.75, 0.99)
 
@@ -46,9 +53,17 @@ class Description(Saved):
         return self._table.state.request.weighted_by
 
     @property
-    def groups(self) -> Mapping[str | None, Description]:
+    def groups(self) -> Mapping[Label, Description]:
         """With `by`, the other columns for each of its values as text, or None if missing."""
         return _Groups(self._table) if self._table.group_places else _NO_GROUPS
+
+    def group_rows(self) -> dict[Label, int]:
+        """How many rows each group has, without the work of describing it."""
+        rows = self._table.state.groups.rows
+        return {
+            label: sum(rows[place] for place in places)
+            for label, places in self._table.group_places.items()
+        }
 
     @property
     def notes(self) -> list[str]:
@@ -83,6 +98,13 @@ class Description(Saved):
             raise OgiveKeyError(f"there is no column {name!r}; there are {listed(table.columns)}")
         return Column(name, table.columns[name], table.state.request.epsilon)
 
+    def glance(self, name: str) -> Glance:
+        """What an overview shows of a column."""
+        return glance(self[name], self._table.columns[name].part, self._table.state.request.epsilon)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._table.columns
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._table.columns)
 
@@ -92,6 +114,20 @@ class Description(Saved):
     def to_dict(self, quantiles: Sequence[float] = DEFAULT_QUANTILES) -> dict[str, Any]:
         """Plain data that strict JSON can hold: what `ogive describe --json` prints."""
         return upward.description_dict(self, [float(q) for q in quantiles])
+
+    def to_pandas(self, quantiles: Sequence[float] = DEFAULT_QUANTILES) -> pd.DataFrame:
+        """A row for each column, and for each column of each group. It needs pandas.
+
+        >>> import ogive
+        >>> ogive.describe({"x": [1, 5], "y": [2, 3]}).to_pandas()["max"].tolist()
+        [5.0, 3.0]
+        """
+        return upward.description_table(self, [float(q) for q in quantiles]).to_pandas()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """The rows of `to_pandas`, for polars, pyarrow, DuckDB and any other reader of Arrow."""
+        table = upward.description_table(self, DEFAULT_QUANTILES)
+        return table.__arrow_c_stream__(requested_schema)
 
     def merge(self, other: Description) -> Self:
         """Add the rows that `other` describes, and return this object.
@@ -131,7 +167,7 @@ class Description(Saved):
         self._table = SettledTable(saved.table_from_fields(fields))
 
 
-class _Groups(Mapping[str | None, Description]):
+class _Groups(Mapping[Label, Description]):
     """Makes each description when it is asked for, so that a change to one reaches no other."""
 
     # 0.1.0 could pickle only an empty one, which then has no table.
@@ -140,12 +176,12 @@ class _Groups(Mapping[str | None, Description]):
     def __init__(self, table: SettledTable | None) -> None:
         self._table = table
 
-    def __getitem__(self, label: str | None) -> Description:
+    def __getitem__(self, label: Label) -> Description:
         if self._table is None:
             raise KeyError(label)
         return Description(self._table.group(label))
 
-    def __iter__(self) -> Iterator[str | None]:
+    def __iter__(self) -> Iterator[Label]:
         return iter(() if self._table is None else self._table.group_places)
 
     def __len__(self) -> int:
