@@ -48,8 +48,9 @@ def test_every_column_appears_within_80_columns():
     result = run("describe", FLIGHTS)
     lines = result.stdout.splitlines()
     assert (result.exit_code, result.stderr, lines[0]) == (0, "", "4,000 rows, 19 columns")
-    headings = [line.split()[0] for line in lines[1:] if line[:1].strip()]
-    assert headings == [*FLIGHTS.read_text().partition("\n")[0].split(","), "Note:"]
+    assert lines[2] == "! year is constant: all 4,000 values are 2013."
+    names = [line.split()[0] for line in lines[5:24]]
+    assert names == FLIGHTS.read_text().partition("\n")[0].split(",")
     assert max(map(len, lines)) <= 80
 
 

@@ -48,6 +48,7 @@ def test_every_path_and_nothing_else_completes_as_a_file():
         for parameter in command.params:
             metavar = parameter.make_metavar(context).strip("[].")
             kinds = [item.type for item in parameter.shell_complete(context, "")]
+            kinds = [kind for kind in kinds if kind != "plain"]  # an option's choices
             assert kinds == (["file"] if metavar in PATH_METAVARS else []), parameter
             found.add(metavar)
     assert found >= PATH_METAVARS

@@ -40,7 +40,8 @@ def test_a_repeated_option_is_kept_or_refused(path, name, capsys, monkeypatch):
     if option.is_flag:
         arguments += [spellings[0], spellings[-1]]
     else:
-        arguments += [f"{spellings[0]}=1", spellings[-1], "2"]
+        first, second, *_ = getattr(option.type, "choices", "12")
+        arguments += [f"{spellings[0]}={first}", spellings[-1], second]
 
     with pytest.raises(SystemExit) as ended:
         app.main([*path, *arguments])

@@ -19,9 +19,10 @@ from tests.helpers.onnx_models import model_of, weights
 
 HOSTILE = ["<script>", '"><img src=//x onerror=alert(1)>', "\x1b]0;title\x07[red]"]
 SAFE_TAGS = """html head meta title style body div h1 h2 h3 p b i small section dl dt dd table tr td
-svg path text"""
+svg path text th span a details summary"""
 SAFE_ATTRIBUTES = """lang charset http-equiv content name class style viewbox role aria-label d x y
-font-size font-family fill fill-opacity stroke stroke-width text-anchor"""
+font-size font-family fill fill-opacity stroke stroke-width text-anchor
+id href title colspan preserveaspectratio aria-hidden"""
 EVERY = [lambda: ogive.Histogram(10, (0, 10)), ogive.DynamicHistogram, ogive.QuantileSketch]
 
 
@@ -31,14 +32,24 @@ class Page(html.parser.HTMLParser):
     def __init__(self, markup):
         super().__init__()
         self.words, self.charts, self.paths = "", [], []
+        self.links, self.ids = [], []
         self.feed(markup)
         assert not re.search(r"url\(|@import|\x1b", markup)
 
     def handle_starttag(self, tag, attributes):
         given = dict(attributes)
         assert tag in SAFE_TAGS.split() and set(given) <= set(SAFE_ATTRIBUTES.split())
-        self.charts += [given["aria-label"]] if tag == "svg" else []
-        if tag == "path":
+        if "href" in given:
+            assert re.fullmatch(r"#card-\d+", given["href"])
+            self.links.append(given["href"][1:])
+        if "id" in given:
+            self.ids.append(given["id"])
+        if tag == "svg":
+            self.is_small = "aria-label" not in given
+            self.charts += [] if self.is_small else [given["aria-label"]]
+        if tag == "path" and self.is_small:
+            assert re.fullmatch(r"[MVH\d. ]*", given["d"])
+        elif tag == "path":
             self.paths.append(np.array(re.findall(r"[^ ML]+", given["d"]), float).reshape(-1, 2))
             assert np.isfinite(self.paths[-1]).all()
 
@@ -60,7 +71,7 @@ def table(tmp_path, monkeypatch):
     "command", [["describe", "--by", HOSTILE[1]], ["compare", "<b>.csv"]], ids=lambda c: c[0]
 )
 def test_names_and_values_stay_text(table, tmp_path, command):
-    result = run(*command, table, "--html", "page.html")
+    result = run(*command, table, "--html", "page.html", "--keep-values")
     page = Page((tmp_path / "page.html").read_text())
     assert all(text in page.words for text in [*HOSTILE[:2], table, "</style>", "\\x1b]0;title"])
     assert page.charts[:4] == ["Histogram", "Cumulative"] * 2
@@ -118,11 +129,41 @@ def test_a_page_replaces_neither_an_input_nor_half_of_itself(table, tmp_path, mo
 def test_the_drawing_has_the_shape_of_the_data():
     page = Page(ogive.Histogram.from_counts([1, 4, 0, 3], [0, 1, 2, 3, 5])._repr_html_())
     (rules, bars), curve = page.paths[:2], page.paths[3]
-    origin, size = rules[0], rules[-1] - rules[0]
+    origin, size = rules[0], rules[5] - rules[0]
     assert (bars[1:-1:2] - origin) / size == pytest.approx(
         np.array([[0, 0.25], [0.2, 1], [0.4, 0], [0.6, 0.75]]), abs=1e-3
     )
     assert ((curve - origin) / size)[:, 1] == pytest.approx([0, 1 / 8, 5 / 8, 5 / 8, 1], abs=1e-3)
+
+
+def test_findings_and_the_overview_come_first_and_link_to_the_cards(tmp_path):
+    table = tmp_path / "t.csv"
+    pd.DataFrame({"x": [1, 2, 2], **{f"<c{i}>": 7 for i in range(11)}}).to_csv(table, index=False)
+    run(table, "-o", tmp_path / "t.html")
+    page = Page((tmp_path / "t.html").read_text())
+    places = [page.words.index(each) for each in ("11 columns are constant", "Overview", "Columns")]
+    assert places == sorted(places)
+    assert page.links == page.ids[1:] + page.ids and len(set(page.ids)) == 12
+    assert Page(ogive.describe(table)._repr_html_()).ids == []
+
+
+@pytest.mark.parametrize(
+    ("values", "places", "heights"),
+    [([7, 7], [0.5], [0, 1]), ([0, 1, 1, 3], [1 / 8, 3 / 8, 7 / 8], [0, 0.25, 0.75, 1])],
+)
+def test_few_values_make_steps_in_the_middle_of_their_bars(values, places, heights):
+    paths = Page(ogive.describe({"x": values})._repr_html_()).paths
+    origin, corner = paths[0][[0, 5]]
+    curve = (paths[3] - origin) / (corner - origin)
+    assert curve[:, 0] == pytest.approx([0, *np.repeat(places, 2), 1], abs=1e-3)
+    assert curve[:, 1] == pytest.approx(np.repeat(heights, 2), abs=1e-3)
+
+
+def test_ticks_of_dates_are_round_and_where_their_values_are():
+    days = np.arange("2001-01-01", "2011-01-01", dtype="M8[D]")
+    ticks = charts.of_distribution(ogive.QuantileSketch().update(days.astype("M8[ns]"))).ticks
+    assert [label for _, label in ticks] == ["2006"]
+    assert ticks[0][0] == pytest.approx(0.5, abs=0.01)
 
 
 @pytest.mark.parametrize("make", EVERY)

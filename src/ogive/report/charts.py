@@ -21,6 +21,10 @@ _TICK_ROOM = 0.17
 _LETTER_WIDTH = 0.024
 _MOST_STEPS = 150
 _MOST_TICKS = 6
+# On an axis this long, the time of day does not show.
+_MANY_DAYS = np.timedelta64(30, "D")
+# NumPy cannot convert these to days.
+_FINEST_UNITS = ("ps", "fs", "as")
 # Round spans of time, each a unit and a number of them.
 _TIME_STEPS = [
     *(("s", size) for size in (1, 5, 15)),
@@ -105,7 +109,7 @@ class Chart(NamedTuple):
         return np.array(values), [value_text(value, 14) for value in values]
 
     def _round_times(self) -> tuple[Array, list[str]]:
-        if np.datetime_data(self.edges.dtype)[0] in ("ps", "fs", "as"):
+        if np.datetime_data(self.edges.dtype)[0] in _FINEST_UNITS:
             return self.edges[:0], []
         for unit, size in _TIME_STEPS:
             low, high = self.edges[[0, -1]].astype(f"M8[{unit}]").astype(INT64).tolist()
@@ -141,6 +145,10 @@ class Chart(NamedTuple):
 
 
 def ends_as_text(first: Any, last: Any) -> tuple[str, str]:
+    if isinstance(first, np.datetime64) and np.datetime_data(first.dtype)[0] not in _FINEST_UNITS:
+        days = first.astype("M8[D]"), last.astype("M8[D]")
+        if days[1] - days[0] >= _MANY_DAYS:
+            first, last = days
     digits = digits_to_tell_apart(first, last)
     return value_text(first, digits), value_text(last, digits)
 

@@ -28,7 +28,8 @@ def _cell(figure: Any, kind: FieldType) -> str:
         return "true" if figure else "false"
     if kind == "text":
         return _text(figure)
-    return exact_text(figure)
+    text = exact_text(figure)
+    return text.removesuffix(".0") if kind == "float" else text
 
 
 def _text(text: str) -> str:

@@ -95,12 +95,18 @@ def _row(description: Description, name: str, cells: int, whole: Row | None) -> 
     return row._replace(bars=bars, ranked=ranked, digits=digits, rank_error=error)
 
 
+def _why_none(column: Column) -> str:
+    if is_concealed(column):
+        return CONCEALED
+    return "no common value" if column.frequent_error < column.total_weight else "values not kept"
+
+
 def _with_commonest(row: Row, column: Column, most: int, whole: Row | None) -> Row:
     counts: Sequence[tuple[str, float]]
     if whole is None:
         counts = column.frequent(most)
         if not counts:
-            return row._replace(remark=CONCEALED if is_concealed(column) else "no common value")
+            return row._replace(remark=_why_none(column))
     elif whole.commonest:
         values = [value for value, _ in whole.commonest]
         counts = list(zip(values, weights_of(column, values), strict=True))

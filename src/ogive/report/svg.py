@@ -92,7 +92,7 @@ def small_path(fractions: Sequence[float], tallest: float, left: float, right: f
         if fraction > 0:
             start = left + index * width
             stop = start + width - 0.6
-            top = 20 - max(20 * fraction / tallest, 0.8)
+            top = 20 * (1 - max(fraction / tallest, 0.04))
             outlines.append(f"M{start:.1f} 20V{top:.1f}H{stop:.1f}V20")
     return "".join(outlines)
 

@@ -20,7 +20,7 @@ from ogive.tables.glance import Glance, glance
 from ogive.tables.settling import SettledTable
 
 if TYPE_CHECKING:
-    import pandas as pd
+    import pyarrow as pa
 
 # A group's: the text of its key's value, or None if that is missing. With several keys, a tuple.
 Label: TypeAlias = str | tuple[str | None, ...] | None
@@ -43,8 +43,8 @@ class Description(Saved):
         return self._table.state.rows
 
     @property
-    def by(self) -> str | None:
-        """The column whose values make the `groups`."""
+    def by(self) -> str | tuple[str, ...] | None:
+        """The column whose values make the `groups`, or a tuple of several."""
         return self._table.state.request.by
 
     @property
@@ -115,14 +115,19 @@ class Description(Saved):
         """Plain data that strict JSON can hold: what `ogive describe --json` prints."""
         return upward.description_dict(self, [float(q) for q in quantiles])
 
-    def to_pandas(self, quantiles: Sequence[float] = DEFAULT_QUANTILES) -> pd.DataFrame:
-        """A row for each column, and for each column of each group. It needs pandas.
+    def to_pandas(self, quantiles: Sequence[float] = DEFAULT_QUANTILES) -> Any:
+        """A pandas frame with a row for each column, and for each column of each group.
 
         >>> import ogive
         >>> ogive.describe({"x": [1, 5], "y": [2, 3]}).to_pandas()["max"].tolist()
         [5.0, 3.0]
         """
         return upward.description_table(self, [float(q) for q in quantiles]).to_pandas()
+
+    @property
+    def schema(self) -> pa.Schema:
+        """That of its Arrow stream. By this, `describe` too knows it for a table."""
+        return upward.description_table(self, DEFAULT_QUANTILES).schema
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """The rows of `to_pandas`, for polars, pyarrow, DuckDB and any other reader of Arrow."""
@@ -176,7 +181,7 @@ class _Groups(Mapping[Label, Description]):
     def __init__(self, table: SettledTable | None) -> None:
         self._table = table
 
-    def __getitem__(self, label: Label) -> Description:
+    def __getitem__(self, label: Any) -> Description:
         if self._table is None:
             raise KeyError(label)
         return Description(self._table.group(label))
