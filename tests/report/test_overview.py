@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from rich.cells import cell_len
 
@@ -58,7 +59,7 @@ def test_each_column_takes_one_line_that_fits(width, by):
 
 def test_a_wider_terminal_shows_more():
     description = ogive.describe(AWKWARD)
-    assert "1,000,000,001" not in line_of(table_of(description), "ids")
+    assert line_of(table_of(description), "ids").endswith("1000000001 to 1000000003")
     assert "1,000,000,001  1,000,000,002" in line_of(table_of(description, 200), "ids")
 
 
@@ -88,7 +89,7 @@ def test_the_overview_has_the_columns_own_figures(size, weighted):
 
 
 def test_an_unknown_distinct_count_is_marked():
-    lines = table_of(ogive.describe({"x": [[1], [2]]}))
+    lines = table_of(ogive.describe(pa.table({"x": [[1], [2]]})))
     assert line_of(lines, "x").split()[3:] == ["?", "values", "not", "kept"]
 
 
@@ -122,7 +123,7 @@ def test_a_kind_that_many_columns_have_is_told_once():
 @pytest.mark.parametrize("layout", ["table", "cards"])
 def test_groups_share_an_axis(layout):
     table = {"g": ["low"] * 50 + ["high"] * 50, "x": range(100), "t": list("aaab" * 10 + "b" * 60)}
-    view = view_of(ogive.describe(table, by="g"))
+    view = view_of(ogive.describe(table, by="g", columns=["x", "t"]))
     lines = list(terminal.description_lines(view, Screen(), layout))
     low, high = ([each for each in lines if each.startswith(f"  {g} ")] for g in ("low", "high"))
     assert re.search("█+", low[0]).end() == re.search("█+", high[0]).start()

@@ -175,7 +175,7 @@ def test_calibration_statistics_are_no_table():
     from ogive.calibration import Calibrator
 
     calibrator = Calibrator()
-    calibrator.update({"x": np.float32([1, 2])})
+    calibrator.observe("x", np.float32([1, 2]))
     ogive.save(calibrator, "statistics")
     assert_one_line(run("show", "statistics", "--format", "csv"), "calibration statistics")
     assert_one_line(run("merge", "statistics", "-o", "out.csv"), "calibration statistics")

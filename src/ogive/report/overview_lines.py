@@ -163,7 +163,8 @@ def _wordings(values: Sequence[Any], texts: Sequence[str]) -> Iterator[Sequence[
         yield [f"{days[0]} to {days[-1]}"]
         return
     if len(set(_rounded(values, 3))) < len(set(texts)):  # rounding would make them look equal
-        yield [f"{texts[0]} to {texts[-1]}"]
+        yield [text.replace(",", "") for text in texts]
+        yield [f"{texts[0]} to {texts[-1]}".replace(",", "")]
     for digits in (4, 3, 2):
         yield _rounded(values, digits)
     low, _, high = _rounded(values, 3)

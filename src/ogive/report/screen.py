@@ -113,8 +113,16 @@ class Screen(NamedTuple):
             yield from self.flow(words, indent="", gap=" ")
 
     def paragraph(self, text: str, indent: str = "") -> list[str]:
-        """Later lines are indented."""
-        return self.flow(printable(text).split(" "), indent=indent, gap=" ")
+        """Later lines are indented, and a word that would fit on none is broken."""
+        # A character takes at most two cells.
+        size = max((self.width - len(_INDENT)) // 2, 1)
+        words = []
+        for word in printable(text).split(" "):
+            if cell_count(word) > self.width - len(_INDENT):
+                words += [word[start : start + size] for start in range(0, len(word), size)]
+            else:
+                words.append(word)
+        return self.flow(words, indent=indent, gap=" ")
 
     def upright_bars(self, counts: Iterable[float], tallest: float) -> list[str]:
         """A glyph for each count. Only a count of zero is blank."""
