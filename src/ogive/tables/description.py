@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from ogive._support import upward
 from ogive._support.errors import OgiveKeyError, OgiveTypeError
 from ogive._support.notes import Audience
 from ogive._support.wording import listed
 from ogive.distributions.locks import lock_for
+from ogive.formats import container
 from ogive.formats.container import Fields
 from ogive.formats.saved import Saved
-from ogive.tables import saved
+from ogive.tables import findings, saved
 from ogive.tables.column import Column
+from ogive.tables.findings import Finding
+from ogive.tables.glance import Glance, glance
 from ogive.tables.settling import SettledTable
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+# A group's: the text of its key's value, or None if that is missing. With several keys, a tuple.
+Label: TypeAlias = str | tuple[str | None, ...] | None
 
 DEFAULT_QUANTILES = (0.01, 0.25, 0.5, 0.75, 0.99)
 
@@ -34,8 +43,8 @@ class Description(Saved):
         return self._table.state.rows
 
     @property
-    def by(self) -> str | None:
-        """The column whose values make the `groups`."""
+    def by(self) -> str | tuple[str, ...] | None:
+        """The column whose values make the `groups`, or a tuple of several."""
         return self._table.state.request.by
 
     @property
@@ -44,9 +53,17 @@ class Description(Saved):
         return self._table.state.request.weighted_by
 
     @property
-    def groups(self) -> Mapping[str | None, Description]:
+    def groups(self) -> Mapping[Label, Description]:
         """With `by`, the other columns for each of its values as text, or None if missing."""
         return _Groups(self._table) if self._table.group_places else _NO_GROUPS
+
+    def group_rows(self) -> dict[Label, int]:
+        """How many rows each group has, without the work of describing it."""
+        rows = self._table.state.groups.rows
+        return {
+            label: sum(rows[place] for place in places)
+            for label, places in self._table.group_places.items()
+        }
 
     @property
     def notes(self) -> list[str]:
@@ -56,11 +73,37 @@ class Description(Saved):
     def notes_for(self, audience: Audience) -> list[str]:
         return [note.worded(audience) for note in self._table.notes]
 
+    @property
+    def findings(self) -> list[Finding]:
+        """What deserves a look, each with its `kind`, `column` and `message`."""
+        return list(findings.find(self._table))
+
+    def findings_to_share(self) -> list[Finding]:
+        """The same, without the text that `concealed` leaves out."""
+        return list(findings.find(self._table, conceals=True))
+
+    def concealed(self) -> Description:
+        """A copy that spells a text only if it repeats and is among its column's 100 commonest."""
+        from ogive.tables import privacy
+
+        return Description(SettledTable(privacy.concealed(self._table)))
+
+    def to_bytes(self, *, keep_values: bool = False) -> bytes:
+        """A `concealed` copy, or with `keep_values` the whole state, for `ogive.from_bytes`."""
+        return container.pack(self._KIND, (self if keep_values else self.concealed()).to_fields())
+
     def __getitem__(self, name: str) -> Column:
         table = self._table
         if name not in table.columns:
             raise OgiveKeyError(f"there is no column {name!r}; there are {listed(table.columns)}")
         return Column(name, table.columns[name], table.state.request.epsilon)
+
+    def glance(self, name: str) -> Glance:
+        """What an overview shows of a column."""
+        return glance(self[name], self._table.columns[name].part, self._table.state.request.epsilon)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._table.columns
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._table.columns)
@@ -71,6 +114,25 @@ class Description(Saved):
     def to_dict(self, quantiles: Sequence[float] = DEFAULT_QUANTILES) -> dict[str, Any]:
         """Plain data that strict JSON can hold: what `ogive describe --json` prints."""
         return upward.description_dict(self, [float(q) for q in quantiles])
+
+    def to_pandas(self, quantiles: Sequence[float] = DEFAULT_QUANTILES) -> Any:
+        """A pandas frame with a row for each column, and for each column of each group.
+
+        >>> import ogive
+        >>> ogive.describe({"x": [1, 5], "y": [2, 3]}).to_pandas()["max"].tolist()
+        [5.0, 3.0]
+        """
+        return upward.description_table(self, [float(q) for q in quantiles]).to_pandas()
+
+    @property
+    def schema(self) -> pa.Schema:
+        """That of its Arrow stream. By this, `describe` too knows it for a table."""
+        return upward.description_table(self, DEFAULT_QUANTILES).schema
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """The rows of `to_pandas`, for polars, pyarrow, DuckDB and any other reader of Arrow."""
+        table = upward.description_table(self, DEFAULT_QUANTILES)
+        return table.__arrow_c_stream__(requested_schema)
 
     def merge(self, other: Description) -> Self:
         """Add the rows that `other` describes, and return this object.
@@ -110,7 +172,7 @@ class Description(Saved):
         self._table = SettledTable(saved.table_from_fields(fields))
 
 
-class _Groups(Mapping[str | None, Description]):
+class _Groups(Mapping[Label, Description]):
     """Makes each description when it is asked for, so that a change to one reaches no other."""
 
     # 0.1.0 could pickle only an empty one, which then has no table.
@@ -119,12 +181,12 @@ class _Groups(Mapping[str | None, Description]):
     def __init__(self, table: SettledTable | None) -> None:
         self._table = table
 
-    def __getitem__(self, label: str | None) -> Description:
+    def __getitem__(self, label: Any) -> Description:
         if self._table is None:
             raise KeyError(label)
         return Description(self._table.group(label))
 
-    def __iter__(self) -> Iterator[str | None]:
+    def __iter__(self) -> Iterator[Label]:
         return iter(() if self._table is None else self._table.group_places)
 
     def __len__(self) -> int:

@@ -38,12 +38,14 @@ NUMBERS_USE_NA = "numbers use NA"
 QUOTES_CODES = "codes are quoted"
 SPLIT_BY_COMMAS = "split by commas"
 HAS_NO_LISTS = "no lists"
+# A result was saved with the column as text, and without the numbers that it spells.
+NUMBERS_DROPPED = "numbers dropped"
 
 
 class Example(NamedTuple):
     """A cell, for a message. In a format with types and no lines, `text` is its type's name.
 
-    The line is 0 if the cell is text in such a format.
+    The line is 0 if the cell is text in such a format. The text is empty if it was concealed.
     """
 
     line: int | None
@@ -57,7 +59,9 @@ class Example(NamedTuple):
     def __str__(self) -> str:
         if self.line is None:
             return f"of type {self.text}"
-        cell = f"{self.text!r} on line {self.line}" if self.line else repr(self.text)
+        cell = repr(self.text) if self.text else "the one"
+        if self.line:
+            cell += f" on line {self.line}"
         return cell if self.file is None else f"{cell} of {self.file}"
 
 

@@ -21,7 +21,9 @@ _NOUNS = {
     "duration": "duration",
 }
 _NOUN_OF_TYPE = {"integer": "number", "float": "number", "datetime": "date"}
-_OF_ONE_COLUMN = frozenset({evidence.HAS_NO_LISTS, evidence.SPLIT_BY_COMMAS})
+_OF_ONE_COLUMN = frozenset(
+    {evidence.HAS_NO_LISTS, evidence.SPLIT_BY_COMMAS, evidence.NUMBERS_DROPPED}
+)
 _NO_TYPES: Mapping[str, str] = {}
 
 
@@ -147,6 +149,12 @@ def commit(columns: Mapping[str, Votes]) -> dict[str, Commitment]:
 def _verdict(name: str, votes: Votes, customs: Set[str], given: str | None) -> Verdict:
     if given is None:
         verdict = _inferred(name, votes, customs)
+        if verdict.reading is not None and evidence.NUMBERS_DROPPED in votes.evidence.customs:
+            verdict = _text("rows that were saved as text")
+    elif given != parts.TEXT and evidence.NUMBERS_DROPPED in votes.evidence.customs:
+        raise OgiveValueError(
+            f"column {name!r} cannot be read as {given}, since it was saved as text"
+        )
     elif given == parts.TEXT or not votes.cells:
         verdict = Verdict(None if given == parts.TEXT else PAIRS[_NOUN_OF_TYPE[given]][0])
     else:
@@ -254,7 +262,11 @@ def _text(reason: str | None) -> Verdict:
 
 
 def _value(example: Example) -> str:
-    return f"values {example}" if example.line is None else f"the value {example}"
+    if example.line is None:
+        return f"values {example}"
+    return (
+        f"the value {example}" if example.text else str(example).replace("the one", "other text", 1)
+    )
 
 
 def _likelier(votes: Votes, noun: str, doubt: Example) -> str | None:
