@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from ogive.arrays.sources import Source
 from ogive.distributions import cuts
 from ogive.distributions.sketch import QuantileSketch
 from ogive.formats.container import dtype_name, parse_dtype
+
+if TYPE_CHECKING:
+    from ogive.binning.evidence import Evidence
 
 _FORMAT = "ogive-bins"
 _VERSION = 1
@@ -57,6 +60,15 @@ class ColumnBins(NamedTuple):
         found = (from_lanes(lanes, dtype) for lanes in cuts.cut(steps, max_bins))
         return ColumnBins(name, next(found), next(found), steps.rank_error)
 
+    def to_dict(self) -> dict[str, object]:
+        return {
+            "name": self.name,
+            "dtype": str(self.cuts.dtype),
+            "rank_error": self.rank_error,
+            "cuts": _plain(self.cuts),
+            "medians": _plain(self.medians),
+        }
+
 
 class Bins(NamedTuple):
     """A code is the number of a column's cuts at or below the value; `max_bins` means missing."""
@@ -81,28 +93,24 @@ class Bins(NamedTuple):
             check_comparable(values.dtype, column.cuts.dtype, "cuts")
         fill_buckets(codes, values, column.cuts, "right", self.max_bins, 1)
 
-    def to_json(self) -> str:
-        """Strict JSON, with a line for each list. Floats are written in full, so nothing rounds."""
-        head = {
+    def to_json(self, evidence: Evidence | None = None) -> str:
+        """Strict JSON, with a line for each list. Floats are written in full, so nothing rounds.
+
+        The `evidence` only adds entries, which `from_json` passes over.
+        """
+        head: dict[str, object] = {
             "format": _FORMAT,
             "version": _VERSION,
             "max_bins": self.max_bins,
             "named": self.named,
             "absent": self.absent,
         }
-        columns = [
-            _lines(
-                {
-                    "name": column.name,
-                    "dtype": str(column.cuts.dtype),
-                    "rank_error": column.rank_error,
-                    "cuts": _plain(column.cuts),
-                    "medians": _plain(column.medians),
-                },
-                "      ",
-            )
-            for column in self.columns
-        ]
+        entries = [column.to_dict() for column in self.columns]
+        if evidence is not None:
+            head["target"] = evidence.target_dict()
+            for own, more in zip(entries, evidence.columns, strict=True):
+                own |= more.to_dict()
+        columns = [_lines(each, "      ") for each in entries]
         body = ",\n".join(f"    {{\n{column}\n    }}" for column in columns)
         return f'{{\n{_lines(head, "  ")},\n  "columns": [\n{body}\n  ]\n}}\n'
 

@@ -1,6 +1,8 @@
 """`ogive bins fit` and `ogive bins apply`."""
 
+import contextlib
 import os
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,6 +12,7 @@ from ogive.cli import kinds
 from ogive.cli.cluster import engine_for, scheduler_option, workers_option
 from ogive.cli.console import (
     errors_as_one_line,
+    print_json,
     print_lines,
     print_notes,
     print_rich,
@@ -18,7 +21,9 @@ from ogive.cli.console import (
 )
 from ogive.cli.options import (
     PATH,
+    exclude_option,
     input_files,
+    json_option,
     paths_argument,
     reads_tables,
     split_names,
@@ -35,6 +40,13 @@ from ogive.tables.description import Description
 from ogive.tables.request import Request
 from ogive.tables.settling import SettledTable
 
+if TYPE_CHECKING:
+    from ogive.binning.bins import Bins
+    from ogive.binning.evidence import Evidence
+
+_MAX_BINS = 255
+# Noise alone gives a column an information value that grows with its number of bins.
+_MAX_BINS_WITH_TARGET = 10
 _OTHER_FORMATS = (
     ".csv",
     ".tsv",
@@ -66,53 +78,121 @@ def bins() -> None:
 @click.option(
     "--output", "-o", type=PATH, required=True, metavar="FILE", help="The JSON file to write."
 )
-@click.option("--max-bins", default=255, show_default=True, help="The most bins for a column.")
+@click.option(
+    "--max-bins",
+    type=int,
+    help=f"The most bins for a column; by default {_MAX_BINS}, or {_MAX_BINS_WITH_TARGET} with "
+    "--target.",
+)
 @click.option(
     "--columns",
     multiple=True,
     metavar="A,B...",
-    help="Bin these columns; by default, all the numeric ones but the weights. "
-    "Write \\, for a comma in a name.",
+    help="Bin these columns, or the numeric ones that match a pattern; by default, all the numeric "
+    "ones but the weights. Write \\, for a comma in a name.",
+)
+@exclude_option
+@click.option(
+    "--target",
+    metavar="COLUMN",
+    help="A column of two values. Gives each bin's rate and weight of evidence, and ranks the "
+    "columns by information value.",
+)
+@click.option(
+    "--event",
+    metavar="VALUE",
+    help="The target's value to count as the event; by default 1, true, yes, or else the rarer.",
 )
 @weights_option
 @threads_option
 @workers_option
 @scheduler_option
 @force_option
+@json_option
 @reads_tables
 def fit(
     paths: tuple[str, ...],
     output: str,
-    max_bins: int,
+    max_bins: int | None,
     columns: tuple[str, ...],
+    exclude: tuple[str, ...],
+    target: str | None,
+    event: str | None,
     weights: str | None,
     threads: int | None,
     workers: int | None,
     scheduler: str | None,
     force: bool,
+    as_json: bool,
     options: ReadOptions,
 ) -> None:
     """Find each column's bins, from every row."""
     from ogive.binning.bins import check_max_bins, default_epsilon
-    from ogive.report.bins import render
     from ogive.tables.fitting import fit_bins
+    from ogive.tables.targets import Target, TargetCounter
 
     with errors_as_one_line():
+        if event is not None and target is None:
+            raise OgiveValueError("--event needs --target")
+        if max_bins is None:
+            max_bins = _MAX_BINS if target is None else _MAX_BINS_WITH_TARGET
         inputs = input_files(paths)
         epsilon = default_epsilon(check_max_bins(max_bins))
-        request = Request(split_names(columns), weights, None, epsilon, threads, options)
+        request = Request(
+            split_names(columns),
+            weights,
+            target,
+            epsilon,
+            threads,
+            options,
+            exclude=split_names(exclude),
+            is_by_target=target is not None,
+        )
         outputs = [Output("--output", output, kinds.BINS)]
-        with guarded(outputs, [each.path for each in inputs], force) as commit:
+        with guarded(outputs, [each.path for each in inputs], force, as_json) as commit:
             with (
                 engine_for(inputs, workers, scheduler, threads) as engine,
                 progress_bar() as progress,
+                contextlib.ExitStack() as lasting,
             ):
+                if target is not None:
+                    inputs = [files.rereadable(each, lasting) for each in inputs]
                 table = SettledTable(engine.state_of_files(inputs, request, progress))
-            fitted = fit_bins(table, max_bins)
-            replace_file(output, fitted.to_json().encode())
+                notes = table.notes
+                labels = None if target is None else Target.of(table, event)
+                fitted = fit_bins(table, max_bins, labels)
+                evidence = None
+                if labels is not None:
+                    counter = TargetCounter(table, fitted, labels)
+                    evidence = counter.evidence(engine.tally_files(counter, inputs, threads))
+                    # The bins' own error in rank says how coarse any group was.
+                    notes = [note for note in notes if note.code != "coarse_groups"] + labels.notes
+            replace_file(output, fitted.to_json(evidence).encode())
             commit()
-            print_rich(render(fitted, Description(table)))
-        print_notes(worded(table.notes))
+            if evidence is None:
+                _print_bins(fitted, Description(table), worded(notes), as_json)
+            else:
+                _print_evidence(evidence, worded(notes), as_json)
+        if not as_json:
+            print_notes(worded(notes))
+
+
+def _print_bins(fitted: "Bins", described: Description, notes: list[str], as_json: bool) -> None:
+    from ogive.report.bins import bins_document, render
+
+    if as_json:
+        print_json(bins_document(fitted, described, notes))
+    else:
+        print_rich(render(fitted, described))
+
+
+def _print_evidence(evidence: "Evidence", notes: list[str], as_json: bool) -> None:
+    from ogive.report.evidence import evidence_document, evidence_lines
+
+    if as_json:
+        print_json(evidence_document(evidence, notes))
+    else:
+        print_lines(lambda screen: evidence_lines(evidence, screen))
 
 
 @bins.command(cls=Command)

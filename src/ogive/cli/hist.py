@@ -5,6 +5,7 @@ import click
 from ogive.cli.console import errors_as_one_line, print_json, print_lines, progress_bar, worded
 from ogive.cli.options import (
     PATH,
+    by_option,
     input_files,
     json_option,
     load_description,
@@ -26,6 +27,7 @@ from ogive.tables.request import Request
 @click.option("--bins", type=int, help="The number of bins, or of text values; by default 24.")
 @click.option("--range", "span", metavar="LOW,HIGH", help="By default, the extremes.")
 @click.option("--log", is_flag=True, help="Space the bins by equal ratios.")
+@by_option
 @weights_option
 @threads_option
 @json_option
@@ -36,6 +38,7 @@ def hist(
     bins: int | None,
     span: str | None,
     log: bool,
+    by: tuple[str, ...],
     weights: str | None,
     threads: int | None,
     as_json: bool,
@@ -43,6 +46,7 @@ def hist(
 ) -> None:
     """Draw one column's histogram, with exact counts."""
     from ogive.report import plain, terminal
+    from ogive.report.grouped_hist import GroupedHistView, group_fields, grouped_hist_lines
     from ogive.report.view import HistView
     from ogive.tables.hist import from_description, from_files
     from ogive.tables.hist_edges import DEFAULT_BINS, Binning
@@ -50,15 +54,19 @@ def hist(
     with errors_as_one_line():
         inputs = input_files([path])
         binning = Binning(bins, span, log)
-        request = Request(column, weights, threads=threads, options=options)
+        request = Request(column, weights, by, threads=threads, options=options)
         if files.is_saved(inputs[0]):
-            found = from_description(load_description(inputs, weights), column, binning)
+            saved = load_description(inputs, weights)
+            found = from_description(saved, column, binning, request.keys)
             found = found._replace(notes=[*inputs[0].notes, *found.notes])
         else:
             with progress_bar() as progress:
                 found = from_files(inputs, request, binning, progress)
         view = HistView(found, bins or DEFAULT_BINS, worded(found.notes))
+        grouped = GroupedHistView(found, bins or DEFAULT_BINS, view.notes) if by else None
         if as_json:
-            print_json(plain.hist_document(view))
+            print_json(plain.hist_document(view) | (group_fields(grouped) if grouped else {}))
+        elif grouped:
+            print_lines(lambda screen: grouped_hist_lines(grouped, screen))
         else:
             print_lines(lambda screen: terminal.hist_lines(view, screen))

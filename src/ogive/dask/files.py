@@ -22,11 +22,13 @@ from ogive.readers import files, parquet
 from ogive.readers.options import ReadOptions, Sizes
 from ogive.readers.paths import Input
 from ogive.readers.snapshots import Stamp
+from ogive.tables import targets
 from ogive.tables.coding import Coded, Coder, Survey, merged_surveys, writing
-from ogive.tables.describe import Describing
+from ogive.tables.describe import Describing, read_knowing_names
 from ogive.tables.request import Request
 from ogive.tables.scan import Progress, Scan
 from ogive.tables.state import TableState, merged_states
+from ogive.tables.targets import Tallies, TargetCounter, merged_tallies
 
 _LEAVE_OUT = "leave out --workers and --scheduler"
 
@@ -53,7 +55,7 @@ def whole_files(inputs: Sequence[Input]) -> list[Share]:
         # Other links stay, since the folders behind them may differ between machines.
         is_own = each.path.startswith(("/dev/", "/proc/"))
         path = os.path.realpath(each.path) if is_own else os.path.join(os.getcwd(), each.path)
-        stamp = Stamp.at(each.path)
+        stamp = each.stamp or Stamp.at(each.path)
         shares.append(Share(each._replace(path=path, stamp=stamp), stamp.size))
     return shares
 
@@ -67,13 +69,28 @@ def state_of_files(
     shares = _split(cluster, whole, request.options.sizes)
     total = sum(share.size for share in shares)
     cluster.on_wait = functools.partial(progress, 0, total)
-    work = functools.partial(_on_worker, functools.partial(_describe, request, len(whole) > 1))
-    merge = functools.partial(merged_states, request)
-    state: TableState = cluster.reduce(
-        work, merge, shares, lambda i: progress(shares[i].size, total)
-    )
-    state.close_columns(inputs[0].label)
-    return state
+
+    def read(request: Request) -> TableState:
+        work = functools.partial(_on_worker, functools.partial(_describe, request, len(whole) > 1))
+        merge = functools.partial(merged_states, request)
+        state: TableState = cluster.reduce(
+            work, merge, shares, lambda i: progress(shares[i].size, total)
+        )
+        state.close_columns(inputs[0].label)
+        return state
+
+    return read_knowing_names(read, inputs, request)
+
+
+def tally_files(
+    cluster: Cluster, counter: TargetCounter, inputs: Sequence[Input], threads: int | None
+) -> Tallies:
+    """As the function of one process, on the workers' own threads."""
+    whole = whole_files(inputs)
+    shares = _split(cluster, whole, counter.request.options.sizes)
+    work = functools.partial(_on_worker, functools.partial(_tally, counter, len(whole) > 1))
+    tallies: Tallies = cluster.reduce(work, merged_tallies, shares, lambda _: None)
+    return tallies
 
 
 def code_files(
@@ -175,6 +192,10 @@ def _describe(request: Request, has_several_files: bool, share: Share) -> TableS
     state = describing.states.whole()
     state.groups.flush(threads=1)
     return state
+
+
+def _tally(counter: TargetCounter, has_several_files: bool, share: Share) -> Tallies:
+    return targets.tally_files(counter, [share.input], 1, has_several_files)
 
 
 def _survey(coder: Coder, share: Share) -> Survey:

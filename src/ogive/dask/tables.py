@@ -19,7 +19,6 @@ from ogive.dask.codes import map_values
 from ogive.dask.graphs import reduce_all
 from ogive.dask.summaries import add_columns, columns_in, fill_columns
 from ogive.distributions.sketch import QuantileSketch
-from ogive.readers.protocols import Selection
 from ogive.tables.describe import state_of_object
 from ogive.tables.request import Request
 from ogive.tables.state import TableState, merged_states
@@ -37,9 +36,11 @@ def state_of_collection(data: Any, weights: Any, request: Request) -> TableState
         data = blocks.measured(data).ravel()
         weights = None if weights is None else blocks.measured(_as_array(weights)).ravel()
     # This refuses what a call in memory would, before any work.
-    state_of_object(blocks.sample_of(data), None, request)
-    if frames.is_framed(data) and data.ndim == 2 and request.columns is not None:
-        data = _only(data, Selection(request.columns, request.weights, request.by).needed)
+    sample = state_of_object(blocks.sample_of(data), None, request)
+    if frames.is_framed(data) and data.ndim == 2 and (request.columns or request.exclude):
+        request = request.only(sample.names)
+        needed = request.selection(sample.headings.whole).needed
+        data = _only(data, list(dict.fromkeys([*needed, *request.options.types])))
     request = dataclasses.replace(request, threads=request.threads or 1)
     work = functools.partial(_state_of_rows, request)
     merge = functools.partial(merged_states, request)

@@ -42,7 +42,7 @@ class ArrowLayout:
         cells = {}
         items = {}
         notes: list[Note] = []
-        keys = None
+        keys = {}
         for name in selection.needed:
             if leaf := self.leaves.get(name):
                 column, owners = leaf_values(columns[leaf.column], leaf)
@@ -55,20 +55,20 @@ class ArrowLayout:
                 notes += type_notes(name, column.type, extension)
             if owners is None:
                 cells[name] = typed_column(column, extension)
-            elif name in (selection.weights, selection.by):
+            elif name in (selection.weights, *selection.by):
                 raise OgiveValueError(
                     f"column {name!r} has several values in a row, so cannot weigh or group"
                 )
             else:
                 items[name] = typed_column(column, extension), owners
-            if name == selection.by:
-                keys = group_keys(column, cells[name])
+            if name in selection.by:
+                keys[name] = group_keys(column, cells[name])
         weights = None if selection.weights is None else cells[selection.weights]
         chosen = {name: column for name, column in cells.items() if name in selected}
         yield RowBatch(rows, chosen, weights, keys, tuple(notes))
         for name, (column, owners) in items.items():
             their_weights = None if weights is None else weights.at(owners)
-            their_keys = None if keys is None else keys.at(owners)
+            their_keys = {key: each.at(owners) for key, each in keys.items()}
             yield RowBatch(0, {name: column}, their_weights, their_keys)
 
     def batches_of(self, table: pa.Table, selection: Selection) -> Iterator[RowBatch]:

@@ -242,7 +242,7 @@ class RowBatch(NamedTuple):
 
     Attributes:
         rows: How many rows to count; 0 if another batch counts these.
-        keys: The cells that group the rows.
+        keys: The cells of the columns that group the rows, of those that the file has.
         skipped: How many short or long rows were skipped, and the line of the first.
         found_names: In an open schema, the names in these rows, and whether each had a value.
         table: From `Reader.whole_rows`, every column, if the format has types.
@@ -254,7 +254,7 @@ class RowBatch(NamedTuple):
     rows: int
     columns: Mapping[str, ColumnBatch]
     weights: ColumnBatch | None = None
-    keys: ColumnBatch | None = None
+    keys: Mapping[str, ColumnBatch] = {}
     notes: tuple[Note, ...] = ()
     skipped: tuple[int, int] = (0, 0)
     found_names: Mapping[str, bool] | None = None
@@ -263,10 +263,16 @@ class RowBatch(NamedTuple):
     file: str | None = None
     schema: Schema | None = None
 
+    @property
+    def size(self) -> int:
+        """How many cells each column has, whether or not their rows count here."""
+        columns = self.keys or self.columns
+        return next((column.size for column in columns.values()), self.rows)
+
     def in_file(self, file: str) -> RowBatch:
         return self._replace(
             columns={name: column.in_file(file) for name, column in self.columns.items()},
-            keys=None if self.keys is None else self.keys.in_file(file),
+            keys={name: column.in_file(file) for name, column in self.keys.items()},
             file=file,
         )
 
@@ -274,5 +280,5 @@ class RowBatch(NamedTuple):
         return self._replace(
             columns={name: column.without(missing) for name, column in self.columns.items()},
             weights=None if self.weights is None else self.weights.without(missing),
-            keys=None if self.keys is None else self.keys.without(missing),
+            keys={name: column.without(missing) for name, column in self.keys.items()},
         )

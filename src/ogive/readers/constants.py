@@ -55,7 +55,7 @@ class _WithConstants:
 
     def tasks(self, selection: Selection) -> Iterator[Task]:
         weights = None if selection.weights in self._constants else selection.weights
-        by = None if selection.by in self._constants else selection.by
+        by = tuple(self._own(selection.by))
         names = self._own(selection.names)
         # Some formats count their rows in batches without weights, but a column has its own.
         if weights is not None and weights not in names:
@@ -87,21 +87,23 @@ class _WithConstants:
     ) -> RowBatch:
         rows = next((column.size for column in batch.columns.values()), batch.rows)
         has_each_row_once = batch.rows > 0 if own_weights is None else own_weights in batch.columns
-        wanted = set(selection.names)
+        wanted = set(selection.among([*batch.columns, *self._constants]))
         columns = {
             name: column
             for name, column in batch.columns.items()
-            if name not in self._constants and (selection.takes_all or name in wanted)
+            if name not in self._constants and name in wanted
         }
         if has_each_row_once:
             for name in self._constants:
-                if selection.takes_all or name in wanted:
+                if name in wanted:
                     columns[name] = self._column(name, rows)
         if rows and selection.weights and selection.weights in self._constants:
             batch = batch._replace(weights=self._column(selection.weights, rows))
-        if rows and selection.by and selection.by in self._constants:
-            batch = batch._replace(keys=self._column(selection.by, rows))
-        return self._with_names(batch._replace(columns=columns))
+        keys = dict(batch.keys)
+        for name in selection.by:
+            if rows and name in self._constants:
+                keys[name] = self._column(name, rows)
+        return self._with_names(batch._replace(columns=columns, keys=keys))
 
     def _whole(self, names: Sequence[str], batch: RowBatch) -> RowBatch:
         if not batch.columns and not batch.untyped and batch.table is None:

@@ -157,7 +157,7 @@ class _MemoryReader:
                 stop - start if counts_rows else 0,
                 {name: columns[name].cells(start, stop) for name in names},
                 None if weights is None else weights.cells(start, stop),
-                None if selection.by is None else columns[selection.by].keys(start, stop),
+                {name: columns[name].keys(start, stop) for name in selection.by},
                 tuple(note for name in names for note in columns[name].notes(name)),
             )
             return [batch]

@@ -72,21 +72,37 @@ class Selection(NamedTuple):
     """The columns to summarise, and those that weigh the rows and group them.
 
     Attributes:
-        takes_all: In an open schema, every column that turns up.
+        by: The columns that group the rows.
+        takes_found: In an open schema, whether to take a column that turns up.
         takes_tallies: Whether cells need no place in the rows, so that they can come counted.
+        timed: Those in `by` that group by their times, so that their spellings do not matter.
     """
 
     names: Sequence[str]
     weights: str | None = None
-    by: str | None = None
-    takes_all: bool = False
+    by: tuple[str, ...] = ()
+    takes_found: Callable[[str], bool] | None = None
     takes_tallies: bool = False
+    timed: tuple[str, ...] = ()
+
+    @property
+    def takes_all(self) -> bool:
+        """Whether any column that turns up in an open schema may be wanted."""
+        return self.takes_found is not None
 
     @property
     def needed(self) -> list[str]:
         """The columns to read."""
-        keys = [name for name in (self.weights, self.by) if name is not None]
-        return list(dict.fromkeys([*self.names, *keys]))
+        weights = [] if self.weights is None else [self.weights]
+        return list(dict.fromkeys([*self.names, *weights, *self.by]))
+
+    def among(self, found: Iterable[str]) -> list[str]:
+        """The columns to summarise, in rows of an open schema that have these."""
+        return list(self.names if self.takes_found is None else filter(self.takes_found, found))
+
+    def labels_groups(self, name: str | None) -> bool:
+        """Whether the spellings of this column's cells name groups."""
+        return name in self.by and name not in self.timed
 
     def batch(self, rows: int, columns: Mapping[str, ColumnBatch]) -> RowBatch:
         """From the cells of the columns that are `needed`."""
@@ -94,12 +110,12 @@ class Selection(NamedTuple):
             rows,
             {name: columns[name] for name in self.names},
             None if self.weights is None else columns[self.weights],
-            None if self.by is None else columns[self.by],
+            {name: columns[name] for name in self.by},
         )
 
     def split(self, rows: int, sizes: Sizes) -> list[Selection]:
         """Some of the columns for each task that reads these rows of a table stored by column."""
-        most = _MOST_TASKS if self.by is None else _MOST_GROUPED_TASKS
+        most = _MOST_GROUPED_TASKS if self.by else _MOST_TASKS
         count = min(most, math.ceil(max(rows, 1) * len(self.names) / sizes.batch_rows))
         step = math.ceil(len(self.names) / count)
         starts = range(0, len(self.names), step)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from ogive.arrays.dtypes import INT64, Array
@@ -20,14 +22,14 @@ _OWN_PARTS = {
 }
 
 
-def retyped(batch: RowBatch, options: ReadOptions, by: str | None) -> RowBatch:
-    columns = dict(batch.columns)
-    for name in options.types.keys() & columns.keys():
-        columns[name] = _retyped(columns[name], Setting.of(name, options))
-    keys = batch.keys
-    if keys is not None and by is not None and by in options.types:
-        keys = _retyped(keys, Setting.of(by, options))
-    return batch._replace(columns=columns, keys=keys)
+def retyped(batch: RowBatch, options: ReadOptions) -> RowBatch:
+    def each_of(given: Mapping[str, ColumnBatch]) -> dict[str, ColumnBatch]:
+        columns = dict(given)
+        for name in options.types.keys() & columns.keys():
+            columns[name] = _retyped(columns[name], Setting.of(name, options))
+        return columns
+
+    return batch._replace(columns=each_of(batch.columns), keys=each_of(batch.keys))
 
 
 def _retyped(column: ColumnBatch, setting: Setting) -> ColumnBatch:

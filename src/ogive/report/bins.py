@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from rich.table import Table
 from rich.text import Text
 
 from ogive._support.wording import printable
 from ogive.binning.bins import Bins
 from ogive.tables.description import Description
+
+
+def bins_document(bins: Bins, described: Description, notes: Sequence[str]) -> dict[str, object]:
+    columns = [each.to_dict() | {"missing": described[each.name].missing} for each in bins.columns]
+    return {"columns": columns, "notes": list(notes)}
 
 
 def render(bins: Bins, described: Description) -> Table:

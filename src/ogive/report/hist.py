@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from decimal import Decimal
 from typing import Any
 
@@ -18,7 +19,7 @@ _LEAST_PLAIN = 1e-4
 
 def bin_labels(edges: Array, plain_edges: list[Any]) -> list[str]:
     """A label for each bin. All are equally long."""
-    texts = [_edge_text(edge) for edge in plain_edges]
+    texts = [edge_text(edge) for edge in plain_edges]
     size = max(map(len, texts))
     texts = [text.rjust(size) for text in texts]
     if is_time(edges.dtype):
@@ -28,9 +29,13 @@ def bin_labels(edges: Array, plain_edges: list[Any]) -> list[str]:
     return [f"{low} to {high}" for low, high in itertools.pairwise(texts)]
 
 
-def _edge_text(edge: Any) -> str:
+def count_text(weight: float) -> str:
+    return f"{weight:,.0f}" if weight == int(weight) else value_text(weight)
+
+
+def edge_text(edge: Any) -> str:
     """The edge without any rounding, since the counts go by it."""
-    if isinstance(edge, float):
+    if isinstance(edge, float) and math.isfinite(edge):
         if edge and not _LEAST_PLAIN <= abs(edge) < LEAST_SCIENTIFIC:
             return np.format_float_scientific(edge, trim="-")
         return _plain_text(as_decimal(edge))

@@ -13,7 +13,7 @@ import pyarrow as pa
 from ogive._support.errors import OgiveTypeError, OgiveValueError, prefixed
 from ogive._support.notes import Audience, Note
 from ogive._support.parallel import check_threads
-from ogive._support.wording import listed
+from ogive._support.wording import no_column
 from ogive.binning.bins import Bins
 from ogive.formats.files import replacing
 from ogive.readers import carried, files, parts, strings
@@ -24,12 +24,11 @@ from ogive.readers.infer.votes import NO_VOTES, Votes
 from ogive.readers.options import ReadOptions
 from ogive.readers.paths import Input
 from ogive.readers.protocols import Reader, Schema, Task
-from ogive.tables.file_states import WinsByFile
 from ogive.tables.headings import joined, lack_notes
 from ogive.tables.parquet_writer import ParquetWriter
 from ogive.tables.request import check_present
 from ogive.tables.scan import Gatherer, Progress, Scan, no_progress
-from ogive.tables.state import NoteLog
+from ogive.tables.state import NoteLog, WinsByFile
 
 _ALL_TYPES = frozenset(carried.TYPES)
 _RANGE_INDEX = Note("range_index", "pandas' range index is no column, and is not kept across files")
@@ -133,7 +132,6 @@ class _WholeRows(Generic[Gatherer]):
     """A pass over every column, with the binned ones as they are summarised."""
 
     gathers_files = False
-    by = None
 
     def __init__(
         self,
@@ -187,9 +185,7 @@ class Coder:
         present = set(self._names)
         for name in self._binned:
             if name not in present:
-                raise OgiveValueError(
-                    f"there is no column {name!r} to code; there are {listed(self._names)}"
-                )
+                raise OgiveValueError(no_column(name, self._names, " to code"))
         check_present(self._options.types, self._schema)
 
     def _places_to_survey(self) -> Iterator[int]:

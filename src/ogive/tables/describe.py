@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ogive._support import upward
 from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays.adapters import is_dask
+from ogive.readers import files
 from ogive.readers.batches import RowBatch
 from ogive.readers.missing import MissingValues
 from ogive.readers.options import ReadOptions, check_width
 from ogive.readers.paths import Input, inputs_of
 from ogive.readers.protocols import Reader, Schema, Task
+from ogive.tables.choosing import LateNameError
 from ogive.tables.description import Description
 from ogive.tables.file_states import FileStates
 from ogive.tables.headings import check_related
@@ -26,8 +29,9 @@ def describe(
     source: Any,
     *,
     columns: Sequence[str] | str | None = None,
+    exclude: Sequence[str] | str | None = None,
     weights: Any = None,
-    by: str | None = None,
+    by: Sequence[str] | str | None = None,
     epsilon: float = 0.001,
     threads: int | None = None,
     delimiter: str | None = None,
@@ -56,9 +60,13 @@ def describe(
             input), which count as one table. Or a pandas, polars or Arrow table, a lazy frame or
             dataset, a mapping of names to columns, a list of records, or an array. A Dask frame,
             series or array is described where its partitions lie.
-        columns: The names of the columns to describe; by default, all.
+        columns: The names of the columns to describe; by default, all. One that no column has may
+            be a pattern, with `*`, `?` and `[..]`.
+        exclude: Names or patterns of columns to leave out.
         weights: The name of a column of weights. For a table in memory, it may be an array.
-        by: The name of a column, for each of whose values `groups` has a description.
+        by: The name of a column, for each of whose values `groups` has a description. With
+            ":hour", ":day", ":week", ":month" or ":year" after it, for each period of its times.
+            With a list of several, for each combination, whose label is a tuple.
         epsilon: The largest error in rank to allow.
         threads: By default OGIVE_NUM_THREADS, or else every core that the process may use.
         missing: More words, numbers or ISO dates that stand for no value, in any source.
@@ -85,7 +93,7 @@ def describe(
     )
     name = weights if isinstance(weights, str) else None
     array = None if isinstance(weights, str) else weights
-    request = Request(columns, name, by, epsilon, threads, options, array is not None)
+    request = Request(columns, name, by, epsilon, threads, options, array is not None, exclude)
     return describe_source(source, request, array)
 
 
@@ -111,9 +119,25 @@ def describe_source(source: object, request: Request, weights: object = None) ->
 def state_of_files(
     inputs: Sequence[Input], request: Request, progress: Progress = no_progress
 ) -> TableState:
-    describing = Describing(request, len(inputs) > 1)
-    Scan(describing, request.options, request.threads).run_files(inputs, progress)
-    return describing.finished(inputs[0].label)
+    def read(request: Request) -> TableState:
+        describing = Describing(request, len(inputs) > 1)
+        Scan(describing, request.options, request.threads).run_files(inputs, progress)
+        return describing.finished(inputs[0].label)
+
+    return read_knowing_names(read, inputs, request)
+
+
+def read_knowing_names(
+    read: Callable[[Request], TableState], inputs: Sequence[Input], request: Request
+) -> TableState:
+    """Reads again if what was excluded as a pattern has proved to be a column's name."""
+    try:
+        return read(request)
+    except LateNameError as late:
+        if not all(map(files.can_reopen, inputs)):
+            raise
+        known_names = request.known_names | late.names
+    return read(dataclasses.replace(request, known_names=known_names))
 
 
 def state_of_object(data: object, weights: object, request: Request) -> TableState:
@@ -134,7 +158,6 @@ class Describing:
         self._request = request
         self._has_several_files = has_several_files
         self._first: Schema | None = None
-        self.by = request.by
         self.states = FileStates(request)
 
     def tasks(self, reader: Reader) -> Iterator[Task]:

@@ -2,16 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TypeAlias
-
 from ogive.readers.batches import RowBatch
-from ogive.readers.parts import Wins
 from ogive.tables.request import Request
-from ogive.tables.state import TableState
-
-# What has won in each column of each file.
-WinsByFile: TypeAlias = dict[str | None, Mapping[str, Wins]]
+from ogive.tables.state import TableState, WinsByFile
 
 
 class FileStates:
@@ -47,7 +40,9 @@ class FileStates:
         """After this, nothing may be added."""
         if self._earlier is not None or (self._has_votes and self._file is not None):
             self._end_file()
-        return self._latest if self._earlier is None else self._earlier
+        state = self._latest if self._earlier is None else self._earlier
+        state.wins = self.wins
+        return state
 
     def _turn_to(self, file: str | None) -> None:
         # Files that have types of their own need no settling, and share a state.

@@ -12,6 +12,8 @@ from ogive.readers.batches import RowBatch
 from ogive.readers.files import naming
 from ogive.readers.options import check_width
 from ogive.readers.protocols import FoundNames, Schema
+from ogive.tables.choosing import LateNameError
+from ogive.tables.periods import Grouping
 from ogive.tables.request import Request, check_present
 
 _MOST_NOTES = 5
@@ -23,6 +25,7 @@ class Choice(NamedTuple):
     names: list[str]
     gapped: set[str]
     notes: list[Note]
+    groupings: tuple[Grouping, ...]
 
 
 class Headings:
@@ -30,12 +33,14 @@ class Headings:
 
     Attributes:
         labels, leaves: Those of all the schemas.
+        whole: The columns of all the files, once some have been chosen.
     """
 
     def __init__(self) -> None:
         self._by_file: dict[str | None, Schema | FoundNames] = {}
         self.labels: set[str] = set()
         self.leaves: set[str] = set()
+        self.whole = Schema(())
 
     def add(self, batch: RowBatch) -> None:
         if batch.schema is not None:
@@ -72,13 +77,27 @@ class Headings:
         whole = joined(schemas)
         with naming(label):
             request.check_columns(whole)
-        names = list(request.columns or ())
-        if not names:
-            empty = set(whole.spare) - filled
-            names = [name for name in (*whole.names, *whole.leaves) if name not in empty]
-        keys = [] if request.by is None or request.by in names else [request.by]
-        notes = lack_notes([*names, *keys], schemas)
-        return Choice(names, self._gapped(whole, schemas), notes)
+        self.whole = whole
+        empty = set(whole.spare) - filled - set(request.choice.columns)
+        names = [
+            name for name in request.choice.among(whole.names, whole.leaves) if name not in empty
+        ]
+        if request.exclude:
+            self._check_none_skipped(request, names)
+        groupings = request.groupings(whole)
+        keys = [each.column for each in groupings]
+        notes = lack_notes(list(dict.fromkeys([*names, *keys])), schemas)
+        return Choice(names, self._gapped(whole, schemas), notes, groupings)
+
+    def _check_none_skipped(self, request: Request, chosen: Sequence[str]) -> None:
+        named = request.choice.knowing([*self.whole.names, *self.whole.leaves]).known
+        lacking: set[str] = set()
+        for found in self._by_file.values():
+            # An open schema is read before any of its names is known.
+            held = () if isinstance(found, FoundNames) else (*found.names, *found.leaves)
+            lacking |= named.difference(held)
+        if late := request.choice.mistaken_for_patterns(lacking, chosen):
+            raise LateNameError.of(late)
 
     def _gapped(self, whole: Schema, schemas: Mapping[str | None, Schema]) -> set[str]:
         """The columns that some rows do not mention. An array or a list may just be short."""

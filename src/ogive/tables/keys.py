@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from ogive._support.errors import OgiveValueError
-from ogive.arrays.dtypes import Array
+from ogive.arrays.dtypes import INT64, Array
 from ogive.arrays.plain import plain_value
 from ogive.readers import parts
-from ogive.readers.batches import ColumnBatch, Text, read_cells
+from ogive.readers.batches import ColumnBatch, RowBatch, Text, read_cells
+from ogive.readers.options import DATE_ORDERS, YEAR_FIRST
+from ogive.tables.periods import Grouping, period_label, period_numbers, place_in_time
 
 MAX_GROUPS = 10_000
 MAX_GROUPED_COLUMNS = 250_000
@@ -21,13 +23,23 @@ MAX_GROUPED_COLUMNS = 250_000
 _KEYS_PER_GROUP = 4
 # It may be a code, with zeros that matter, or have more digits than any dtype.
 _DIGITS = re.compile(r"-?[0-9]+")
+_NO_PERIOD = np.iinfo(INT64).min
+DATE_READINGS = (*DATE_ORDERS, YEAR_FIRST, *map(parts.otherwise, (*DATE_ORDERS, YEAR_FIRST)))
+
+
+class TooManyGroupsError(OgiveValueError):
+    pass
 
 
 class Key(NamedTuple):
-    """A text, with its label under each reading that takes it; None where it means no value."""
+    """A text, with its label under each reading that takes it; None where it means no value.
+
+    A period has no text, and a label under each reading of dates.
+    """
 
     text: str
     labels: tuple[tuple[str, str | None], ...] = ()
+    is_period: bool = False
 
     def label(self, way: str) -> str | None:
         return next((label for name, label in self.labels if name == way), self.text)
@@ -43,7 +55,111 @@ class Key(NamedTuple):
             for reading in parts.PAIRS[pair]:
                 labels[reading] = self.label(winner)
                 labels[parts.otherwise(reading)] = self.label(parts.otherwise(winner))
-        return Key(self.text, tuple(pair for pair in labels.items() if pair[1] != self.text))
+        kept = tuple(pair for pair in labels.items() if pair[1] != self.text)
+        return Key(self.text, kept, self.is_period)
+
+
+# A group has one for each of the request's keys, or None where its rows have no value.
+Keys: TypeAlias = tuple[Key | None, ...]
+Labels: TypeAlias = tuple[str | None, ...]
+# As results give it: in a tuple only if there are several keys.
+Label: TypeAlias = str | Labels | None
+
+
+def row_keys(batch: RowBatch, by: Sequence[str]) -> tuple[Array, list[Keys]]:
+    """Each row's place among some groups, which need not all have rows."""
+    codes, keys = zip(*(_one_key(batch, name) for name in by), strict=True)
+    if len(by) == 1:
+        return codes[0], [(key,) for key in keys[0]]
+    joint, examples = _combined(codes)
+    chosen = ([own[code] for code in each[examples]] for each, own in zip(codes, keys, strict=True))
+    return joint, list(zip(*chosen, strict=True))
+
+
+def source_of(key: Key, name: str) -> str:
+    """The column that a key was made from, for the one of the request's keys that is `name`."""
+    return name.rpartition(":")[0] if key.is_period else name
+
+
+def committed_keys(keys: Keys, by: Sequence[str], wins: Mapping[str, parts.Wins]) -> Keys:
+    """`wins` are those of each column."""
+    return tuple(
+        None if key is None else key.committed(wins.get(source_of(key, name), {}))
+        for key, name in zip(keys, by, strict=True)
+    )
+
+
+def settled_keys(keys: Keys, groupings: Sequence[Grouping]) -> Keys:
+    """Rows were put in periods for lack of a column. If others have it, it is missing in those."""
+    return tuple(
+        None if key is None or (key.is_period and grouping.period is None) else key
+        for key, grouping in zip(keys, groupings, strict=True)
+    )
+
+
+def labels_of(keys: Keys, ways: Sequence[str]) -> Labels:
+    """`ways` are those in which the keys' columns are read."""
+    pairs = zip(keys, ways, strict=True)
+    return tuple(None if key is None else key.label(way) for key, way in pairs)
+
+
+def as_label(labels: Labels) -> Label:
+    return labels[0] if len(labels) == 1 else labels
+
+
+def _one_key(batch: RowBatch, name: str) -> tuple[Array, list[Key | None]]:
+    column = batch.keys.get(name)
+    if column is not None and column.parts:
+        return keys_of(column, name)
+    grouping = Grouping.by_period(name)
+    if grouping is not None and grouping.period is not None and grouping.column in batch.keys:
+        return _period_keys(batch.keys[grouping.column], grouping.period)
+    return np.zeros(batch.size, np.uint16), [None]
+
+
+def _combined(columns: Iterable[Array]) -> tuple[Array, Array]:
+    """Numbers the distinct rows of these columns, and gives one row that has each number."""
+    joint: Array | None = None
+    count = 0
+    for column in columns:
+        distinct, places = np.unique(column, return_inverse=True)
+        if joint is not None:
+            distinct, places = np.unique(joint * distinct.size + places, return_inverse=True)
+        joint = places
+        count = distinct.size
+        check_keys(count)
+    assert joint is not None
+    examples = np.empty(count, np.intp)
+    examples[joint] = np.arange(joint.size)
+    return joint, examples
+
+
+def _period_keys(column: ColumnBatch, period: str) -> tuple[Array, list[Key | None]]:
+    """Rows share a key if they share a period however their dates are read."""
+    times = {name: cells for name, cells in column.parts.items() if not isinstance(cells, Text)}
+    taken = {
+        reading: tuple(name for name in times if reading in parts.TAKEN_BY[name])
+        for reading in DATE_READINGS
+    }
+    numbers = {names: np.full(column.size, _NO_PERIOD) for names in taken.values() if names}
+    if not numbers:
+        return np.zeros(column.size, np.uint16), [None]
+    for names, found in numbers.items():
+        for name in names:
+            values, present = read_cells(times[name])
+            rows = slice(None) if present is None else present
+            found[rows] = period_numbers(values[rows], period)
+    codes, examples = _combined(numbers.values())
+    keys: list[Key | None] = []
+    for row in examples.tolist():
+        labels = {
+            names: period_label(int(found[row]), period)
+            for names, found in numbers.items()
+            if found[row] != _NO_PERIOD
+        }
+        by_reading = tuple((reading, labels.get(names)) for reading, names in taken.items())
+        keys.append(Key("", by_reading, is_period=True) if labels else None)
+    return codes, keys
 
 
 def keys_of(column: ColumnBatch, name: str) -> tuple[Array, list[Key | None]]:
@@ -104,13 +220,28 @@ def _label(value: np.generic) -> str:
     return str(plain_value(value))
 
 
-def in_order(labels: Iterable[str | None]) -> list[str | None]:
-    """As numbers if all are, with the missing last."""
-    given = set(labels)
-    ordered = sorted(label for label in given if label is not None)
-    with contextlib.suppress(ValueError):
-        ordered = sorted(ordered, key=float)
-    return [*ordered, None] if None in given else [*ordered]
+def in_order(groups: Collection[Labels], groupings: Sequence[Grouping]) -> list[Labels]:
+    """By the first key, then by the second, and so on."""
+    ranks = [
+        _ranks({labels[place] for labels in groups}, grouping)
+        for place, grouping in enumerate(groupings)
+    ]
+    return sorted(groups, key=lambda labels: list(map(dict.__getitem__, ranks, labels)))
+
+
+def _ranks(labels: set[str | None], grouping: Grouping) -> dict[str | None, int]:
+    """In order of time, or as numbers if all are, with the missing last."""
+    ordered = sorted(label for label in labels if label is not None)
+    if grouping.period is not None:
+        ordered.sort(key=place_in_time)
+    else:
+        with contextlib.suppress(ValueError):
+            ordered = sorted(ordered, key=float)
+    return {label: rank for rank, label in enumerate([*ordered, None])}
+
+
+def not_binary(target: str, values: str) -> OgiveValueError:
+    return OgiveValueError(f"the target {target!r} must have two values, and it has {values}")
 
 
 def check_keys(keys: int) -> None:
@@ -119,7 +250,7 @@ def check_keys(keys: int) -> None:
 
 def check_groups(groups: int, columns: int) -> None:
     if groups > MAX_GROUPS:
-        raise OgiveValueError(f"there are more than {MAX_GROUPS:,} groups, which is the limit")
+        raise TooManyGroupsError(f"there are more than {MAX_GROUPS:,} groups, which is the limit")
     if groups * columns > MAX_GROUPED_COLUMNS:
         raise OgiveValueError(
             f"{groups:,} groups of {columns:,} columns are more than the limit of "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 
 from ogive._support.notes import Note
@@ -12,16 +13,19 @@ from ogive.distributions.totals import Totals
 from ogive.formats.container import Fields, count_field, field, require
 from ogive.readers import parts
 from ogive.readers.infer import saved_votes
+from ogive.readers.infer.votes import NO_VOTES
 from ogive.readers.options import TYPES, YEAR_FIRST
 from ogive.tables.column_state import NO_CELLS, ColumnState
-from ogive.tables.groups import LEAST_ROOM
-from ogive.tables.keys import Key
+from ogive.tables.groups import LEAST_ROOM, Groups
+from ogive.tables.keys import DATE_READINGS, Key, Keys
 from ogive.tables.part import Part
+from ogive.tables.periods import Grouping
 from ogive.tables.request import Request
 from ogive.tables.settling import SettledColumn
 from ogive.tables.state import TableState
 from ogive.tables.statistics import STATISTICS
 
+_PERIOD = re.compile(r"-?[0-9]{1,20}(-|\Z)")
 _TYPES_OF_READING = {
     **dict.fromkeys(parts.NUMBERS, ("integer", "float")),
     **dict.fromkeys((*parts.PAIRS["date"], YEAR_FIRST), ("datetime",)),
@@ -54,19 +58,43 @@ def table_fields(state: TableState) -> Fields:
         "notes": [saved_votes.note_fields(note) for note in state.log.notes],
         "skipped_rows": state.log.skipped_rows,
         "first_skipped": state.log.first_skipped,
-        "by": request.by,
-        "key_votes": saved_votes.votes_fields(groups.votes),
+        **_grouping_fields(request, groups),
         "group_room": groups.room,
         "groups": [
             {
-                "value": None if key is None else key.text,
-                "labels": {} if key is None else dict(key.labels),
+                **_key_fields(key, groups),
                 "rows": rows,
                 "columns": columns(own, has_votes=False),
             }
             for key, rows, own in zip(groups.keys, groups.rows, groups.columns, strict=True)
         ],
     }
+
+
+def _is_plain(groups: Groups) -> bool:
+    """Whether there is at most one key, which is a column's values. Then no field is a list."""
+    groupings = groups.groupings or ()
+    return len(groupings) <= 1 and not any(each.period for each in groupings)
+
+
+def _grouping_fields(request: Request, groups: Groups) -> Fields:
+    groupings = groups.groupings or ()
+    votes = [groups.votes[each.column] for each in groupings] or [NO_VOTES]
+    saved = list(map(saved_votes.votes_fields, votes))
+    if _is_plain(groups):
+        return {"by": request.grouped_by, "key_votes": saved[0]}
+    periods = [each.period for each in groupings]
+    return {"by": list(request.keys), "periods": periods, "key_votes": saved}
+
+
+def _key_fields(keys: Keys, groups: Groups) -> Fields:
+    saved: list[Fields] = [
+        {"value": None, "labels": {}}
+        if key is None
+        else {"value": key.text, "labels": dict(key.labels)}
+        for key in keys
+    ]
+    return saved[0] if _is_plain(groups) else {"keys": saved}
 
 
 def _part_fields(part: Part, epsilon: float) -> Fields:
@@ -84,9 +112,12 @@ def table_from_fields(fields: Fields) -> TableState:
     """From any version of the format."""
     fields = {"by": None, "groups": [], "types": {}} | fields  # format 1 has none of these
     weights = field(fields, "weights", str, type(None))
+    by = field(fields, "by", str, list, type(None))
+    is_plain = not isinstance(by, list)
+    require(is_plain or all(isinstance(key, str) for key in by), "a key is not text")
     request = Request(
         weights=weights or None,
-        by=field(fields, "by", str, type(None)),
+        by=by,
         epsilon=field(fields, "epsilon", float),
         has_array_of_weights=weights == "",
     )
@@ -106,17 +137,25 @@ def table_from_fields(fields: Fields) -> TableState:
     state.types = field(fields, "types", dict)
     require(all(kind in TYPES for kind in state.types.values()), "a given type is not known")
     state.log.notes = dict.fromkeys(map(_note, field(fields, "notes", list)))
+    groupings = tuple(map(Grouping, request.keys)) if is_plain else _groupings(fields)
+    state.groups.groupings = groupings
+    state.groups.votes = {each.column: NO_VOTES for each in groupings}
     for group in field(fields, "groups", list):
-        own = {name: each for name, each in columns(group).items() if name != request.by}
+        own = {name: each for name, each in columns(group).items() if name not in request.keys}
+        saved_keys = [group] if is_plain else field(group, "keys", list)
         require(
-            request.by is not None and own.keys() == whole.keys() - {request.by},
+            len(saved_keys) == len(groupings) > 0 and own.keys() == whole.keys() - request.keys,
             "the groups are wrong",
         )
-        state.groups.add_group(_key(group), count_field(group, "rows"), own)
+        keys = tuple(map(_key, saved_keys, groupings))
+        state.groups.add_group(keys, count_field(group, "rows"), own)
     if not is_settled:
         state.log.skipped_rows = count_field(fields, "skipped_rows")
         state.log.first_skipped = field(fields, "first_skipped", str)
-        state.groups.votes = saved_votes.votes_from_fields(field(fields, "key_votes", dict))
+        saved = [field(fields, "key_votes", dict)] if is_plain else field(fields, "key_votes", list)
+        require(is_plain or len(saved) == len(groupings), "a key has no votes")
+        for grouping, votes in zip(groupings, saved, strict=False):
+            state.groups.votes[grouping.column] = saved_votes.votes_from_fields(votes)
         if field(fields, "group_room", int, type(None)) is not None:
             state.groups.room = count_field(fields, "group_room")
             require(state.groups.room >= LEAST_ROOM, "the groups have too little room")
@@ -130,11 +169,28 @@ def _note(saved: object) -> Note:
     return saved_votes.note_from_fields(saved)
 
 
-def _key(group: Fields) -> Key | None:
+def _groupings(fields: Fields) -> tuple[Grouping, ...]:
+    periods = field(fields, "periods", list)
+    require(len(periods) == len(fields["by"]), "the periods are wrong")
+    found = []
+    for key, period in zip(fields["by"], periods, strict=True):
+        grouping = Grouping(key) if period is None else Grouping.by_period(key)
+        require(grouping is not None and grouping.period == period, "the periods are wrong")
+        assert grouping is not None
+        found.append(grouping)
+    return tuple(found)
+
+
+def _key(group: Fields, grouping: Grouping) -> Key | None:
     text = field(group, "value", str, type(None))
     labels = field({"labels": {}} | group, "labels", dict)
     require(all(isinstance(label, str | None) for label in labels.values()), "a label is not text")
-    return None if text is None else Key(text, tuple(labels.items()))
+    if text is None:
+        return None
+    if grouping.period is not None:
+        spelled = [labels.get(reading, "") for reading in DATE_READINGS]
+        require(all(each is None or _PERIOD.match(each) for each in spelled), "a period is wrong")
+    return Key(text, tuple(labels.items()), grouping.period is not None)
 
 
 def _column(fields: Fields) -> ColumnState:

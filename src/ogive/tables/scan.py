@@ -29,10 +29,6 @@ class Pass(Protocol[Gatherer]):
     def gathers_files(self) -> bool:
         """Whether many small files may share a summariser, which then does not keep their rows."""
 
-    @property
-    def by(self) -> str | None:
-        """The column that groups the rows."""
-
     def tasks(self, reader: Reader) -> Iterator[Task]:
         """Called for the first table before any other, and then on any thread."""
 
@@ -59,14 +55,13 @@ class _Preparing(NamedTuple):
 
     summariser: Summariser
     options: ReadOptions
-    by: str | None
     file: str | None
 
     def add(self, batch: RowBatch) -> None:
         if self.options.missing:
             batch = batch.without(self.options.missing)
         if self.options.types:
-            batch = retyped(batch, self.options, self.by)
+            batch = retyped(batch, self.options)
         self.summariser.add(batch if self.file is None else batch.in_file(self.file))
 
 
@@ -148,7 +143,7 @@ class Scan(Generic[Gatherer]):
     def _run_task(self, label: str | None, task: Task, summariser: Summariser) -> int:
         file = label if self._has_several_files else None
         with files.naming(label):
-            task.summarise(_Preparing(summariser, self._options, self._job.by, file))
+            task.summarise(_Preparing(summariser, self._options, file))
         return task.size
 
     def _span_of_files(self, small: list[Input]) -> _Span:

@@ -16,8 +16,17 @@ from ogive.readers.infer.verdicts import Verdict
 from ogive.readers.infer.votes import NO_VOTES
 from ogive.tables import statistics
 from ogive.tables.column_state import NO_CELLS, ColumnState, merge_column
-from ogive.tables.keys import check_groups, in_order
+from ogive.tables.keys import (
+    DATE_READINGS,
+    Label,
+    Labels,
+    as_label,
+    check_groups,
+    in_order,
+    labels_of,
+)
 from ogive.tables.part import Part
+from ogive.tables.periods import Grouping
 from ogive.tables.state import TableState
 
 _LEFT_OUT = (parts.INFINITE, parts.STRAY)
@@ -43,7 +52,12 @@ class SettledColumn(NamedTuple):
 
 
 class SettledTable:
-    """A state, which is never changed again, with what follows from it."""
+    """A state, which is never changed again, with what follows from it.
+
+    Attributes:
+        key_ways: The way in which the column of each key is read.
+        group_places: The places of the keys that have each label, in the order of the labels.
+    """
 
     def __init__(self, state: TableState) -> None:
         self.state = state
@@ -57,10 +71,14 @@ class SettledTable:
         }
         for name in state.types.keys() & states.keys():
             self.columns[name] = _as_given(name, self.columns[name], state.types[name])
-        self.group_places = {} if request.by is None else self._label_groups(found[request.by])
+        self.groupings = state.groups.groupings or ()
+        self.key_ways = [self._way_of(each, found[each.column]) for each in self.groupings]
+        self.group_places = self._label_groups()
         notes = state.log.all_notes()
+        # A stray time has no period, so that is said even if its column is not shown.
+        shown = {*states, *(each.column for each in self.groupings if each.period)}
         for name, verdict in found.items():
-            notes += [note for note in verdict.notes if name in states or note.code == "ambiguous"]
+            notes += [note for note in verdict.notes if name in shown or note.code == "ambiguous"]
         for name, column in self.columns.items():
             notes += _value_notes(name, states[name], column.part)
         notes += _budget_notes(state)
@@ -68,22 +86,32 @@ class SettledTable:
             notes += _type_notes(name, column)
         self.notes = list(dict.fromkeys(notes))
 
-    def _label_groups(self, verdict: Verdict) -> dict[str | None, list[int]]:
-        """The places of the keys that have each label."""
-        places: dict[str | None, list[int]] = {}
-        for place, key in enumerate(self.state.groups.keys):
-            places.setdefault(None if key is None else key.label(verdict.way), []).append(place)
-        check_groups(len(places), len(self.columns))
-        return {label: places[label] for label in in_order(places)}
+    def _way_of(self, grouping: Grouping, verdict: Verdict) -> str:
+        name, period = grouping
+        if period is None or verdict.reading in DATE_READINGS:
+            return verdict.way
+        if not self.state.votes()[name].cells:
+            return DATE_READINGS[0]
+        message = f"column {name!r} is no datetime, so it cannot be grouped by {period}"
+        if verdict.reason is not None:
+            message += f": it has {verdict.reason.details}"
+        raise OgiveValueError(message)
 
-    def group(self, label: str | None) -> SettledTable:
-        """The other columns of one group's rows, in the types that they have in the whole table."""
+    def _label_groups(self) -> dict[Label, list[int]]:
+        places: dict[Labels, list[int]] = {}
+        for place, keys in enumerate(self.state.groups.keys):
+            places.setdefault(labels_of(keys, self.key_ways), []).append(place)
+        check_groups(len(places), len(self.columns))
+        return {as_label(labels): places[labels] for labels in in_order(places, self.groupings)}
+
+    def group(self, *labels: Label) -> SettledTable:
+        """The other columns of these groups' rows, in the types that the whole table gives them."""
         request = self.state.request
         groups = self.state.groups
-        names = [name for name in self.columns if name != request.by]
+        names = [name for name in self.columns if name not in request.keys]
         state = TableState(request.without_groups(), names)
         state.types = {}
-        for place in self.group_places[label]:
+        for place in (place for label in labels for place in self.group_places[label]):
             state.rows += groups.rows[place]
             for name, column in groups.columns[place].items():
                 merge_column(state.columns, name, column, request.epsilon)

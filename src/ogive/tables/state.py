@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
 
 from ogive._support.errors import OgiveValueError
 from ogive._support.notes import Note
-from ogive.readers.batches import ColumnBatch, RowBatch
+from ogive._support.wording import no_column
+from ogive.readers.batches import RowBatch
 from ogive.readers.infer import verdicts
 from ogive.readers.infer.votes import Votes
 from ogive.readers.infer.weights import read_weights
@@ -22,6 +24,9 @@ _FIRST_ONLY = frozenset(
 )
 # These are about one file of several.
 _OF_ONE_FILE = _FIRST_ONLY - {"ambiguous"} | {"total", "footer"}
+
+# What has won in each column of each file.
+WinsByFile: TypeAlias = dict[str | None, Mapping[str, Wins]]
 
 
 class NoteLog:
@@ -72,6 +77,7 @@ class TableState:
         names: The table's columns, in order. A task's state has none.
         types: Those that the user gave some columns.
         headings: The columns of the files, until the `names` are chosen from them.
+        wins: What each file has settled for itself, which a second pass must follow.
     """
 
     def __init__(self, request: Request, names: Sequence[str] = ()) -> None:
@@ -83,6 +89,7 @@ class TableState:
         self.log = NoteLog()
         self.types = dict(request.options.types)
         self.headings = Headings()
+        self.wins: WinsByFile = {}
 
     def add(self, batch: RowBatch) -> None:
         epsilon = self.request.epsilon
@@ -91,14 +98,11 @@ class TableState:
         self.headings.add(batch)
         weights = None
         if batch.weights is not None:
+            _check_has_weights(batch, self.request.weights)
             weights = read_weights(batch.weights, self.request.weights)
         for name, column in batch.columns.items():
             merge_column(self.columns, name, ColumnState.of(column, weights, epsilon), epsilon)
-        if self.request.by is not None and batch.keys is None and batch.columns:
-            # This file lacks the column, and every column of a batch has one size.
-            size = next(iter(batch.columns.values())).size
-            batch = batch._replace(keys=ColumnBatch.of_nothing(size))
-        if batch.keys is not None:
+        if self.request.keys and (batch.rows or batch.columns):
             self.groups.add(batch, weights)
 
     def merge(self, later: TableState) -> None:
@@ -113,6 +117,7 @@ class TableState:
         self.groups.merge(later.groups, len(self.columns))
         self.log.merge(later.log)
         self.headings.merge(later.headings)
+        self.wins |= later.wins
         for name, kind in later.types.items():
             if self.types.setdefault(name, kind) != kind:
                 raise OgiveValueError(
@@ -126,7 +131,8 @@ class TableState:
         """
         self.groups.flush(self.request.threads)
         filled = {name for name, column in self.columns.items() if column.parts}
-        self.names, gapped, notes = self.headings.choose(self.request, filled, label)
+        self.names, gapped, notes, groupings = self.headings.choose(self.request, filled, label)
+        self.groups = self.groups.settled(groupings)
         self.log.add_notes(notes)
 
         def closed(columns: dict[str, ColumnState], rows: int) -> dict[str, ColumnState]:
@@ -141,10 +147,10 @@ class TableState:
         self.headings.forget_files()
 
     def votes(self) -> dict[str, Votes]:
-        """Of each column, and of the one that makes the groups."""
+        """Of each column, and of those that make the groups."""
         votes = {name: column.votes for name, column in self.columns.items()}
-        if self.request.by is not None:
-            votes.setdefault(self.request.by, self.groups.votes)
+        for name, own in self.groups.votes.items():
+            votes.setdefault(name, own)
         return votes
 
     def committed(self) -> tuple[TableState, dict[str, Wins]]:
@@ -159,7 +165,7 @@ class TableState:
             wins, votes, notes = found[name]
             twin.columns[name] = column.committed(wins, votes, self.request.epsilon)
             twin.log.add_notes(notes)
-        if self.request.by is not None:
+        if self.request.keys:
             twin.groups = self.groups.committed(found)
         return twin, {name: each.wins for name, each in found.items() if each.wins}
 
@@ -172,11 +178,19 @@ def merged_states(request: Request, states: Iterable[TableState]) -> TableState:
     return whole
 
 
+def _check_has_weights(batch: RowBatch, name: str | None) -> None:
+    """An open schema's names are checked only at the end, and its weights are needed at once."""
+    if batch.found_names and name is not None and name not in batch.found_names:
+        raise OgiveValueError(no_column(name, batch.found_names, " in some or all of the records"))
+
+
 def _check_same_request(before: Request, now: Request) -> None:
     if now.epsilon != before.epsilon:
         raise OgiveValueError(f"epsilon is {now.epsilon}, not {before.epsilon} as before")
     if now.by != before.by:
-        raise OgiveValueError(f"the groups are by {now.by!r}, not {before.by!r} as before")
+        raise OgiveValueError(
+            f"the groups are by {now.grouped_by!r}, not {before.grouped_by!r} as before"
+        )
     if now.weighted_by != before.weighted_by:
         raise OgiveValueError(
             f"the weights are {now.weighted_by!r}, not {before.weighted_by!r} as before"
