@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ogive._support.errors import OgiveOverflowError, OgiveTypeError, OgiveValueError
-from ogive._support.notes import Note, Option
+from ogive._support.notes import Audience, Note, Option
 from ogive.arrays.dtypes import EXACT_IN_FLOAT64, FLOAT64
 from ogive.distributions.quantiles import Quantiles
 from ogive.readers import parts
@@ -94,7 +94,10 @@ class SettledTable:
             return DATE_READINGS[0]
         message = f"column {name!r} is no datetime, so it cannot be grouped by {period}"
         if verdict.reason is not None:
-            message += f": it has {verdict.reason.details}"
+            message += f": it has {verdict.reason.clause(Audience.COMMAND_LINE)}"
+        elif verdict.reading is None:
+            option = Option.of_type(name, "datetime").spelled(Audience.COMMAND_LINE)
+            message += f"; if its text spells dates, pass {option}"
         raise OgiveValueError(message)
 
     def _label_groups(self) -> dict[Label, list[int]]:

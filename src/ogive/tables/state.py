@@ -180,7 +180,9 @@ def merged_states(request: Request, states: Iterable[TableState]) -> TableState:
 
 def _check_has_weights(batch: RowBatch, name: str | None) -> None:
     """An open schema's names are checked only at the end, and its weights are needed at once."""
-    if batch.found_names and name is not None and name not in batch.found_names:
+    if not batch.rows or not batch.found_names or name is None:
+        return
+    if name not in batch.found_names:
         raise OgiveValueError(no_column(name, batch.found_names, " in some or all of the records"))
 
 
