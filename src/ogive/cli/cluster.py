@@ -17,6 +17,7 @@ from ogive.tables.state import TableState
 
 if TYPE_CHECKING:
     from ogive.tables.coding import Coded
+    from ogive.tables.targets import Tallies
 
 workers_option = click.option(
     "--workers", type=int, metavar="N", help="Read on N worker processes of a local Dask cluster."
@@ -31,6 +32,7 @@ class Engine(NamedTuple):
 
     state_of_files: Callable[[Sequence[Input], Request, Progress], TableState]
     code_files: Callable[..., "Coded"]
+    tally_files: Callable[..., "Tallies"]
 
 
 @contextlib.contextmanager
@@ -38,7 +40,7 @@ def engine_for(
     inputs: list[Input], workers: int | None, scheduler: str | None, threads: int | None
 ) -> Iterator[Engine]:
     if workers is None and scheduler is None:
-        yield Engine(state_of_files, _code_files)
+        yield Engine(state_of_files, _code_files, _tally_files)
         return
     check_threads(threads)
     if workers is not None and scheduler is not None:
@@ -63,6 +65,7 @@ def engine_for(
         yield Engine(
             functools.partial(remote.state_of_files, running),
             functools.partial(remote.code_files, running),
+            functools.partial(remote.tally_files, running),
         )
 
 
@@ -70,3 +73,9 @@ def _code_files(*arguments: Any) -> "Coded":
     from ogive.tables.coding import code_files  # which loads Parquet's writer
 
     return code_files(*arguments)
+
+
+def _tally_files(*arguments: Any) -> "Tallies":
+    from ogive.tables.targets import tally_files  # which loads the binning
+
+    return tally_files(*arguments)

@@ -20,6 +20,7 @@ from ogive.cli.options import (
     PATH,
     columns_option,
     epsilon_option,
+    exclude_option,
     html_option,
     input_files,
     json_option,
@@ -36,6 +37,7 @@ from ogive.formats.files import replace_file
 from ogive.readers import files
 from ogive.readers.options import ReadOptions
 from ogive.readers.paths import STANDARD_INPUT
+from ogive.tables.choosing import Side, compared_names
 from ogive.tables.describe import state_of_files
 from ogive.tables.description import Description
 from ogive.tables.request import Request
@@ -55,6 +57,7 @@ _SIDE = "A table, a folder, a glob or a saved result."
     "above this, or if it has gone or changed type.",
 )
 @columns_option
+@exclude_option
 @weights_option
 @epsilon_option
 @threads_option
@@ -67,6 +70,7 @@ def compare(
     second: str,
     fail_above: float | None,
     columns: tuple[str, ...],
+    exclude: tuple[str, ...],
     weights: str | None,
     epsilon: float,
     threads: int | None,
@@ -86,19 +90,34 @@ def compare(
         if first == second == STANDARD_INPUT:
             raise OgiveValueError("standard input can be read only once")
         both = [input_files([path]) for path in (first, second)]
-        names = split_names(columns)
-        request = Request(names, weights, None, epsilon, threads, options)
+        request = Request(
+            split_names(columns),
+            weights,
+            None,
+            epsilon,
+            threads,
+            options,
+            exclude=split_names(exclude),
+            is_one_side=True,
+        )
         read = [each.path for inputs in both for each in inputs]
         with guarded(optional("--html", html, kinds.PAGE), read, force, as_json) as commit:
             sides = []
+            held = []
             for inputs in both:
                 if files.is_saved(inputs[0]):
                     side = load_description(inputs, weights)
                     print_notes(worded(inputs[0].notes))
+                    held.append(Side(list(side), (), list(side)))
                 else:
                     with progress_bar() as progress:
-                        side = Description(SettledTable(state_of_files(inputs, request, progress)))
+                        state = state_of_files(inputs, request, progress)
+                    side = Description(SettledTable(state))
+                    held.append(
+                        Side(state.headings.whole.names, state.headings.whole.leaves, state.names)
+                    )
                 sides.append(side)
+            names = compared_names(request.choice, held)
             compared = comparison.compare(sides, (urls.shown(first), urls.shown(second)), names)
             view = ComparisonView(
                 compared, [side.notes_for(Audience.COMMAND_LINE) for side in sides]

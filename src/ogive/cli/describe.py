@@ -6,8 +6,10 @@ from ogive.cli import kinds
 from ogive.cli.cluster import engine_for, scheduler_option, workers_option
 from ogive.cli.console import errors_as_one_line, progress_bar
 from ogive.cli.options import (
+    by_option,
     columns_option,
     epsilon_option,
+    exclude_option,
     html_option,
     input_files,
     json_option,
@@ -29,7 +31,8 @@ from ogive.tables.settling import SettledTable
 @click.command(cls=Command)
 @paths_argument
 @columns_option
-@click.option("--by", metavar="COLUMN", help="Also describe each group of rows.")
+@exclude_option
+@by_option
 @weights_option
 @quantiles_option
 @epsilon_option
@@ -44,7 +47,8 @@ from ogive.tables.settling import SettledTable
 def describe(
     paths: tuple[str, ...],
     columns: tuple[str, ...],
-    by: str | None,
+    exclude: tuple[str, ...],
+    by: tuple[str, ...],
     weights: str | None,
     quantiles: tuple[str, ...],
     epsilon: float,
@@ -61,7 +65,15 @@ def describe(
     with errors_as_one_line():
         fractions = parse_quantiles(quantiles)
         inputs = input_files(paths)
-        request = Request(split_names(columns), weights, by, epsilon, threads, options)
+        request = Request(
+            split_names(columns),
+            weights,
+            by,
+            epsilon,
+            threads,
+            options,
+            exclude=split_names(exclude),
+        )
         outputs = optional("--save", save, kinds.DESCRIPTION) + optional("--html", html, kinds.PAGE)
         with guarded(outputs, [each.path for each in inputs], force, as_json) as commit:
             with (

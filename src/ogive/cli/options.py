@@ -31,7 +31,18 @@ columns_option = click.option(
     "--columns",
     multiple=True,
     metavar="A,B...",
-    help="Only these columns. Write \\, for a comma in a name.",
+    help="Only these columns, by name or by a pattern such as 'dep_*'. "
+    "Write \\, for a comma in a name.",
+)
+exclude_option = click.option(
+    "--exclude", multiple=True, metavar="A,B...", help="Leave out these columns or patterns."
+)
+by_option = click.option(
+    "--by",
+    multiple=True,
+    metavar="COLUMN",
+    help="Group the rows by this column; repeat it for more. For times, add :hour, :day, :week, "
+    ":month or :year.",
 )
 weights_option = click.option("--weights", metavar="COLUMN", help="Weigh each row by this column.")
 epsilon_option = click.option(

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ogive._support.errors import OgiveTypeError, OgiveValueError, prefixed
+from ogive._support.wording import no_column
 from ogive.arrays.intake import frame_columns, is_frame, pair_up, take_in, take_in_numbers
 from ogive.arrays.sources import ArraySource, Source
 from ogive.arrays.weights import check_weight_dtype
@@ -52,7 +53,9 @@ def summarize(collection: Any, distribution: Any, weights: Any = None) -> Any:
     sample = blocks.sample_of(data)
     if is_frame(sample) and isinstance(weights, str):
         if weights not in sample.columns:
-            raise OgiveValueError(f"there is no column {weights!r} to weigh the rows by")
+            raise OgiveValueError(
+                no_column(weights, map(str, sample.columns), " to weigh the rows by")
+            )
         weights = data[weights]
     constant: tuple[Any, ...] = ()
     if weights is not None:

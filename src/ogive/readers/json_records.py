@@ -87,7 +87,7 @@ class JsonReader:
             wanted = [*needed, *options.types]
         treatments = {name: treatment_of(name, selection, options) for name in wanted}
         rows, found, scanned = _scan(span, rules, treatments, others)
-        names = list(scanned) if selection.takes_all else list(selection.names)
+        names = selection.among(scanned)
 
         def tally(again: list[str]) -> dict[str, ScannedColumn]:
             return _scan(span, rules, dict.fromkeys(again, Treatment.TALLIED), None)[2]

@@ -219,7 +219,7 @@ class ParquetReader:
         stored = self._stored_names(selection)
         dictionaries, text_bytes = self._survey_text(data, span.groups, stored)
         rows = min(self._sizes.rows_at_a_time(len(stored)), _rows_within_budget(text_bytes))
-        if selection.by is not None:
+        if selection.by:
             rows = min(rows, self._sizes.grouped_batch_rows)
         with self._reopened(data, dictionaries) as parquet:
             for batch in parquet.iter_batches(rows, list(span.groups), stored, use_threads=False):

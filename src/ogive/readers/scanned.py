@@ -121,7 +121,7 @@ def treatment_of(name: str | None, selection: Selection, options: ReadOptions) -
     """A group's label depends on its spelling, and a pattern for dates may fit any."""
     if name is not None and options.types.get(name) in ("text", "datetime"):
         return Treatment.SPELLED
-    if options.date_pattern is not None or (name is not None and name == selection.by):
+    if options.date_pattern is not None or selection.labels_groups(name):
         return Treatment.TALLIED
     return Treatment.PARSED
 

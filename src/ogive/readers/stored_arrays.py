@@ -129,8 +129,10 @@ class ArraysReader:
 
     def tasks(self, selection: Selection) -> Iterator[Task]:
         wanted = set(selection.names)
-        weights = self._key_column(selection.weights, "weights")
-        keys = self._key_column(selection.by, "groups")
+        weights = None
+        if selection.weights is not None:
+            weights = self._key_column(selection.weights, "weights")
+        keys = {name: self._key_column(name, "groups") for name in selection.by}
         yield from self._row_counts(wanted, keys)
         for index, array in enumerate(self._arrays):
             for run in array.runs():
@@ -139,19 +141,22 @@ class ArraysReader:
                 if chosen:
                     yield from self._run_tasks(array, run, chosen, weights, keys)
 
-    def _key_column(self, name: str | None, role: str) -> _KeyColumn | None:
-        if name is None:
-            return None
+    def _key_column(self, name: str, role: str) -> _KeyColumn:
         index, place = next(at for at, held in self._name_at.items() if held == name)
         return _KeyColumn(self._openers[index](), place, role)
 
-    def _row_counts(self, wanted: set[str], keys: _KeyColumn | None) -> Iterator[Task]:
-        if keys is None:
+    def _row_counts(self, wanted: set[str], keys: dict[str, _KeyColumn]) -> Iterator[Task]:
+        if not keys:
             used = [self._arrays[at[0]] for at, name in self._name_at.items() if name in wanted]
             yield Task.ready(RowBatch(max(array.rows for array in used), {}))
             return
-        for start, stop in _spans(keys.array.rows, keys.array.rows_at_a_time(self._sizes)):
-            yield Task.ready(RowBatch(stop - start, {}, keys=keys.read(start, stop)))
+        first = next(iter(keys))
+        array = keys[first].array
+        for key in keys.values():
+            key.check_aligned(first, array)
+        for start, stop in _spans(array.rows, array.rows_at_a_time(self._sizes)):
+            cells = {name: key.read(start, stop) for name, key in keys.items()}
+            yield Task.ready(RowBatch(stop - start, {}, keys=cells))
 
     def _run_tasks(
         self,
@@ -159,9 +164,9 @@ class ArraysReader:
         run: range,
         places: dict[str, int],
         weights: _KeyColumn | None,
-        keys: _KeyColumn | None,
+        keys: dict[str, _KeyColumn],
     ) -> Iterator[Task]:
-        for key in (weights, keys):
+        for key in (weights, *keys.values()):
             if key is not None:
                 key.check_aligned(next(iter(places)), array)
         for start, stop in _spans(array.rows, array.rows_at_a_time(self._sizes)):
@@ -170,7 +175,7 @@ class ArraysReader:
                 0,
                 {name: _column(values[place]) for name, place in places.items()},
                 None if weights is None else weights.read(start, stop),
-                None if keys is None else keys.read(start, stop),
+                {name: key.read(start, stop) for name, key in keys.items()},
             )
             yield Task.ready(batch, self._file_bytes(values))
 

@@ -36,8 +36,10 @@ def description_dict(description: Description, quantiles: Sequence[float]) -> di
 def description_document(view: DescriptionView) -> Document:
     document = _table(view) | {"notes": view.notes}
     if view.by is not None:
-        document["by"] = view.by
-        document["groups"] = ({"value": each.label} | _table(each.table) for each in view.groups())
+        document["by"] = _plain(view.by)
+        document["groups"] = (
+            {"value": _plain(each.label)} | _table(each.table) for each in view.groups()
+        )
     return document
 
 

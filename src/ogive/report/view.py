@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ogive.tables.comparison import Comparison, Shift
     from ogive.tables.description import Description
     from ogive.tables.hist import ColumnHistogram
+    from ogive.tables.keys import Label
 
 Labelled = tuple[str, str]  # a figure's label, and its value as text
 
@@ -140,7 +141,7 @@ def _range_text(bounds: Sequence[object], digits: int) -> str:
 
 
 class GroupView(NamedTuple):
-    label: str | None  # None for the rows in which the value is missing
+    label: Label  # None for the rows in which the value is missing
     heading: str
     table: DescriptionView
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ogive._support.errors import OgiveValueError
 from ogive.arrays.dtypes import Array
 from ogive.distributions.sketch import QuantileSketch
 from ogive.readers.parts import TEXT
@@ -80,8 +79,6 @@ def compare(
     second_columns = {name: second[name] for name in second}
     shifts = []
     for name in names or first_columns | second_columns:
-        if name not in first_columns and name not in second_columns:
-            raise OgiveValueError(f"there is no column {name!r} in either")
         shifts.append(_shift(name, first_columns.get(name), second_columns.get(name), labels))
     shifts.sort(key=lambda shift: -shift.worst)
     notes = []

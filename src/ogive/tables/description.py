@@ -8,12 +8,13 @@ from typing import Any, Self
 from ogive._support import upward
 from ogive._support.errors import OgiveKeyError, OgiveTypeError
 from ogive._support.notes import Audience
-from ogive._support.wording import listed
+from ogive._support.wording import listed, no_column
 from ogive.distributions.locks import lock_for
 from ogive.formats.container import Fields
 from ogive.formats.saved import Saved
 from ogive.tables import saved
 from ogive.tables.column import Column
+from ogive.tables.keys import Label
 from ogive.tables.settling import SettledTable
 
 DEFAULT_QUANTILES = (0.01, 0.25, 0.5, 0.75, 0.99)
@@ -34,9 +35,9 @@ class Description(Saved):
         return self._table.state.rows
 
     @property
-    def by(self) -> str | None:
-        """The column whose values make the `groups`."""
-        return self._table.state.request.by
+    def by(self) -> str | tuple[str, ...] | None:
+        """The key that makes the `groups`, or a tuple of several."""
+        return self._table.state.request.grouped_by
 
     @property
     def weights(self) -> str | None:
@@ -44,8 +45,11 @@ class Description(Saved):
         return self._table.state.request.weighted_by
 
     @property
-    def groups(self) -> Mapping[str | None, Description]:
-        """With `by`, the other columns for each of its values as text, or None if missing."""
+    def groups(self) -> Mapping[Label, Description]:
+        """With `by`, the other columns for each of its values as text, or None if missing.
+
+        With several keys, each label is a tuple of those.
+        """
         return _Groups(self._table) if self._table.group_places else _NO_GROUPS
 
     @property
@@ -59,7 +63,7 @@ class Description(Saved):
     def __getitem__(self, name: str) -> Column:
         table = self._table
         if name not in table.columns:
-            raise OgiveKeyError(f"there is no column {name!r}; there are {listed(table.columns)}")
+            raise OgiveKeyError(no_column(name, table.columns))
         return Column(name, table.columns[name], table.state.request.epsilon)
 
     def __iter__(self) -> Iterator[str]:
@@ -110,7 +114,7 @@ class Description(Saved):
         self._table = SettledTable(saved.table_from_fields(fields))
 
 
-class _Groups(Mapping[str | None, Description]):
+class _Groups(Mapping[Label, Description]):
     """Makes each description when it is asked for, so that a change to one reaches no other."""
 
     # 0.1.0 could pickle only an empty one, which then has no table.
@@ -119,12 +123,12 @@ class _Groups(Mapping[str | None, Description]):
     def __init__(self, table: SettledTable | None) -> None:
         self._table = table
 
-    def __getitem__(self, label: str | None) -> Description:
+    def __getitem__(self, label: Label) -> Description:
         if self._table is None:
             raise KeyError(label)
         return Description(self._table.group(label))
 
-    def __iter__(self) -> Iterator[str | None]:
+    def __iter__(self) -> Iterator[Label]:
         return iter(() if self._table is None else self._table.group_places)
 
     def __len__(self) -> int:

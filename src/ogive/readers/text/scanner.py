@@ -77,7 +77,7 @@ class Scanner:
         treatments |= dict.fromkeys(carried, Treatment.VERBATIM)
         whole, scanned = self._scan(span, rules, treatments)
         mixed = [name for name in needed if scanned[name].is_mixed]
-        if mixed and selection.by is not None:
+        if mixed and selection.by:
             # The cells that were tallied before parsing began would be more parts in every group.
             at_once = rules._replace(most_spellings=0)
             scanned |= self._scan(span, at_once, dict.fromkeys(mixed, Treatment.PARSED))[1]
