@@ -27,9 +27,10 @@ if TYPE_CHECKING:
     from ogive.report.overview import Row
     from ogive.tables.column import Column
     from ogive.tables.comparison import Comparison, Shift
-    from ogive.tables.description import Description, Label
+    from ogive.tables.description import Description
     from ogive.tables.findings import Finding
     from ogive.tables.hist import ColumnHistogram
+    from ogive.tables.keys import Label
 
 Labelled = tuple[str, str]  # a figure's label, and its value as text
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self
 
 from ogive._support import upward
 from ogive._support.errors import OgiveKeyError, OgiveTypeError
 from ogive._support.notes import Audience
-from ogive._support.wording import listed
+from ogive._support.wording import listed, no_column
 from ogive.distributions.locks import lock_for
 from ogive.formats import container
 from ogive.formats.container import Fields
@@ -17,13 +17,11 @@ from ogive.tables import findings, saved
 from ogive.tables.column import Column
 from ogive.tables.findings import Finding
 from ogive.tables.glance import Glance, glance
+from ogive.tables.keys import Label
 from ogive.tables.settling import SettledTable
 
 if TYPE_CHECKING:
     import pyarrow as pa
-
-# A group's: the text of its key's value, or None if that is missing. With several keys, a tuple.
-Label: TypeAlias = str | tuple[str | None, ...] | None
 
 DEFAULT_QUANTILES = (0.01, 0.25, 0.5, 0.75, 0.99)
 
@@ -44,8 +42,8 @@ class Description(Saved):
 
     @property
     def by(self) -> str | tuple[str, ...] | None:
-        """The column whose values make the `groups`, or a tuple of several."""
-        return self._table.state.request.by
+        """The key that makes the `groups`, or a tuple of several."""
+        return self._table.state.request.grouped_by
 
     @property
     def weights(self) -> str | None:
@@ -54,7 +52,10 @@ class Description(Saved):
 
     @property
     def groups(self) -> Mapping[Label, Description]:
-        """With `by`, the other columns for each of its values as text, or None if missing."""
+        """With `by`, the other columns for each of its values as text, or None if missing.
+
+        With several keys, each label is a tuple of those.
+        """
         return _Groups(self._table) if self._table.group_places else _NO_GROUPS
 
     def group_rows(self) -> dict[Label, int]:
@@ -95,7 +96,7 @@ class Description(Saved):
     def __getitem__(self, name: str) -> Column:
         table = self._table
         if name not in table.columns:
-            raise OgiveKeyError(f"there is no column {name!r}; there are {listed(table.columns)}")
+            raise OgiveKeyError(no_column(name, table.columns))
         return Column(name, table.columns[name], table.state.request.epsilon)
 
     def glance(self, name: str) -> Glance:
@@ -181,7 +182,7 @@ class _Groups(Mapping[Label, Description]):
     def __init__(self, table: SettledTable | None) -> None:
         self._table = table
 
-    def __getitem__(self, label: Any) -> Description:
+    def __getitem__(self, label: Label) -> Description:
         if self._table is None:
             raise KeyError(label)
         return Description(self._table.group(label))
