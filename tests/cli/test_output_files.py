@@ -37,6 +37,7 @@ WRITERS = {
     "merge b.ogive b.ogive --save": "a.ogive",
     "merge statistics.ogive --save": "statistics.ogive",
     "merge b.ogive --html": "page.html",
+    "show b.ogive --save": "a.ogive",
     "show b.ogive --html": "page.html",
     "compare a.csv b.csv --html": "page.html",
     "bins fit a.csv --output": "bins.json",

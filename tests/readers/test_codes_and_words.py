@@ -209,8 +209,9 @@ def test_na_among_codes_in_groups_and_merges(read):
     assert list(found.groups) == ["NA", "NE"] and "missing='NA'" in found.notes[0]
     assert counts(found.groups["NA"]["other"]) == {"NE": 2, "NA": 4}
     assert list(read(content, by="iso", missing="NA").groups) == ["NE", None]
-    merged = ogive.from_bytes(read("iso,n\nNA,1\n", header=1).to_bytes()) + read("iso,n\nNE,1\n")
-    assert counts(merged["iso"]) == {"NA": 1, "NE": 1}
+    saved = read("iso,n\nNA,1\nNA,2\n", header=1).to_bytes()
+    merged = ogive.from_bytes(saved) + read("iso,n\nNE,1\n")
+    assert counts(merged["iso"]) == {"NA": 2, "NE": 1}
 
 
 @pytest.mark.parametrize("word", ["\\N", "None", "-", "..", "NA", '"NA"', "nA", "NULL"])

@@ -15,12 +15,16 @@ ROUNDED = {
     "total_variation_bounds",
     "missing_change",
 }
+# What the release said where it had no commonest values, as for numbers.
+NO_FIGURE = [("frequent", []), ("frequent_error", "nan")]
 
 
 def differences(found, recorded, path="", rounded=False):
     """A line for each recorded value that `found` lacks or changes. Added keys are allowed."""
     if isinstance(recorded, dict) and isinstance(found, dict):
         for key, value in recorded.items():
+            if (key, value) in NO_FIGURE:
+                continue
             if key in found:
                 yield from differences(
                     found[key], value, f"{path}/{key}", rounded or key in ROUNDED

@@ -65,7 +65,7 @@ def test_it_opens_whole_and_can_be_stored_again(file, tmp_path):
     assert repr(item)
     assert_state(file, pickle.loads(pickle.dumps(load(file))))
     if hasattr(item, "to_bytes") and Path(file).stem != "binner-unfitted":
-        ogive.save(item, tmp_path / "again.ogive")
+        ogive.save(item, tmp_path / "again.ogive", keep_values=True)
         assert_state(file, ogive.load(tmp_path / "again.ogive"))
 
 

@@ -95,7 +95,16 @@ def test_the_documented_json(written):
     delay, name = json.loads(json.dumps(found, allow_nan=False))["columns"]
     assert found["rows"] == 3
     frequent = {"values": [{"value": v, "count": 1} for v in "ab"], "exact": True, "error": 0}
-    assert name == {"name": "name", "type": "text", "count": 2, "missing": 1, "frequent": frequent}
+    assert name == {
+        "name": "name",
+        "type": "text",
+        "count": 2,
+        "missing": 1,
+        "frequent": frequent,
+        "distinct": 2,
+        "distinct_exact": True,
+        "lengths": {"min": 1, "mean": 1.0, "max": 1},
+    }
     assert delay == {
         "name": "delay",
         "type": "integer",
@@ -103,6 +112,10 @@ def test_the_documented_json(written):
         "missing": 1,
         "infinities": 0,
         "total_weight": 2,
+        "distinct": 2,
+        "distinct_exact": True,
+        "zeros": 0,
+        "frequent": frequent | {"values": [{"value": value, "count": 1} for value in (4, 9)]},
         "min": 4,
         "max": 9,
         "mean": 6.5,

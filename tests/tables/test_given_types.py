@@ -46,7 +46,7 @@ def test_each_type(source):
         "unix": "datetime",
     }
     found = ogive.describe(source, types=types, by="zip")
-    for each in (found, ogive.from_bytes(found.to_bytes()), found + found):
+    for each in (found, ogive.from_bytes(found.to_bytes(keep_values=True)), found + found):
         assert {name: each[name].type for name in types} == types
         assert (each["zip"].min, each["whole"].max, each["id"].frequent(1)[0][0]) == (501, 2, "7")
         assert each["day"].min == each["unix"].min == np.datetime64("2024-01-31")

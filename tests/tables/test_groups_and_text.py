@@ -62,7 +62,7 @@ def test_groups_merge_and_the_missing_have_one():
     plain = ogive.from_bytes(both.to_bytes()).to_dict()
     found = [(each["value"], each["rows"], each["columns"][0]["max"]) for each in plain["groups"]]
     assert plain["by"] == "k" and found == [("a", 1, 7), ("b", 3, 9), (None, 1, 2)]
-    assert "== k = b: 3 rows ==" in repr(both) and "== k is missing: 1 row ==" in repr(both)
+    assert "Rows by k:  a (1)  b (3)  (missing) (1)" in repr(both)
     with pytest.raises(ValueError, match="groups are by None"):
         first.merge(ogive.describe({"k": ["a"], "x": [1]}))
 

@@ -115,9 +115,12 @@ def check_column(column, values, kind):
     present = [value for value in values if value is not None]
     counts = (len(present), len(values) - len(present), 0)
     assert (column.type, column.count, column.missing, column.strays) == (kind, *counts)
-    if kind == "text":
+    assert (column.distinct, column.distinct_exact) == (len(set(present)), True)
+    if kind in ("integer", "float"):
+        assert column.zeros == present.count(0)
+    if kind != "datetime":
         assert dict(column.frequent(99)) == collections.Counter(present)
-    elif present:
+    if kind != "text" and present:
         numbers = np.sort(np.array(present, "M8[us]" if kind == "datetime" else None))
         ranks = [max(int(np.ceil(q * len(present))) - 1, 0) for q in QUANTILES]
         assert (column.quantile(QUANTILES) == numbers[ranks]).all()
@@ -157,7 +160,7 @@ def test_every_format_order_and_split_gives_the_figures_of_the_rows(seed, tmp_pa
         describe = functools.partial(
             describe_with, rng.choice([TINY, Sizes()]), by=by, missing=missing, header=True
         )
-        saved = [ogive.from_bytes(describe(path).to_bytes()) for path in paths]
+        saved = [ogive.from_bytes(describe(path).to_bytes(keep_values=True)) for path in paths]
         for found in (describe(paths), functools.reduce(operator.add, saved)):
             check_table(found, expected, list(rows[0]))
             groups = collections.defaultdict(list)

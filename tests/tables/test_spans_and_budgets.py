@@ -71,7 +71,8 @@ def test_groups_beyond_the_budget_keep_the_looser_bounds_that_they_report(budget
     (note,) = found.notes
     bound = float(note.partition("up to ")[2].partition(";")[0])
     assert found["x"].rank_error <= 0.001 < bound < 0.05
-    merged = ogive.from_bytes(found.to_bytes()) + describe_with(sizes, table[:0], by="k")
+    saved = found.to_bytes(keep_values=True)
+    merged = ogive.from_bytes(saved) + describe_with(sizes, table[:0], by="k")
     assert merged.notes == [note]
     for key, rows in table.to_pandas().groupby("k"):
         group = merged.groups[str(key)]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence, Set
 
 import numpy as np
 
@@ -19,6 +20,7 @@ _LONGEST = 200
 _SHOWN = 120
 _MOST_SPELLED = 100
 _CONCEALED_BYTES = 17
+_STAND_IN = r"\(concealed ([0-9a-f]{16})\)"
 # Of Python's own objects.
 _FIXED_BYTES = 700
 
@@ -68,9 +70,8 @@ class Frequent(Statistic):
             max(self.heaviest_row, other.heaviest_row),
         )._reduced(KEPT)
 
-    def concealed(self) -> Frequent:
-        shown = self.harmless_values()
-        is_hidden = np.array([value not in shown for value in self.values.strings()], bool)
+    def concealed(self, harmless: Set[str]) -> Frequent:
+        is_hidden = np.array([value not in harmless for value in self.values.strings()], bool)
         places = np.flatnonzero(is_hidden & ~_are_concealed(self.values))
         values = self.values.replaced(places, _concealments(self.values.take(places)))
         return dataclasses.replace(self, values=values.packed())
@@ -107,12 +108,23 @@ class Frequent(Statistic):
         return self._reduced(self.weights.size * room // self.nbytes)
 
     def top(self, most: int) -> list[tuple[str, int | float]]:
-        """Of those not concealed, the heaviest first, and equals in order of their text."""
-        chosen = ~_are_concealed(self.values)
+        """The heaviest first, and equals in order of their text.
+
+        A concealed value keeps its rank under a stand-in, lest a rarer one seem the commonest.
+        Those that may be in one row only are left off the end.
+        """
+        is_concealed = _are_concealed(self.values)
+        lightest_spelled = self.weights[~is_concealed].min(initial=np.inf)
+        chosen = ~is_concealed | (self.weights > min(self.heaviest_row, lightest_spelled))
         if np.count_nonzero(chosen) > most:
             chosen &= self.weights >= np.sort(self.weights[chosen])[-most]
-        ordered = _heaviest_first(self.values.take(chosen).strings(), self.weights[chosen])[:most]
-        return [(text, integer_if_exact(weight)) for text, weight in ordered]
+        spelled = chosen & ~is_concealed
+        hidden = chosen & is_concealed
+        stand_ins = [f"(concealed {each[1:]})" for each in self.values.take(hidden).strings()]
+        ordered = _heaviest_first(self.values.take(spelled).strings(), self.weights[spelled])
+        ordered += _heaviest_first(stand_ins, self.weights[hidden])
+        ordered.sort(key=lambda pair: -pair[1])
+        return [(text, integer_if_exact(weight)) for text, weight in ordered[:most]]
 
     def figures(self, totals: Totals, query: Query) -> dict[str, object]:
         return frequent_figures(self.top(query.most), self.error)
@@ -159,6 +171,13 @@ def _are_concealed(values: Texts) -> Array:
 
 def _concealments(values: Texts) -> list[str]:
     return [f"\0{fingerprint:016x}" for fingerprint in values.fingerprints().tolist()]
+
+
+def keys_of(values: Sequence[str]) -> list[str]:
+    """The keys in `Frequent.by_fingerprint` of values that `Frequent.top` has listed."""
+    stand_ins = [re.fullmatch(_STAND_IN, value) for value in values]
+    keys = zip(stand_ins, _concealments(Texts.of(values)), strict=True)
+    return [key if stand_in is None else f"\0{stand_in[1]}" for stand_in, key in keys]
 
 
 def _revealed(values: Texts) -> Texts:

@@ -117,8 +117,9 @@ class Quantiles(Statistic):
         )
 
     def to_fields(self) -> Fields:
+        """Not in the order of the rows, by which the columns' values could be matched up."""
         return {
-            "sketch": self.sketch.to_fields(),
+            "sketch": self.sketch.unordered().to_fields(),
             "histogram": self.histogram.to_fields(),
             "exact_histogram": self.exact_histogram,
         }

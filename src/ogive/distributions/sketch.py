@@ -329,6 +329,16 @@ class QuantileSketch(BaseDistribution[Sketched]):
             body = Sketched(summaries if keeps_tails else Summaries(summaries.uniform))
         return coarse._with_state(State(totals, body))
 
+    def unordered(self) -> Self:
+        """A copy that does not show in which order its values came."""
+        totals, body = self._state
+        if body is not None and body.waiting:
+            values, weights = Waiting.merged(body.waiting)
+            order = np.lexsort((values,) if weights is None else (weights, values))
+            ordered = Waiting(values[order], None if weights is None else weights[order])
+            body = body._replace(waiting=(ordered,))
+        return self._with_state(State(totals, body))
+
     def rounded_to_float(self) -> Self:
         """A copy that holds these integers as float64, as if rounded on the way in."""
         state = self._state

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -93,6 +93,6 @@ class Statistic(ABC):
         """The statistic as a table of hundreds of columns can afford to keep it."""
         return self
 
-    def concealed(self) -> Self:
-        """The statistic without the text that would give a single row away."""
+    def concealed(self, harmless: Set[str]) -> Self:
+        """The statistic with no text but the `harmless`."""
         return self

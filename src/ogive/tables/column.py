@@ -145,8 +145,8 @@ class Column:
     def frequent(self, most: int = 10) -> list[tuple[Any, int | float]]:
         """The commonest values, with counts that are at most `frequent_error` too low.
 
-        With weights, a count is the weight of those rows. Text that was concealed when the result
-        was saved is left out.
+        With weights, a count is the weight of those rows. A text that was concealed when the
+        result was saved has a stand-in such as "(concealed 1f0c...)" if it repeats.
         """
         most = check_count(most, name="most")
         if self._quantiles is not None:

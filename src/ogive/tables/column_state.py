@@ -58,6 +58,13 @@ class ColumnState(NamedTuple):
                 state = state.merged(ColumnState(0, {new_name: part}), epsilon)
         return state
 
+    def in_wide_table(self) -> ColumnState:
+        found = {
+            name: part.mapped(lambda each: each.in_wide_table())
+            for name, part in self.parts.items()
+        }
+        return ColumnState(self.size, found, self.votes)
+
     def shrunk(self, room: int, epsilon: float) -> ColumnState:
         """With each part in about `room` bytes at most."""
         found = {name: part.shrunk(room, epsilon) for name, part in self.parts.items()}

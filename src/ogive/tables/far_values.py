@@ -91,10 +91,13 @@ def _stands_apart(value: Any, fraction: float, position: float, others: Array) -
     if is_huge or re.fullmatch(_CODE, spelled(value)):
         is_lone_negative = position < 0 <= others[0] and not is_time(value.dtype)
         return bool(gap > _GAP_OF_A_CODE * spread or is_lone_negative)
-    # Many zeros, or a second mode, are a shape and no fault.
-    if not position or fraction > 0.5 or np.unique(others).size < _FEWEST_DIFFERENT:
+    if np.unique(others).size < _FEWEST_DIFFERENT:
         return False
-    return bool(gap > _GAP_OF_ANY_SENTINEL * spread)
+    # Beside zero, -1 may just be the next value.
+    if spelled(value) == "-1" and others[0] > 0:
+        return True
+    # Many zeros, or a second mode, are a shape and no fault.
+    return bool(position and fraction <= 0.5 and gap > _GAP_OF_ANY_SENTINEL * spread)
 
 
 def _has_wide_gap(positions: Array) -> bool:

@@ -131,7 +131,9 @@ def _unique(subject: _Subject) -> tuple[str, str] | None:
     if distinct is None or _differ_by_chance(column):
         return None
     if column.distinct_exact and distinct == column.count:
-        role = f"but {column.missing:,} are missing" if column.missing else "so it may be a key"
+        role = "so it may be a key"
+        if column.missing:
+            role = f"but {column.missing:,} {'is' if column.missing == 1 else 'are'} missing"
         return "unique", f"is unique: none of its {column.count:,} values repeats, {role}"
     if not column.distinct_exact and distinct >= (1 - _ESTIMATE_ERROR) * column.count:
         return (
@@ -159,13 +161,13 @@ def _far(subject: _Subject) -> tuple[str, str] | None:
     if sentinel := far_values.find_sentinel(values, weights, column):
         return "sentinel", _sentinel_text(sentinel, column)
     if outliers := far_values.find_outliers(values, weights, column):
-        return "outliers", _outliers_text(outliers)
+        return "outliers", _outliers_text(outliers, column)
     return None
 
 
 def _sentinel_text(found: far_values.Far, column: Column) -> str:
     spelled = far_values.spelled
-    rest = f"from {spelled(found.rest_low)} to {spelled(found.rest_high)}"
+    rest = _range_of_rest(found, column)
     if found.rest_mean is not None:
         rest += f", and its mean is {spelled(found.rest_mean)} and not {spelled(column.mean)}"
     return (
@@ -174,14 +176,20 @@ def _sentinel_text(found: far_values.Far, column: Column) -> str:
     )
 
 
-def _outliers_text(found: far_values.Far) -> str:
+def _outliers_text(found: far_values.Far, column: Column) -> str:
     spelled = far_values.spelled
     what = (
         f"outliers as far as {spelled(found.farthest)}, in {percent(found.fraction)} of its values"
     )
     if found.weight == 1:
         what = f"one outlier, {spelled(found.farthest)}"
-    return f"has {what}; the rest run from {spelled(found.rest_low)} to {spelled(found.rest_high)}"
+    return f"has {what}; the rest run {_range_of_rest(found, column)}"
+
+
+def _range_of_rest(found: far_values.Far, column: Column) -> str:
+    """A sketch keeps the column's own extremes, but maybe not those of the rest."""
+    start = "from about" if column.rank_error else "from"
+    return f"{start} {far_values.spelled(found.rest_low)} to {far_values.spelled(found.rest_high)}"
 
 
 # The first that holds explains a column best.

@@ -5,10 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
-from ogive.arrays.texts import Texts
-from ogive.distributions.frequent import Frequent
+from ogive.distributions.frequent import keys_of
 from ogive.distributions.sketch import QuantileSketch
 from ogive.tables.column import Column
 from ogive.tables.part import Part
@@ -36,7 +33,5 @@ def glance(column: Column, part: Part, epsilon: float) -> Glance:
 
 def weights_of(column: Column, values: Sequence[str]) -> list[float]:
     """The least weight of each of these different texts, even where the column conceals it."""
-    descending = np.arange(len(values), 0.0, -1)
-    keys = Frequent(Texts.of(values), descending, 0, 0).by_fingerprint()
     known = column.weights_by_fingerprint()
-    return [known.get(key, 0) for key in keys]
+    return [known.get(key, 0) for key in keys_of(values)]

@@ -8,7 +8,6 @@ from collections.abc import Mapping, Set
 
 from ogive._support.notes import Note
 from ogive.distributions.frequent import Frequent
-from ogive.readers import parts
 from ogive.readers.infer import evidence
 from ogive.readers.infer.evidence import Example, Trait
 from ogive.readers.infer.votes import Votes
@@ -21,27 +20,49 @@ from ogive.tables.state import TableState
 def concealed(table: SettledTable) -> TableState:
     state = copy.copy(table.state)
     epsilon = state.request.epsilon
-    state.columns = _columns(state.columns, table.columns, epsilon)
+    harmless = {name: harmless_values(column) for name, column in table.columns.items()}
+
+    def hidden(columns: Mapping[str, ColumnState]) -> dict[str, ColumnState]:
+        return {
+            name: _column(column, table.columns[name], harmless[name], epsilon)
+            for name, column in columns.items()
+        }
+
+    state.columns = hidden(state.columns)
     state.groups = copy.copy(state.groups)
-    state.groups.columns = [_columns(each, table.columns, epsilon) for each in state.groups.columns]
+    state.groups.columns = list(map(hidden, state.groups.columns))
+    state.groups.votes = {
+        name: _votes(votes, harmless.get(name, frozenset()))
+        for name, votes in state.groups.votes.items()
+    }
     state.log = copy.copy(state.log)
     state.log.notes = dict.fromkeys(map(_note, state.log.notes))
     return state
 
 
+def harmless_values(column: SettledColumn) -> Set[str]:
+    """The texts that files may spell."""
+    frequent = statistics.find(column.part.summarised, Frequent)
+    return frozenset() if frequent is None else frequent.harmless_values()
+
+
 def _note(note: Note) -> Note:
     if note.code == "footer":
         return note._replace(details=re.sub("(as a footer): .*", r"\1", note.details))
+    if note.code == "ambiguous":
+        cell = r"'[^']*'(?=( on line \d+)?( of .*)? is ambiguous)"
+        details = re.sub(cell, lambda found: _without_digits(found[0]), note.details)
+        return note._replace(details=details)
     return note
 
 
-def _columns(
-    states: Mapping[str, ColumnState], whole: Mapping[str, SettledColumn], epsilon: float
-) -> dict[str, ColumnState]:
-    return {name: _column(each, whole[name], epsilon) for name, each in states.items()}
+def _without_digits(text: str) -> str:
+    return re.sub(r"\d", "#", text)
 
 
-def _column(column: ColumnState, settled: SettledColumn, epsilon: float) -> ColumnState:
+def _column(
+    column: ColumnState, settled: SettledColumn, harmless: Set[str], epsilon: float
+) -> ColumnState:
     votes = column.votes
     if settled.reading is None and settled.is_text_for_good:
         # The sketch of the numbers that they spell would hold the codes themselves.
@@ -49,24 +70,22 @@ def _column(column: ColumnState, settled: SettledColumn, epsilon: float) -> Colu
         customs = frozenset({evidence.NUMBERS_DROPPED})
         votes = votes._replace(evidence=votes.evidence.with_customs(customs))
     found = {
-        name: part.mapped(lambda each: each.concealed()) for name, part in column.parts.items()
+        name: part.mapped(lambda each: each.concealed(harmless))
+        for name, part in column.parts.items()
     }
-    text = found.get(parts.TEXT)
-    frequent = None if text is None else statistics.find(text.summarised, Frequent)
-    harmless = set() if frequent is None else frequent.harmless_values()
-    return ColumnState(column.size, found, _votes(votes, harmless, settled.reading is None))
+    return ColumnState(column.size, found, _votes(votes, harmless))
 
 
-def _votes(votes: Votes, harmless: Set[str], is_text: bool) -> Votes:
+def _votes(votes: Votes, harmless: Set[str]) -> Votes:
     def hidden(example: Example) -> Example:
         is_shown = example.line is None or example.text in harmless
         return example if is_shown else example._replace(text="")
 
     def masked(example: Example) -> Example:
         """Its separators still decide how it is read."""
-        if not is_text or example.text in harmless:
+        if example.text in harmless:
             return example
-        return example._replace(text=re.sub(r"\d", "#", example.text))
+        return example._replace(text=_without_digits(example.text))
 
     traits = {
         kind: Trait(cells, hidden(first)) for kind, (cells, first) in votes.evidence.traits.items()

@@ -50,6 +50,7 @@ def table_fields(state: TableState) -> Fields:
             found.append({"name": name, "size": column.size, "parts": saved, "votes": votes})
         return found
 
+    in_row_order = zip(groups.keys, groups.rows, groups.columns, strict=True)
     given_types = {"types": dict(sorted(state.types.items()))} if state.types else {}
     return given_types | {
         "rows": state.rows,
@@ -67,7 +68,7 @@ def table_fields(state: TableState) -> Fields:
                 "rows": rows,
                 "columns": columns(own, has_votes=False),
             }
-            for key, rows, own in zip(groups.keys, groups.rows, groups.columns, strict=True)
+            for key, rows, own in sorted(in_row_order, key=lambda group: repr(group[0]))
         ],
     }
 

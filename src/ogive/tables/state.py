@@ -25,6 +25,8 @@ _FIRST_ONLY = frozenset(
 # These are about one file of several.
 _OF_ONE_FILE = _FIRST_ONLY - {"ambiguous"} | {"total", "footer"}
 
+_MOST_NARROW_COLUMNS = 100
+
 # What has won in each column of each file.
 WinsByFile: TypeAlias = dict[str | None, Mapping[str, Wins]]
 
@@ -114,6 +116,8 @@ class TableState:
         self.rows += later.rows
         for name, column in later.columns.items():
             merge_column(self.columns, name, column, self.request.epsilon)
+            if len(self.columns) > _MOST_NARROW_COLUMNS:
+                self.columns[name] = self.columns[name].in_wide_table()
         self.groups.merge(later.groups, len(self.columns))
         self.log.merge(later.log)
         self.headings.merge(later.headings)
