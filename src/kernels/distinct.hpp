@@ -7,12 +7,13 @@
 
 namespace ogive::text {
 
-// One to one, so no two integers share a fingerprint. The constants are those of SplitMix64.
+// The mixer is SplitMix64's. It could be run backwards, to the id that a saved file conceals, if
+// the word were not added again.
 inline uint64_t fingerprint(uint64_t word) {
-  word += 0x9E3779B97F4A7C15;
-  word = (word ^ word >> 30) * 0xBF58476D1CE4E5B9;
-  word = (word ^ word >> 27) * 0x94D049BB133111EB;
-  return word ^ word >> 31;
+  uint64_t mixed = word + 0x9E3779B97F4A7C15;
+  mixed = (mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9;
+  mixed = (mixed ^ mixed >> 27) * 0x94D049BB133111EB;
+  return (mixed ^ mixed >> 31) + word;
 }
 
 // A float that is an integer has that integer's, since a column of integers may become floats.

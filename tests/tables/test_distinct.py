@@ -2,7 +2,6 @@
 
 import collections
 import random
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +12,10 @@ import pytest
 
 import ogive
 from ogive.readers.options import Sizes
+from tests.helpers.paths import FIXTURES
 from tests.helpers.requests import describe_with
 
 MOST_EXACT = 65_536
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def table_with(distinct, rows, seed=0):
@@ -88,6 +87,25 @@ def test_the_estimate_is_within_two_percent_for_any_seed_and_tree_of_merges():
 def test_an_estimate_is_never_above_the_count(seed):
     column = ogive.describe({"x": np.arange(70_000) + seed * 10**6})["x"]
     assert 0.98 * 70_000 <= column.distinct <= 70_000
+
+
+@pytest.mark.parametrize("distinct", [5000, 30_000])
+def test_a_saved_result_keeps_the_exact_counts_of_a_file(distinct, tmp_path):
+    pa.csv.write_csv(table_with(distinct, distinct + 1000), tmp_path / "t")
+    found = ogive.describe(tmp_path / "t")
+    for _ in range(2):
+        found = ogive.from_bytes(found.to_bytes())
+        assert {(found[name].distinct, found[name].distinct_exact) for name in found} == {
+            (distinct, True)
+        }
+    assert (found + found)["float"].distinct == pytest.approx(distinct, rel=0.02)
+
+
+def test_saved_fingerprints_are_still_those_of_their_values():
+    table = {"delay": [4, None, 9], "carrier": ["UA", "AA", None], "empty": [None] * 3}
+    merged = ogive.load(FIXTURES / "format4" / "description.ogive") + ogive.describe(table)
+    assert (merged["delay"].distinct, merged["carrier"].distinct) == (2, 2)
+    assert merged["carrier"].frequent() == [("AA", 2), ("UA", 2)]
 
 
 def test_a_saved_result_keeps_its_exact_count_and_stays_small():

@@ -16,7 +16,7 @@ from ogive.distributions.totals import Totals
 from ogive.formats.container import Fields, array_field, count_field, field, require
 
 MOST_EXACT = 1 << 16
-_MOST_SAVED = 1 << 12
+MOST_SAVED = 1 << 12
 # The standard error is 1.04 over the root of their number, so 2% is nearly five of them.
 _REGISTERS = 1 << 16
 _FEWEST_REGISTERS = 1 << 10
@@ -124,7 +124,7 @@ class Distinct(Statistic):
         return {"distinct": self.count(totals), "distinct_exact": self.exact is not None}
 
     def to_fields(self) -> Fields:
-        if self.fingerprints is not None and self.fingerprints.size <= _MOST_SAVED:
+        if self.fingerprints is not None and self.fingerprints.size <= MOST_SAVED:
             return {"fingerprints": np.sort(self.fingerprints)}
         registers = self._registers(self._most_registers)
         packed = np.frombuffer(zlib.compress(registers.tobytes(), 1), _UINT8)

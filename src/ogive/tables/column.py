@@ -242,7 +242,7 @@ class Column:
         """A table of this column alone, so that the pickle names no other private class."""
         state = TableState(Request(epsilon=self._epsilon), [self.name])
         state.columns[self.name] = self._settled.as_state()
-        return container.pack("Column", saved.table_fields(state))
+        return container.pack("Column", saved.table_fields(SettledTable(state)))
 
     def __setstate__(self, stored: bytes | dict[str, Any]) -> None:
         if isinstance(stored, bytes):

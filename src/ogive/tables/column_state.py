@@ -20,6 +20,8 @@ class ColumnState(NamedTuple):
     size: int = 0
     parts: Mapping[str, Part] = {}
     votes: Votes = NO_VOTES
+    # Of the settled column, when it was saved. Its parts may no longer add up to that exactly.
+    exact_distinct: int | None = None
 
     @staticmethod
     def of(column: ColumnBatch, weights: Array | None, epsilon: float) -> ColumnState:

@@ -167,7 +167,7 @@ class Description(Saved):
         return upward.description_html(self, DEFAULT_QUANTILES)
 
     def to_fields(self) -> Fields:
-        return saved.table_fields(self._table.state)
+        return saved.table_fields(self._table)
 
     def _restore(self, fields: Fields) -> None:
         self._table = SettledTable(saved.table_from_fields(fields))

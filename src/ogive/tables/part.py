@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -143,6 +144,14 @@ class Part(NamedTuple):
         if distinct is not None and self.type == "integer":
             spelled[Distinct.NAME] = distinct
         return Part(TEXT, self.cells, self.weighty, _NO_TOTALS, spelled)
+
+    def with_exact_distinct(self, count: int, epsilon: float) -> Part:
+        found = self.statistics(epsilon)
+        distinct = statistics.find(found, Distinct)
+        if distinct is None or distinct.exact is not None:
+            return self
+        exact = dataclasses.replace(distinct, exact=count)
+        return self._replace(summarised={**found, Distinct.NAME: exact}, waiting=None)
 
     def mapped(self, change: Callable[[Statistic], Statistic]) -> Part:
         """With each statistic changed. Values that wait stay as they are."""

@@ -64,6 +64,7 @@ def _column(
     column: ColumnState, settled: SettledColumn, harmless: Set[str], epsilon: float
 ) -> ColumnState:
     votes = column.votes
+    exact_distinct = column.exact_distinct
     if settled.reading is None and settled.is_text_for_good:
         # The sketch of the numbers that they spell would hold the codes themselves.
         column = as_text_for_good(column, epsilon)
@@ -73,7 +74,7 @@ def _column(
         name: part.mapped(lambda each: each.concealed(harmless))
         for name, part in column.parts.items()
     }
-    return ColumnState(column.size, found, _votes(votes, harmless))
+    return ColumnState(column.size, found, _votes(votes, harmless), exact_distinct)
 
 
 def _votes(votes: Votes, harmless: Set[str]) -> Votes:

@@ -22,7 +22,7 @@ from ogive.tables.keys import DATE_READINGS, Key, Keys
 from ogive.tables.part import Part
 from ogive.tables.periods import Grouping
 from ogive.tables.request import Request
-from ogive.tables.settling import SettledColumn
+from ogive.tables.settling import SettledColumn, SettledTable
 from ogive.tables.state import TableState
 from ogive.tables.statistics import STATISTICS
 
@@ -35,26 +35,30 @@ _TYPES_OF_READING = {
 }
 
 
-def table_fields(state: TableState) -> Fields:
+def table_fields(table: SettledTable) -> Fields:
+    state = table.state
     request = state.request
     groups = state.groups
 
-    def columns(states: Mapping[str, ColumnState], has_votes: bool) -> list[Fields]:
+    def columns(states: Mapping[str, ColumnState], is_whole: bool) -> list[Fields]:
         found = []
         for name in state.names:
             column = states.get(name, NO_CELLS)
             saved = {
                 part: _part_fields(each, request.epsilon) for part, each in column.parts.items()
             }
-            votes = saved_votes.votes_fields(column.votes) if has_votes else None
-            found.append({"name": name, "size": column.size, "parts": saved, "votes": votes})
+            fields: Fields = {"name": name, "size": column.size, "parts": saved, "votes": None}
+            if is_whole:
+                fields["votes"] = saved_votes.votes_fields(column.votes)
+                fields["distinct"] = table.columns[name].exact_distinct(request.epsilon)
+            found.append(fields)
         return found
 
     in_row_order = zip(groups.keys, groups.rows, groups.columns, strict=True)
     given_types = {"types": dict(sorted(state.types.items()))} if state.types else {}
     return given_types | {
         "rows": state.rows,
-        "columns": columns(state.columns, has_votes=True),
+        "columns": columns(state.columns, is_whole=True),
         "epsilon": request.epsilon,
         "weights": request.weighted_by,
         "notes": [saved_votes.note_fields(note) for note in state.log.notes],
@@ -66,7 +70,7 @@ def table_fields(state: TableState) -> Fields:
             {
                 **_key_fields(key, groups),
                 "rows": rows,
-                "columns": columns(own, has_votes=False),
+                "columns": columns(own, is_whole=False),
             }
             for key, rows, own in sorted(in_row_order, key=lambda group: repr(group[0]))
         ],
@@ -202,7 +206,8 @@ def _column(fields: Fields) -> ColumnState:
     require(sum(part.cells for part in own) <= size, "a column has more values than cells")
     if field(fields, "votes", dict, type(None)) is None:
         return ColumnState(size, found)
-    return ColumnState(size, found, saved_votes.votes_from_fields(fields["votes"]))
+    distinct = None if fields.get("distinct") is None else count_field(fields, "distinct")
+    return ColumnState(size, found, saved_votes.votes_from_fields(fields["votes"]), distinct)
 
 
 def _part(name: str, fields: Fields) -> Part:

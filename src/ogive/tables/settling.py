@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ogive._support.errors import OgiveOverflowError, OgiveTypeError, OgiveValueError
 from ogive._support.notes import Audience, Note, Option
 from ogive.arrays.dtypes import EXACT_IN_FLOAT64, FLOAT64
+from ogive.distributions.distinct import MOST_SAVED, Distinct
 from ogive.distributions.quantiles import Quantiles
 from ogive.readers import parts
 from ogive.readers.decimals import FLOAT64_DIGITS
@@ -46,6 +47,13 @@ class SettledColumn(NamedTuple):
     def is_text_for_good(self) -> bool:
         """Whether its numbers are codes."""
         return self.reason is not None and self.reason.code == "codes"
+
+    def exact_distinct(self, epsilon: float) -> int | None:
+        """The count of its finite values, if that is known and its saved parts may not show it."""
+        if self.part.weighty <= MOST_SAVED:
+            return None
+        distinct = statistics.find(self.part.statistics(epsilon), Distinct)
+        return None if distinct is None else distinct.exact
 
     def as_state(self) -> ColumnState:
         """A state that settles as this, with nothing left of other readings."""
@@ -153,6 +161,8 @@ def _settled(name: str, column: ColumnState, verdict: Verdict, epsilon: float) -
             part = _as_read(column.parts, verdict.reading, epsilon)
         except (OgiveTypeError, OgiveOverflowError) as error:
             raise OgiveValueError(f"column {name!r}: {error}") from error
+    if column.exact_distinct is not None:
+        part = part.with_exact_distinct(column.exact_distinct, epsilon)
     reason = verdict.reason if part.weighty else None
     return SettledColumn(
         part, missing, strays - part.weighty, verdict.reading, reason, verdict.keeps_na
