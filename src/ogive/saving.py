@@ -44,7 +44,10 @@ def save(obj: Any, path: str | os.PathLike[str], *, keep_values: bool = False) -
             "obj must be a distribution, an interval histogram, a description, an accumulator, a "
             f"binner or a calibrator, not {type(obj).__name__}"
         )
-    data = container.pack(obj._KIND, obj.to_fields()) if keep_values else obj.to_bytes()
+    if keep_values and obj._KIND == "Description":
+        data = container.pack(obj._KIND, obj.to_fields())
+    else:
+        data = obj.to_bytes()
     replace_file(os.fsdecode(path), data)
 
 

@@ -73,7 +73,10 @@ def test_figures_equal_those_of_pandas(frame, form, weights, tmp_path):
         ("strong", 10),
         ("noise", 10),
     ]
-    assert document["notes"] == ["98 rows in which 'y' is missing are left out."]
+    assert document["notes"] == [
+        "98 rows in which 'y' is missing are left out.",
+        "Only numbers are binned and ranked, and not 'word'.",
+    ]
     check_against_pandas(document, frame, weights)
 
 

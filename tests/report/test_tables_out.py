@@ -180,3 +180,10 @@ def test_calibration_statistics_are_no_table():
     assert_one_line(run("show", "statistics", "--format", "csv"), "calibration statistics")
     assert_one_line(run("merge", "statistics", "-o", "out.csv"), "calibration statistics")
     assert not Path("out.csv").exists()
+
+
+@pytest.mark.parametrize("name", ["out.parquet", "out.xlsx", "out.csv.gz"])
+def test_no_saved_result_takes_the_name_of_another_format(name):
+    Path("t.csv").write_text("x\n1\n")
+    assert_one_line(run("describe", "t.csv", "-o", name), "writes no", ".ogive")
+    assert not Path(name).exists()

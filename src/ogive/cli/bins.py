@@ -128,7 +128,7 @@ def fit(
 ) -> None:
     """Find each column's bins, from every row."""
     from ogive.binning.bins import check_max_bins, default_epsilon
-    from ogive.tables.fitting import fit_bins
+    from ogive.tables.fitting import fit_bins, unranked_notes
     from ogive.tables.targets import Target, TargetCounter
 
     with errors_as_one_line():
@@ -167,6 +167,7 @@ def fit(
                     evidence = counter.evidence(engine.tally_files(counter, inputs, threads))
                     # The bins' own error in rank says how coarse any group was.
                     notes = [note for note in notes if note.code != "coarse_groups"] + labels.notes
+                    notes += unranked_notes(table, fitted, labels)
             replace_file(output, fitted.to_json(evidence).encode())
             commit()
             if evidence is None:

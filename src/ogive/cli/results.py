@@ -25,7 +25,11 @@ _KINDS_BY_ENDING = {
     ".md": kinds.MARKDOWN,
     ".json": kinds.JSON,
     ".html": kinds.PAGE,
+    ".markdown": kinds.MARKDOWN,
+    ".htm": kinds.PAGE,
 }
+# A saved result under one of these names would be taken for what it is not.
+_OTHER_FORMATS = ".parquet .xlsx .xls .tsv .txt .jsonl .arrow .feather .pdf .png .svg .gz .zip"
 
 quantiles_option = click.option(
     "--quantiles",
@@ -38,8 +42,8 @@ save_option = click.option(
     "-o",
     type=PATH,
     metavar="FILE",
-    help="Also write a .csv, .md, .json or .html file. With any other ending, save the result "
-    "for show and merge.",
+    help="Also write a .csv, .md, .json or .html file. With an ending such as .ogive, save the "
+    "result for show and merge.",
 )
 format_option = click.option(
     "--format",
@@ -67,7 +71,13 @@ class Wanted(NamedTuple):
         """The format that the ending of `save` asks for; None for a saved result."""
         if self.save is None:
             return None
-        return _KINDS_BY_ENDING.get(os.path.splitext(urls.shown(self.save))[1].lower())
+        ending = os.path.splitext(urls.shown(self.save))[1].lower()
+        if ending in _OTHER_FORMATS.split():
+            raise OgiveValueError(
+                f"--save writes no {ending} files; end the name in .csv, .md, .json or .html, or "
+                "in .ogive to save the result for show and merge"
+            )
+        return _KINDS_BY_ENDING.get(ending)
 
     def outputs(self, saved_kind: kinds.Kind, may_be_input: bool = False) -> list[Output]:
         """Only a saved result can carry on all that an input holds."""

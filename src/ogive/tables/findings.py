@@ -7,13 +7,12 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from ogive._support.wording import counted, percent
 from ogive.distributions.frequent import KEPT, Frequent
 from ogive.readers.parts import TEXT
 from ogive.tables import far_values, statistics
 from ogive.tables.column import Column
+from ogive.tables.far_values import rounded, spelled
 from ogive.tables.settling import SettledColumn, SettledTable
 
 # Fewer values often differ by chance.
@@ -59,7 +58,7 @@ def find(table: SettledTable, conceals: bool = False) -> Iterator[Finding]:
 
 def _missing(subject: _Subject) -> tuple[str, str] | None:
     column = subject.column
-    cells = column.count + column.missing + column.strays
+    cells = subject.settled.part.cells + column.missing + column.strays
     if column.missing and column.missing == cells:
         return "empty", f"is empty: it is missing in {_all(cells, 'row')}"
     if 2 * column.missing > cells:
@@ -82,7 +81,7 @@ def _constant(subject: _Subject) -> tuple[str, str] | None:
     if column.type != TEXT:
         if column.min != column.max:
             return None
-        value = far_values.spelled(column.min)
+        value = spelled(column.min)
     elif column.distinct == 1 and (commonest := column.frequent(1)):
         value = _quoted(commonest[0][0]) if subject.harmless(commonest[0][0]) else "the same"
     else:
@@ -114,6 +113,8 @@ def _variants(subject: _Subject) -> tuple[str, str] | None:
         f"{_quoted(value) if subject.harmless(value) else 'a rare spelling'} ({count:,.10g})"
         for value, count in groups[0][:_MOST_VARIANTS_SHOWN]
     ]
+    if others := len(groups[0]) - len(shown):
+        shown.append(counted(others, "more spelling"))
     more = f", and {counted(len(groups) - 1, 'more such label')}" if groups[1:] else ""
     return "variants", f"has labels that differ only in case or spaces: {' and '.join(shown)}{more}"
 
@@ -154,42 +155,42 @@ def _far(subject: _Subject) -> tuple[str, str] | None:
     column = subject.column
     if column.type in (TEXT, "boolean") or not column.count:
         return None
-    values, weights = subject.settled.part.ranked(subject.epsilon)
-    if values.dtype.kind == "f":
-        weights = weights[np.isfinite(values)]
-        values = values[np.isfinite(values)]
-    if sentinel := far_values.find_sentinel(values, weights, column):
-        return "sentinel", _sentinel_text(sentinel, column)
-    if outliers := far_values.find_outliers(values, weights, column):
+    ranked = far_values.Ranked.of(*subject.settled.part.ranked(subject.epsilon))
+    if ranked is None:
+        return None
+    if sentinels := far_values.find_sentinels(ranked, column):
+        return "sentinel", _sentinels_text(sentinels, column)
+    if outliers := far_values.find_outliers(ranked, column):
         return "outliers", _outliers_text(outliers, column)
     return None
 
 
-def _sentinel_text(found: far_values.Far, column: Column) -> str:
-    spelled = far_values.spelled
-    rest = _range_of_rest(found, column)
-    if found.rest_mean is not None:
-        rest += f", and its mean is {spelled(found.rest_mean)} and not {spelled(column.mean)}"
-    return (
-        f"is {spelled(found.farthest)} in {percent(found.fraction)} of its values, which may "
-        f"stand for missing. Without that it runs {rest}"
+def _sentinels_text(found: far_values.Sentinels, column: Column) -> str:
+    each = [f"{spelled(value)} in {percent(fraction)}" for value, fraction in found.fractions]
+    left_out = "that" if len(each) == 1 else "those"
+    if found.has_others_beyond:
+        left_out += " and what lies beyond"
+    text = (
+        f"is {' and '.join(each)} of its values, which may stand for missing. "
+        f"Without {left_out}, {_rest_text(found.rest, column)}"
     )
+    if found.rest.mean is not None:
+        text += f", and the mean is {rounded(found.rest.mean)} and not {rounded(column.mean)}"
+    return text
 
 
-def _outliers_text(found: far_values.Far, column: Column) -> str:
-    spelled = far_values.spelled
-    what = (
-        f"outliers as far as {spelled(found.farthest)}, in {percent(found.fraction)} of its values"
-    )
-    if found.weight == 1:
-        what = f"one outlier, {spelled(found.farthest)}"
-    return f"has {what}; the rest run {_range_of_rest(found, column)}"
+def _outliers_text(found: far_values.Outliers, column: Column) -> str:
+    farthest = spelled(found.farthest)
+    what = f"outliers as far as {farthest}, in {percent(found.fraction)} of its values"
+    if found.is_one_row:
+        what = f"one outlier, {farthest}"
+    return f"has {what}; {_rest_text(found.rest, column)}"
 
 
-def _range_of_rest(found: far_values.Far, column: Column) -> str:
+def _rest_text(rest: far_values.Rest, column: Column) -> str:
     """A sketch keeps the column's own extremes, but maybe not those of the rest."""
-    start = "from about" if column.rank_error else "from"
-    return f"{start} {far_values.spelled(found.rest_low)} to {far_values.spelled(found.rest_high)}"
+    subject = "nearly all the rest" if column.rank_error else "the rest"
+    return f"{subject} run from {rounded(rest.low)} to {rounded(rest.high)}"
 
 
 # The first that holds explains a column best.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Set
 
 from ogive._support.errors import OgiveValueError
-from ogive._support.notes import Audience
+from ogive._support.notes import Audience, Note
 from ogive._support.wording import listed
 from ogive.binning.bins import Bins, ColumnBins
 from ogive.readers.parts import TEXT
@@ -33,6 +33,15 @@ def fit_bins(table: SettledTable, max_bins: int, target: Target | None = None) -
         raise OgiveValueError("there are no values to bin that have weight")
     # A column that is empty here has no type yet, and may well be text in the next file.
     return Bins(max_bins, [each for each in columns if each.medians.size or each.name in named])
+
+
+def unranked_notes(table: SettledTable, fitted: Bins, target: Target) -> list[Note]:
+    """A ranking that lacks some columns must say so."""
+    known = {target.name, table.state.request.weights, *(each.name for each in fitted.columns)}
+    names = [name for name in table.columns if name not in known]
+    if not names:
+        return []
+    return [Note("unranked", f"Only numbers are binned and ranked, and not {listed(names)}")]
 
 
 def _binned_names(table: SettledTable, named: Set[str]) -> list[str]:

@@ -67,6 +67,6 @@ def of_strings(texts: Texts, plain: PlainValues, is_number: Array) -> Mapping[st
     has_point = (plain.places == 1) | ((plain.places > 1) & is_trimmed)
     found[evidence.STYLE + "shortest with a point"] = is_short & has_point
     is_exact = is_bare & (lengths <= _LONGEST_FLOAT)
-    for places in np.unique(plain.places[is_exact]).tolist():
+    for places in np.flatnonzero(np.bincount(plain.places[is_exact])).tolist():
         found[f"{evidence.STYLE}{places} places"] = is_exact & (plain.places == places)
     return found
