@@ -73,10 +73,8 @@ def test_figures_equal_those_of_pandas(frame, form, weights, tmp_path):
         ("strong", 10),
         ("noise", 10),
     ]
-    assert document["notes"] == [
-        "98 rows in which 'y' is missing are left out.",
-        "Only numbers are binned and ranked, and not 'word'.",
-    ]
+    unranked = [] if form == "npz" else ["Only numbers are binned and ranked, and not 'word'."]
+    assert document["notes"] == ["98 rows in which 'y' is missing are left out.", *unranked]
     check_against_pandas(document, frame, weights)
 
 
