@@ -1,5 +1,9 @@
-"""Real models as ONNX, and real inputs for them. Weights come from the Hugging Face hub."""
+"""Real models as ONNX, and real inputs for them. Weights come from the Hugging Face hub.
 
+Each function takes a folder for its export, and uses the export again if it is already there.
+"""
+
+import functools
 import re
 import warnings
 from collections.abc import Callable
@@ -14,6 +18,7 @@ from PIL import Image
 
 Batch = dict[str, np.ndarray]
 BATCH_SIZE = 8
+BERT_INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
 # Photographs that ship inside two wheels. The inputs for scoring are cut from photos of their own.
 PHOTOS = {
     "given": {
@@ -61,49 +66,131 @@ def crops(photos: dict[str, list[str]], count: int) -> list[Batch]:
     return [{"pixels": batch} for batch in np.split(pixels, count // BATCH_SIZE)]
 
 
-def minilm(folder: Path) -> Subject:
-    from tokenizers import Tokenizer
+def tokenized(repository: str, inputs: list[str]) -> list[Batch]:
+    from tokenizers import BertWordPieceTokenizer
 
-    repository = "Xenova/all-MiniLM-L6-v2"
-    tokenizer = Tokenizer.from_file(hf_hub_download(repository, "tokenizer.json"))
+    vocabulary = hf_hub_download(repository, "vocab.txt")
+    tokenizer = BertWordPieceTokenizer(vocabulary, lowercase="NER" not in repository)
     tokenizer.enable_padding()
-    batches, texts = [], sentences(384)
+    tokenizer.enable_truncation(128)
+    texts = sentences(256)
+    batches = []
     for start in range(0, len(texts), BATCH_SIZE):
         encoded = tokenizer.encode_batch(texts[start : start + BATCH_SIZE])
-        batches.append(
-            {
-                "input_ids": np.array([each.ids for each in encoded]),
-                "attention_mask": np.array([each.attention_mask for each in encoded]),
-                "token_type_ids": np.array([each.type_ids for each in encoded]),
-            }
+        arrays = {
+            "input_ids": np.array([each.ids for each in encoded]),
+            "attention_mask": np.array([each.attention_mask for each in encoded]),
+            "token_type_ids": np.array([each.type_ids for each in encoded]),
+        }
+        batches.append({name: arrays[name] for name in inputs})
+    return batches
+
+
+def mean_of_tokens(states: np.ndarray, batch: Batch) -> np.ndarray:
+    return (states * batch["attention_mask"][..., None]).sum(axis=1)
+
+
+def each_token(logits: np.ndarray, batch: Batch) -> np.ndarray:
+    return logits[batch["attention_mask"] == 1]
+
+
+def as_it_is(output: np.ndarray, batch: Batch) -> np.ndarray:
+    return output
+
+
+def export(make_module: Callable, example: Batch, path: Path) -> None:
+    if path.exists():
+        return
+    import torch
+
+    # Text has a length that varies too.
+    axes = {
+        name: {0: "batch", 1: "tokens"} if array.ndim == 2 else {0: "batch"}
+        for name, array in example.items()
+    }
+    partial = path.with_suffix(".partial")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            make_module().eval(),
+            tuple(torch.from_numpy(array[:2]) for array in example.values()),
+            partial,
+            input_names=list(example),
+            dynamic_axes=axes,
+            opset_version=17,
+            dynamo=False,
         )
+    partial.rename(path)
 
-    def mean_of_tokens(states, batch):
-        return (states * batch["attention_mask"][..., None]).sum(axis=1)
 
+def pretrained(kind: str, repository: str, inputs: list[str], output: str):
+    """One of the `transformers` models, as a module that gives one tensor."""
+    import torch
+    import transformers
+
+    class OneOutput(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.model = getattr(transformers, kind).from_pretrained(repository)
+
+        def forward(self, *arrays):
+            return self.model(**dict(zip(inputs, arrays, strict=True)))[output]
+
+    return OneOutput()
+
+
+def of_text(kind: str, repository: str, inputs: list[str], embed: Callable, path: Path) -> Subject:
+    batches = tokenized(repository, inputs)
+    output = "last_hidden_state" if kind == "AutoModel" else "logits"
+    export(functools.partial(pretrained, kind, repository, inputs, output), batches[0], path)
+    return Subject(path, batches[:16], batches[16:], embed)
+
+
+def of_images(make_module: Callable, path: Path) -> Subject:
+    given = crops(PHOTOS["given"], 64)
+    export(make_module, given[0], path)
+    return Subject(path, given, crops(PHOTOS["unseen"], 32), as_it_is)
+
+
+def minilm(folder: Path) -> Subject:
+    repository = "Xenova/all-MiniLM-L6-v2"
+    batches = tokenized(repository, BERT_INPUTS)
     path = Path(hf_hub_download(repository, "onnx/model.onnx"))
     return Subject(path, batches[:16], batches[16:], mean_of_tokens)
 
 
-def of_images(module, path: Path) -> Subject:
-    import torch
+def e5(folder: Path) -> Subject:
+    repository = "intfloat/e5-small-v2"
+    return of_text("AutoModel", repository, BERT_INPUTS, mean_of_tokens, folder / "e5.onnx")
 
-    given, unseen = crops(PHOTOS["given"], 64), crops(PHOTOS["unseen"], 64)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        torch.onnx.export(
-            module.eval(),
-            (torch.from_numpy(given[0]["pixels"]),),
-            path,
-            input_names=["pixels"],
-            dynamic_axes={"pixels": {0: "batch"}},
-            opset_version=17,
-            dynamo=False,
-        )
-    return Subject(path, given, unseen, lambda output, _: output)
+
+def bert_ner(folder: Path) -> Subject:
+    kind = "AutoModelForTokenClassification"
+    return of_text(kind, "dslim/bert-base-NER", BERT_INPUTS, each_token, folder / "ner.onnx")
+
+
+def sst2(folder: Path) -> Subject:
+    kind = "AutoModelForSequenceClassification"
+    repository = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+    return of_text(kind, repository, BERT_INPUTS[:2], as_it_is, folder / "sst2.onnx")
+
+
+def dinov2(folder: Path) -> Subject:
+    arguments = "AutoModel", "facebook/dinov2-small", ["pixel_values"], "pooler_output"
+    return of_images(functools.partial(pretrained, *arguments), folder / "dinov2.onnx")
+
+
+def resnet50(folder: Path) -> Subject:
+    kind = "AutoModelForImageClassification"
+    arguments = kind, "microsoft/resnet-50", ["pixel_values"], "logits"
+    return of_images(functools.partial(pretrained, *arguments), folder / "resnet50.onnx")
 
 
 def resnet18(folder: Path) -> Subject:
+    return of_images(resnet18_module, folder / "resnet18.onnx")
+
+
+def resnet18_module():
     """timm's weights, run by hand, since timm itself needs torchvision."""
     import torch
     from safetensors.torch import load_file
@@ -132,22 +219,15 @@ def resnet18(folder: Path) -> Subject:
             pooled = functional.adaptive_avg_pool2d(x, 1).flatten(1)
             return functional.linear(pooled, weights["fc.weight"], weights["fc.bias"])
 
-    return of_images(ResNet(), folder / "resnet18.onnx")
+    return ResNet()
 
 
-def dinov2(folder: Path) -> Subject:
-    import torch
-    from transformers import AutoModel
-
-    class Embedding(torch.nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.model = AutoModel.from_pretrained("facebook/dinov2-small")
-
-        def forward(self, pixels):
-            return self.model(pixels).pooler_output
-
-    return of_images(Embedding(), folder / "dinov2.onnx")
-
-
-SUBJECTS = {"MiniLM-L6": minilm, "ResNet-18": resnet18, "DINOv2-small": dinov2}
+SUBJECTS = {
+    "MiniLM-L6": minilm,
+    "e5-small-v2": e5,
+    "BERT-NER": bert_ner,
+    "DINOv2-small": dinov2,
+    "ResNet-18": resnet18,
+    "ResNet-50": resnet50,
+    "DistilBERT-SST2": sst2,
+}

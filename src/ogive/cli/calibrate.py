@@ -14,8 +14,9 @@ from ogive.formats.destinations import same_file
 from ogive.formats.files import replace_file
 
 _METHODS = (
-    "mse, min_max, average_min_max, percentile, mse_bruteforce, mse_max_frequency, mse_symmetric, "
-    "l1, l2, l2_approx, kl or p99; or one of TensorFlow's numbers."
+    "Make one static model, with ranges by mse, min_max, average_min_max, percentile, "
+    "mse_bruteforce, mse_max_frequency, mse_symmetric, l1, l2, l2_approx, kl or p99; or by one of "
+    "TensorFlow's numbers."
 )
 
 
@@ -27,21 +28,25 @@ _METHODS = (
 @click.option(
     "--data",
     type=PATH,
-    metavar="FOLDER",
-    help="A .npz file for each batch, with an array for each input.",
+    metavar="PATH",
+    help="A .npz file with an array for each input, or a folder with one for each batch.",
 )
-@click.option("--method", default="mse", show_default=True, metavar="NAME", help=_METHODS)
+@click.option("--static", is_flag=True, help="Try only fixed ranges, as accelerators need.")
+@click.option("--method", metavar="NAME", help=_METHODS)
 @click.option(
-    "--min-cosine", type=float, help="Leave more nodes in float until this is met, or fail."
+    "--min-fidelity",
+    type=float,
+    help="Leave more nodes in float until this is met, or fail; by default 0.9.",
 )
+@click.option("--min-cosine", type=float, help="Likewise for the cosine.")
 @click.option(
     "--min-snr",
     type=float,
     metavar="DB",
-    help="Leave a node in float if one of its tensors would keep less; by default 23.",
+    help="Make one static model, without the nodes whose tensors would keep less than this.",
 )
 @click.option(
-    "--all", "every_node", is_flag=True, help="Quantize even the nodes that would ruin the model."
+    "--all", "every_node", is_flag=True, help="Make one static model of every node, even if ruined."
 )
 @click.option(
     "--exclude", multiple=True, metavar="NODE", help="Leave this node in float. It can be repeated."
@@ -49,7 +54,7 @@ _METHODS = (
 @click.option(
     "--holdout",
     type=PATH,
-    metavar="FOLDER",
+    metavar="PATH",
     help="Measure on these batches, and calibrate on all of --data.",
 )
 @click.option("--save", type=PATH, metavar="FILE", help="Also save the statistics.")
@@ -78,7 +83,9 @@ def calibrate(
     model: str,
     output: str,
     data: str | None,
-    method: str,
+    static: bool,
+    method: str | None,
+    min_fidelity: float | None,
     min_cosine: float | None,
     min_snr: float | None,
     every_node: bool,
@@ -97,7 +104,7 @@ def calibrate(
     force: bool,
     as_json: bool,
 ) -> None:
-    """Quantize an ONNX model to INT8, and say which tensors would ruin it."""
+    """Quantize an ONNX model to INT8, by the recipe that measures best."""
     from ogive.calibration.methods import Method
     from ogive.report import calibration
 
@@ -108,18 +115,19 @@ def calibrate(
         "threshold": threshold,
     }
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    chosen = int(method) if method.isdecimal() else method
+    chosen = int(method) if method and method.isdecimal() else method
     with errors_as_one_line():
         try:
-            Method.parse(chosen, options)
+            Method.parse("mse" if chosen is None else chosen, options)
         except TypeError as error:
             raise OgiveValueError(str(error)) from error
         if data is None and statistics is None:
-            raise OgiveValueError("name a folder of batches with --data")
+            raise OgiveValueError("name a .npz file, or a folder of them, with --data")
         if every_node and min_snr is not None:
             raise OgiveValueError("--all turns off the rule that --min-snr sets; give one of them")
         if every_node or min_snr is not None:
             options["min_snr"] = min_snr
+            chosen = "mse" if chosen is None else chosen
         saves_again = save is not None and statistics is not None and same_file(save, statistics)
         outputs = [
             Output("--output", output, kinds.MODEL),
@@ -139,6 +147,8 @@ def calibrate(
                     data,
                     output,
                     method=chosen,
+                    static=static,
+                    min_fidelity=min_fidelity,
                     min_cosine=min_cosine,
                     exclude=exclude,
                     holdout=holdout,

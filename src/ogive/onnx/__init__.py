@@ -1,4 +1,4 @@
-"""Static INT8 quantization of ONNX models, with a diagnosis of what was left in float and why."""
+"""INT8 quantization of ONNX models, chosen by measuring, with what was left in float and why."""
 
 from ogive._support.errors import MissingExtraError
 
@@ -11,6 +11,6 @@ except ModuleNotFoundError as error:
     ) from error
 
 from ogive.onnx.pipeline import quantize
-from ogive.onnx.result import Quantization
+from ogive.onnx.result import Candidate, Quantization
 
-__all__ = ["Quantization", "quantize"]
+__all__ = ["Candidate", "Quantization", "quantize"]

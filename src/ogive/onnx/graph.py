@@ -110,8 +110,15 @@ def _read(model: Any) -> tuple[onnx.ModelProto, list[str]]:
             raise OgiveValueError("it has no nodes")
         entries = [entry for each in loaded.graph.initializer for entry in each.external_data]
         parts = {entry.value for entry in entries if entry.key == "location"}
+    files = [os.path.join(os.path.dirname(path), part) for part in sorted(parts)]
+    for file in files:
+        if not os.path.lexists(file):
+            raise OgiveValueError(
+                f"{path} keeps its weights in {file}, which is missing; copy it there too"
+            )
+    with failing_as(f"{path}: its weights cannot be read"):
         onnx.load_external_data_for_model(loaded, os.path.dirname(path))
-    return loaded, [path, *(os.path.join(os.path.dirname(path), part) for part in parts)]
+    return loaded, [path, *files]
 
 
 def load(given: Any) -> tuple[Graph, list[str]]:

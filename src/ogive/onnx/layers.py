@@ -8,10 +8,15 @@ import math
 import numpy as np
 import onnx
 
+from ogive.arrays.dtypes import Array
 from ogive.onnx.graph import Graph, is_standard
 from ogive.onnx.weights import weight_snr
 
-KINDS = ("MatMul", "Gemm", "Conv")
+KINDS = ("MatMul", "Gemm", "Conv", "ConvTranspose")
+FLOAT16 = "it is float16"
+# A smaller table saves too little to be worth any error.
+_LEAST_TABLE = 16_384
+_LEAST_TABLE_WIDTH = 8
 _UNBOUNDED = (-math.inf, math.inf)
 
 
@@ -49,10 +54,34 @@ class Layer:
     def weight_count(self) -> int:
         return math.prod(self.weight.dims) if self.weight else 0
 
+    @property
+    def is_conv(self) -> bool:
+        return self.node.op_type == "Conv"
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether it multiplies the last axis of its input by a constant matrix."""
+        is_product = self.node.op_type in ("MatMul", "Gemm") and not _setting(self.node, "transA")
+        return is_product and self.weight is not None and not self.obstacle
+
+    @property
+    def matrix(self) -> Array:
+        """A linear layer's weights, with a row for each input channel."""
+        assert self.weight is not None
+        values: Array = onnx.numpy_helper.to_array(self.weight)
+        return values if channel_axis(self.node) else values.T
+
+    @property
+    def output_width(self) -> int:
+        assert self.weight is not None
+        return int(self.weight.dims[channel_axis(self.node)])
+
     def work(self, first: list[int], second: list[int], result: list[int]) -> int:
         """Multiplications, given the shapes of the first two inputs and of the output."""
         if self.node.op_type == "Conv":
             return math.prod(result) * math.prod(second[1:])
+        if self.node.op_type == "ConvTranspose":
+            return math.prod(first) * math.prod(second[1:])
         return math.prod(result) * first[0 if _setting(self.node, "transA") else -1]
 
     def weight_snr(self, largest_code: int) -> float:
@@ -94,6 +123,10 @@ def _obstacle(graph: Graph, node: onnx.NodeProto) -> str | None:
     weight = graph.constants.get(second)
     offsets = graph.constants.get(bias)
     kinds = {weight.data_type} if weight else {graph.types.get(first), graph.types.get(second)}
+    if onnx.TensorProto.FLOAT16 in kinds:
+        return FLOAT16
+    if node.op_type == "ConvTranspose":
+        return "onnxruntime has no integer ConvTranspose"
     if kinds != {onnx.TensorProto.FLOAT}:
         return "it is not known to be float32"
     if first in graph.constants:
@@ -137,6 +170,26 @@ def _clamp_of(graph: Graph, node: onnx.NodeProto) -> tuple[float, float] | None:
         for name, default in zip([*node.input[1:], "", ""], _UNBOUNDED, strict=False)
     )
     return (low, high) if low <= 0 <= high else None
+
+
+def find_tables(graph: Graph, layers: list[Layer]) -> list[str]:
+    """The constants that Gather nodes take rows from, and that only linear layers read besides."""
+    lookups = {
+        node.name: node.input[0]
+        for node in graph.model.graph.node
+        if is_standard(node, "Gather") and not _setting(node, "axis")
+    }
+    allowed = lookups.keys() | {layer.name for layer in layers if layer.is_linear}
+    tables = []
+    for name in dict.fromkeys(lookups.values()):
+        table = graph.constants.get(name)
+        if table is None or table.data_type != onnx.TensorProto.FLOAT or len(table.dims) != 2:
+            continue
+        is_large = math.prod(table.dims) >= _LEAST_TABLE and table.dims[1] >= _LEAST_TABLE_WIDTH
+        is_private = {node.name for node in graph.consumers[name]} <= allowed
+        if is_large and is_private and np.isfinite(onnx.numpy_helper.to_array(table)).all():
+            tables.append(name)
+    return tables
 
 
 def watched_tensors(graph: Graph, layers: list[Layer]) -> list[str]:

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import onnx
-
-from ogive._support import version
 from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive._support.parallel import check_threads
-from ogive.calibration.calibrator import Calibrator, label
-from ogive.calibration.diagnosis import Diagnosis, diagnose, worst_first
-from ogive.calibration.grid import Grid, Range, check_number
+from ogive.calibration.calibrator import Calibrator
+from ogive.calibration.diagnosis import worst_first
+from ogive.calibration.grid import Grid, check_number
 from ogive.calibration.methods import CalibrationOptions, Method
 from ogive.formats.destinations import check_destination, check_not_read, collide
 from ogive.formats.files import replace_files
@@ -22,15 +18,18 @@ from ogive.onnx import choosing
 from ogive.onnx.batches import batch_files
 from ogive.onnx.collecting import Split, collect, saved_statistics
 from ogive.onnx.graph import Graph, _read, all_nodes, is_standard, load
-from ogive.onnx.layers import KINDS, Layer, find_layers, watched_tensors
-from ogive.onnx.measuring import Reference, Score
-from ogive.onnx.result import Quantization
-from ogive.onnx.weights import largest_code
-from ogive.onnx.writing import quantized_model
+from ogive.onnx.layers import FLOAT16, KINDS, Layer, find_layers, watched_tensors
+from ogive.onnx.measuring import Reference
+from ogive.onnx.ranging import ranges_by
+from ogive.onnx.recipes import Workshop
+from ogive.onnx.result import Candidate, Quantization
+from ogive.onnx.search import Attempt, Floor, Search
 
 Path = str | os.PathLike[str]
-_POOR_COSINE = 0.98
-_POOR_SNR = 10
+_MIN_FIDELITY = 0.9
+# A model is called slower than float only beyond the jitter of the clock.
+_SLOWER = 1.05
+_JITTER_SECONDS = 0.0005
 
 
 def quantize(
@@ -38,7 +37,9 @@ def quantize(
     batches: Any,
     output: Path,
     *,
-    method: str | int | CalibrationOptions = "mse",
+    method: str | int | CalibrationOptions | None = None,
+    static: bool = False,
+    min_fidelity: float | None = None,
     min_cosine: float | None = None,
     min_snr: float | None = choosing.MIN_SNR,
     exclude: Iterable[str] = (),
@@ -53,91 +54,111 @@ def quantize(
 ) -> Quantization:
     """Write an INT8 model to `output`, whole or not at all, and report on it.
 
-    `model` is a path or a `ModelProto`. `batches` is a folder of `.npz` files, or an iterable of
-    dicts of arrays, which is read once, in memory that does not grow. The second batch and then
-    every fifth, up to eight, are held out to measure the result, unless `holdout` gives others.
+        result = quantize("model.onnx", "batches", "model.int8.onnx")
+        print(result.recipe, result.fidelity)
 
-    A MatMul, Gemm or Conv stays in float if it is in `exclude`, or if a tensor that it would round
-    has masks, infinities, or a predicted ratio below `min_snr` decibels; None turns that rule off.
-    `min_cosine` leaves out more until every output reaches it. If no node is left, this raises.
+    `model` is a path or a `ModelProto`. `batches` is a `.npz` file, a folder of them, or an
+    iterable of dicts of arrays, which is read once, in memory that does not grow. The second batch
+    and then every fifth, up to eight, are held out to measure on, unless `holdout` gives others.
+
+    Several recipes are built and measured, and the most accurate is kept among those that are about
+    as fast and small as the best. `static` keeps to QuantizeLinear and DequantizeLinear nodes with
+    fixed ranges, as accelerators need. A `method`, or another `min_snr`, gives one static model. In
+    it a node stays in float if a tensor that it would round has masks, infinities, or a predicted
+    ratio below `min_snr` decibels. The nodes in `exclude` always stay in float.
+
+    More nodes are left in float until every output reaches `min_fidelity`, by default 0.9, and
+    `min_cosine`. If no node is left, this raises. `min_snr=None` asks for every node, and so turns
+    off both its own rule and the default floor.
 
     `save` keeps the statistics, and is written only together with the model. `statistics` takes
     them in place of a calibration run.
 
-    Activations are uint8, or with `symmetric` int8. `reduce_range` keeps weights to seven bits,
-    without which x86 processors that lack VNNI saturate. `progress(1, total)` is called after each
-    batch, and `options` are the method's.
+    Activations are uint8, or with `symmetric` int8, which implies `static`. `reduce_range` keeps
+    weights to seven bits, without which x86 processors that lack VNNI saturate.
+    `progress(1, total)` is called after each batch, and `options` are the method's.
     """
-    parsed = Method.parse(method, options)
+    parsed = Method.parse("mse" if method is None else method, options)
+    searches = method is None and min_snr == choosing.MIN_SNR
+    static = static or symmetric
     grid = Grid(-127, 127, True) if symmetric else Grid(0, 255, False)
     check_threads(threads)
-    _check_limits(min_cosine, min_snr)
+    floor = _floor(min_fidelity, min_cosine, min_snr)
     if batches is None and statistics is None:
         raise OgiveValueError("there are no batches, and no saved statistics")
     graph, notes = load(model)
     layers = find_layers(graph)
-    left_out = _ruled_out(graph, layers, exclude, notes)
-    candidates = _remaining(layers, left_out)
+    excluded = _excluded(layers, exclude)
+    ruled_out = _ruled_out(graph, layers, excluded, notes)
+    allowed = [layer for layer in layers if layer.name not in ruled_out]
 
     split = Split(graph, batches, holdout)
     names = watched_tensors(graph, layers)
     _check_files(output, save, graph.files + split.files, statistics)
     for_calibration = split.for_calibration(progress or (lambda *_: None))
     if statistics is None:
-        calibrator = collect(graph, names, for_calibration, threads)
+        by_channel = {layer.inputs[0] for layer in allowed if layer.is_linear and searches}
+        calibrator, channels = collect(graph, names, by_channel, for_calibration, threads)
     else:
-        needed = [name for layer in candidates for name in layer.tensors]
+        needed = [name for layer in allowed for name in layer.tensors]
         calibrator = saved_statistics(statistics, graph, needed)
+        channels = {}
         for _ in for_calibration:
             pass
+    notes += split.notes
 
-    diagnoses, ranges = _diagnosed(calibrator, names, candidates, parsed, grid)
-    ratios = {each.name: each.weight_snr(largest_code(reduce_range)) for each in candidates}
-    for layer in candidates:
-        if reason := choosing.objection(layer, diagnoses, ratios[layer.name], min_snr):
-            left_out[layer.name] = reason
-    chosen = _remaining(layers, left_out)
+    ranges = ranges_by(parsed, calibrator, names, allowed, grid)
     reference = Reference(graph, layers, split.measured_on, threads)
+    workshop = Workshop(
+        graph, layers, ruled_out, excluded, reference.work, channels, grid, reduce_range, min_snr
+    )
+    recipes = [workshop.static(ranges)]
+    if searches and reference.can_score:
+        linear = list(workshop.for_linear_layers(ranges, static))
+        if not linear or workshop.has_major_convs:
+            extremes = ranges_by(Method("min_max"), calibrator, names, allowed, grid)
+            recipes.append(workshop.static(extremes))
+        recipes += linear
+        if not static:
+            recipes.append(workshop.by_onnxruntime(ranges))
+        if linear and statistics is not None:
+            notes.append("Smoothing was not tried: saved statistics do not hold each channel's.")
+    search = Search(workshop, reference, floor)
+    best = search.best_of(recipes)
 
-    def attempt(some: list[Layer]) -> _Attempt:
-        built = quantized_model(graph, some, ranges, symmetric, reduce_range)
-        return _Attempt(some, built, reference.scores(built))
-
-    best = attempt(chosen)
-    if min_cosine is not None:
-        chosen.sort(key=lambda each: -choosing.noise(each, diagnoses, ratios[each.name]))
-        best = _reaching(min_cosine, best, chosen, attempt)
-        reason = f"to reach a cosine of {min_cosine}"
-        left_out.update({each.name: reason for each in chosen if each not in best.layers})
-    # By this the command tells its own earlier output from a model of the user's.
-    best.model.producer_name = "ogive"
-    best.model.producer_version = version.VERSION
-    data = best.model.SerializeToString()
-
-    seen = max(int(calibrator._tensors[name].batches[0]) for name in ranges)
-    notes += split.notes + _advice(best, graph)
+    seen = max(int(calibrator._tensors[name].batches[0]) for name in ranges.chosen)
+    notes += search.notes + _advice(best, graph, reference.seconds)
     if statistics is not None and holdout is None and 0 < split.calibration_count < seen:
         notes.append("The saved statistics may have seen the batches that were held out here.")
-    kept = [layer for layer in layers if layer in best.layers]
+    recipe = best.recipe
+    kept = recipe.layers
     result = Quantization(
-        method=parsed.name,
+        method=recipe.ranges.method,
         cosine=best.cosine,
         snr=min((score.snr for score in best.scores.values()), default=None),
-        outputs={name: score._asdict() for name, score in best.scores.items()},
+        outputs={name: score.figures() for name, score in best.scores.items()},
         work_share=_share(kept, layers, lambda layer: reference.work[layer.name]),
         weight_share=_share(kept, layers, lambda layer: layer.weight_count),
         quantized=[layer.name for layer in kept],
-        left_out={layer.name: left_out[layer.name] for layer in layers if layer not in kept},
-        tensors=worst_first(diagnoses.values()),
-        quantized_tensors=list(dict.fromkeys(name for layer in kept for name in layer.tensors)),
+        left_out={layer.name: recipe.left_out[layer.name] for layer in layers if layer not in kept},
+        tensors=worst_first(recipe.ranges.diagnoses.values()),
+        quantized_tensors=recipe.tensors,
         calibration_batches=split.calibration_count if statistics is None else seen,
         held_out_batches=len(split.held_out),
         float_bytes=graph.size,
-        quantized_bytes=len(data),
+        quantized_bytes=len(best.data),
         notes=notes,
         statistics=calibrator,
+        recipe=recipe.name,
+        fidelity=best.fidelity,
+        seconds=best.seconds,
+        float_seconds=reference.seconds,
+        candidates=tuple(
+            Candidate(each.recipe.name, each.fidelity, each.cosine, len(each.data), each.seconds)
+            for each in search.attempts
+        ),
     )
-    contents = {os.fsdecode(output): data}
+    contents = {os.fsdecode(output): best.data}
     if save is not None:
         contents[os.fsdecode(save)] = calibrator.to_bytes()
     replace_files(contents)
@@ -152,22 +173,16 @@ def source_files(model: str, folders: Iterable[str]) -> list[str]:
     return paths
 
 
-@dataclasses.dataclass(frozen=True)
-class _Attempt:
-    layers: list[Layer]
-    model: onnx.ModelProto
-    scores: dict[str, Score]
-
-    @property
-    def cosine(self) -> float | None:
-        return min((score.cosine for score in self.scores.values()), default=None)
-
-
-def _check_limits(min_cosine: Any, min_snr: Any) -> None:
+def _floor(min_fidelity: Any, min_cosine: Any, min_snr: Any) -> Floor:
     if min_cosine is not None and not 0 < check_number(min_cosine, "min_cosine") <= 1:
         raise OgiveValueError(f"min_cosine must be above 0 and at most 1, not {min_cosine}")
     if min_snr is not None and check_number(min_snr, "min_snr") != min_snr:
         raise OgiveValueError("min_snr must be a number of decibels, not nan")
+    if min_fidelity is None:
+        min_fidelity = 0 if min_snr is None else _MIN_FIDELITY
+    if not 0 <= check_number(min_fidelity, "min_fidelity") <= 1:
+        raise OgiveValueError(f"min_fidelity must be from 0 to 1, not {min_fidelity}")
+    return Floor(min_fidelity, min_cosine)
 
 
 def _check_files(output: Any, save: Any, sources: list[str], statistics: Any) -> None:
@@ -183,8 +198,21 @@ def _check_files(output: Any, save: Any, sources: list[str], statistics: Any) ->
             raise OgiveValueError(f"{save}: the model and the statistics need a file each")
 
 
+def _excluded(layers: list[Layer], exclude: Iterable[str]) -> list[str]:
+    if isinstance(exclude, str):
+        raise OgiveTypeError(f"exclude must be a list of node names, such as [{exclude!r}]")
+    excluded = list(exclude)
+    known = {layer.name for layer in layers}
+    for name in excluded:
+        if name not in known:
+            raise OgiveValueError(
+                f"the model has no MatMul, Gemm or Conv named {name!r} to exclude"
+            )
+    return excluded
+
+
 def _ruled_out(
-    graph: Graph, layers: list[Layer], exclude: Iterable[str], notes: list[str]
+    graph: Graph, layers: list[Layer], excluded: list[str], notes: list[str]
 ) -> dict[str, str]:
     """The layers that stay in float whatever the statistics say."""
     if not layers:
@@ -193,81 +221,34 @@ def _ruled_out(
         )
     if nested := sum(is_standard(n, *KINDS) for n in all_nodes(graph.model.graph)) - len(layers):
         notes.append(f"The shares omit {nested:,} nodes inside If, Loop or Scan, which stay float.")
-    if isinstance(exclude, str):
-        raise OgiveTypeError(f"exclude must be a list of node names, such as [{exclude!r}]")
-    excluded = dict.fromkeys(exclude, "it was excluded")
-    for name in excluded.keys() - {layer.name for layer in layers}:
-        raise OgiveValueError(f"the model has no MatMul, Gemm or Conv named {name!r} to exclude")
-    return {layer.name: layer.obstacle for layer in layers if layer.obstacle} | excluded
-
-
-def _remaining(layers: list[Layer], left_out: dict[str, str]) -> list[Layer]:
-    if remaining := [layer for layer in layers if layer.name not in left_out]:
-        return remaining
-    reasons = "; ".join(f"{name}: {reason}" for name, reason in list(left_out.items())[-3:])
-    more = f"; and {len(left_out) - 3:,} more" if len(left_out) > 3 else ""
-    raise OgiveValueError(
-        f"every node would stay in float, so no model was written. {reasons}{more}"
-    )
-
-
-def _diagnosed(
-    calibrator: Calibrator, names: list[str], layers: list[Layer], method: Method, grid: Grid
-) -> tuple[dict[str, Diagnosis], dict[str, Range]]:
-    diagnoses = {}
-    found = {}
-    observed_names = set(calibrator.names)
-    for name, observed in calibrator._snapshots(n for n in names if n in observed_names):
-        diagnoses[name], found[name] = diagnose(name, observed, method, grid)
-    ranges = {}
-    for layer in layers:
-        for name in layer.tensors:
-            if not found[name]:
-                raise OgiveValueError(
-                    f"{label(name)} has no finite value, and {layer.name} needs one"
-                )
-            ranges[name] = found[name][0]
-    return diagnoses, ranges
-
-
-def _reaching(
-    wanted: float, first: _Attempt, layers: list[Layer], attempt: Callable[[list[Layer]], _Attempt]
-) -> _Attempt:
-    if first.cosine is None:
+    reasons = {layer.name: layer.obstacle for layer in layers if layer.obstacle}
+    reasons |= dict.fromkeys(excluded, "it was excluded")
+    if len(reasons) < len(layers):
+        return reasons
+    if FLOAT16 in reasons.values():
         raise OgiveValueError(
-            "min_cosine needs batches to measure on, and an output of finite floats"
+            "the model is float16, and only float32 can be quantized; export it again in float32, "
+            "as after `model.float()` in PyTorch"
         )
-    if first.cosine >= wanted:
-        return first
-    best = None
-    highest = first.cosine
-
-    def suffices(some: list[Layer]) -> bool:
-        nonlocal best, highest
-        tried = attempt(some)
-        cosine = tried.cosine or 0.0
-        best = tried if cosine >= wanted else best
-        highest = max(highest, cosine)
-        return cosine >= wanted
-
-    choosing.fewest_left_out(layers, suffices)
-    if best is None:
-        raise OgiveValueError(
-            f"no choice of nodes that was tried reaches a cosine of {wanted}, so no model was "
-            f"written; the best was {highest:.8g}"
-        )
-    return best
+    raise choosing.all_in_float(reasons)
 
 
-def _advice(best: _Attempt, graph: Graph) -> list[str]:
+def _advice(best: Attempt, graph: Graph, float_seconds: float | None) -> list[str]:
     notes = []
     if unmeasured := sorted(graph.outputs - best.scores.keys()):
         notes.append(
             "Only outputs of floats, with a finite value other than zero on the held-out batches, "
             f"can be measured. These were not: {', '.join(unmeasured)}."
         )
-    if any(each.cosine < _POOR_COSINE or each.snr < _POOR_SNR for each in best.scores.values()):
-        notes.append("This model is far from the float one. A least cosine leaves out more nodes.")
+    if best.fidelity is not None and best.fidelity < _MIN_FIDELITY:
+        notes.append(
+            "This model is far from the float one. A least fidelity leaves out more nodes."
+        )
+    if best.seconds and float_seconds and best.seconds > _SLOWER * float_seconds + _JITTER_SECONDS:
+        notes.append(
+            "This model is slower than the float one here: it took "
+            f"{best.seconds / float_seconds:.1f} times as long."
+        )
     return notes
 
 

@@ -9,21 +9,36 @@ from ogive.calibration.calibrator import Calibrator
 from ogive.calibration.diagnosis import Diagnosis, strict
 
 
+@dataclasses.dataclass(frozen=True)
+class Candidate:
+    """One of the models that `quantize` built, with the worst figures of its outputs.
+
+    `seconds` is the time of the first held-out batch. It is reported, and never decides.
+    """
+
+    recipe: str
+    fidelity: float | None
+    cosine: float | None
+    bytes: int
+    seconds: float | None
+
+
 @dataclasses.dataclass(frozen=True, repr=False)
 class Quantization:
     """The report on a model that `quantize` wrote. It is not constructed directly.
 
-    `cosine` and `snr` (in decibels) compare all the values of an output with the float model's, on
-    the held-out batches, and are the worst of `outputs`. `work_share` is the fraction of the
-    multiplications in MatMul, Gemm and Conv nodes that are quantized, and `weight_share` that of
-    their weights. What could not be measured is None. `left_out` gives the reason for each such
-    node that stays in float. `tensors` is the diagnosis, worst first.
+    `recipe` names the one of `candidates` that was written. `fidelity`, `cosine` and `snr` (in
+    decibels) compare an output with the float model's, on the held-out batches, and are the worst
+    of `outputs`. `work_share` is the fraction of the multiplications in MatMul, Gemm, Conv and
+    ConvTranspose nodes that are quantized, and `weight_share` that of their weights. What could not
+    be measured is None. `left_out` gives the reason for each such node that stays in float.
+    `tensors` is the diagnosis under `method`, worst first.
     """
 
     method: str
     cosine: float | None
     snr: float | None
-    outputs: dict[str, dict[str, float]]
+    outputs: dict[str, dict[str, Any]]
     work_share: float | None
     weight_share: float | None
     quantized: list[str]
@@ -36,10 +51,18 @@ class Quantization:
     quantized_bytes: int
     notes: list[str]
     statistics: Calibrator
+    # Older pickles lack these, and read the defaults from the class.
+    recipe: str = "static"
+    fidelity: float | None = None
+    seconds: float | None = None
+    float_seconds: float | None = None
+    candidates: tuple[Candidate, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         """Every field but `statistics`, as strict JSON values: what is not finite is None."""
-        fields = {name: strict(value) for name, value in vars(self).items() if name != "statistics"}
+        names = [each.name for each in dataclasses.fields(self) if each.name != "statistics"]
+        fields = {name: strict(getattr(self, name)) for name in names}
+        fields["candidates"] = [dataclasses.asdict(each) for each in self.candidates]
         fields["tensors"] = [each.to_dict() for each in self.tensors]
         fields["outputs"] = {
             name: {figure: strict(value) for figure, value in score.items()}

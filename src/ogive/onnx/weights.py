@@ -8,6 +8,7 @@ import numpy as np
 
 from ogive.arrays.dtypes import Array
 from ogive.calibration.diagnosis import decibels
+from ogive.calibration.grid import LEAST_SCALE
 
 
 def largest_code(reduce_range: bool) -> int:
@@ -18,6 +19,12 @@ def _in_codes(rows: Array, largest: int) -> tuple[Array, Array]:
     """Each row in steps of its own scale, and those scales."""
     sizes = np.abs(rows).max(axis=1, keepdims=True)
     return rows / np.where(sizes > 0, sizes, 1) * largest, sizes.astype(np.float64) / largest
+
+
+def rounded_rows(rows: Array, largest: int) -> tuple[Array, Array]:
+    """The nearest int8 codes, and a float32 scale for each row."""
+    codes, scales = _in_codes(rows, largest)
+    return np.rint(codes).astype(np.int8), np.maximum(scales[:, 0], LEAST_SCALE).astype(np.float32)
 
 
 def weight_snr(rows: Array, largest: int) -> float:

@@ -1,4 +1,4 @@
-"""Hands ranges to onnxruntime's quantizer, for the chosen layers and no others."""
+"""Runs onnxruntime's quantizers: the static one with our ranges, on the chosen layers alone."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import graphlib
 import logging
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import onnx
 from onnxruntime import quantization
@@ -58,6 +58,29 @@ def quantized_model(
     _bypass(written.graph, set(aliases))
     _sort(written.graph)
     return written
+
+
+def dynamic_model(graph: Graph, excluded: Iterable[str], reduce_range: bool) -> onnx.ModelProto:
+    """What onnxruntime's `quantize_dynamic` makes, with a scale for each channel of weights."""
+    with tempfile.TemporaryDirectory(prefix="ogive-") as folder:
+        source, target = (os.path.join(folder, name) for name in ("a.onnx", "b.onnx"))
+        onnx.save(graph.model, source)
+        with failing_as("onnxruntime cannot quantize the model"), _without_advice():
+            quantization.quantize_dynamic(
+                source,
+                target,
+                per_channel=True,
+                reduce_range=reduce_range,
+                nodes_to_exclude=[each for name in excluded for each in names_when_dynamic(name)],
+            )
+        written = onnx.load(target)
+    _sort(written.graph)
+    return written
+
+
+def names_when_dynamic(name: str) -> set[str]:
+    """`quantize_dynamic` first turns each Gemm into a MatMul, which it renames."""
+    return {name, f"{name}_MatMul"}
 
 
 def _within(chosen: Range, layer: Layer) -> Range:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ogive.report.screen import Screen
 
 _MOST_TENSORS = 12
+_MOST_NAMES = 4
 _BINS = 64
 
 
@@ -28,6 +29,14 @@ def _decibels(ratio: float) -> str:
 def _percent(fraction: float) -> str:
     """Rounded down, so that 100% means all."""
     return f"{math.floor(fraction * 1000) / 10:g}%"
+
+
+def _rounded_down(figure: float | None, places: int) -> str:
+    return "" if figure is None else f"{math.floor(figure * 10**places) / 10**places:.{places}f}"
+
+
+def _milliseconds(seconds: float) -> str:
+    return f"{seconds * 1e3:,.0f} ms" if seconds >= 0.01 else f"{seconds * 1e3:.2f} ms"
 
 
 def _megabytes(size: int) -> str:
@@ -91,11 +100,44 @@ def quantization_lines(result: Quantization, path: str, screen: Screen) -> Itera
     yield ""
     if result.left_out:
         yield screen.styled("Left in float", "underline")
-        for name, reason in result.left_out.items():
-            yield screen.styled(printable(name), "bold")
+        for reason, names in names_by_reason(result).items():
+            for name in names[:_MOST_NAMES]:
+                yield screen.styled(printable(name), "bold")
+            if len(names) > _MOST_NAMES:
+                yield f"and {len(names) - _MOST_NAMES:,} more; --json has them all"
             yield f"  {printable(reason)}"
         yield ""
+    if rows := candidate_rows(result):
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for index, (name, *cells, mark) in enumerate(rows):
+            aligned = (cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=False))
+            line = "  ".join([name.ljust(widths[0]), *aligned, mark]).rstrip()
+            yield line if index else screen.styled(line, "underline")
+        yield ""
     yield from summary(result, path)
+
+
+def names_by_reason(result: Quantization) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for name, reason in result.left_out.items():
+        groups.setdefault(reason, []).append(name)
+    return groups
+
+
+def candidate_rows(result: Quantization) -> list[list[str]]:
+    """A heading, the float model and each candidate; or nothing, if nothing was run."""
+    if result.float_seconds is None:
+        return []
+    rows = [
+        ["Recipe", "Fidelity", "Cosine", "Size", "Time", ""],
+        ["float", "", "", _megabytes(result.float_bytes), _milliseconds(result.float_seconds), ""],
+    ]
+    for each in result.candidates:
+        accuracy = [_rounded_down(each.fidelity, 4), _rounded_down(each.cosine, 5)]
+        costs = [_megabytes(each.bytes), _milliseconds(each.seconds or 0)]
+        mark = "written" if each.recipe == result.recipe else ""
+        rows.append([each.recipe, *accuracy, *costs, mark])
+    return rows
 
 
 def summary(result: Quantization, path: str) -> list[str]:
@@ -119,9 +161,17 @@ def summary(result: Quantization, path: str) -> list[str]:
     if result.held_out_batches:
         batches = counted(result.held_out_batches, "held-out batch", "held-out batches")
     for name, score in result.outputs.items():
-        cosine = math.floor(score["cosine"] * 1e5) / 1e5
-        line = f"Cosine {cosine:.5f}, signal to noise {_decibels(score['snr'])}"
+        line = (
+            f"Fidelity {_rounded_down(score['fidelity'], 4)}, "
+            f"cosine {_rounded_down(score['cosine'], 5)}, signal to noise {_decibels(score['snr'])}"
+        )
         if len(result.outputs) > 1:
             line += f" for {printable(name)}"
         lines.append(f"{line}, on {batches}")
+        worst = _rounded_down(score["worst_fidelity"], 4)
+        lines.append(
+            f"The worst input has a fidelity of {worst}: {printable(score['worst_input'])}"
+        )
+        if score["top1"] is not None:
+            lines.append(f"Top-1 agreement with the float model is {_percent(score['top1'])}")
     return lines

@@ -208,6 +208,7 @@ def quantization_page(result: Quantization, path: str) -> bytes:
         path,
         summary=calibration.summary(result, path),
         notes=result.notes,
+        candidates=calibration.candidate_rows(result),
         left_out=result.left_out,
         cards=(_tensor_card(tensor, result.statistics, floats) for tensor in result.tensors),
     )
