@@ -1,8 +1,14 @@
-"""Whole models in INT8: ogive's defaults beside onnxruntime's static and dynamic quantization."""
+"""Whole models in INT8: ogive's defaults beside onnxruntime's static and dynamic quantization.
+
+Exports are kept in the folder that OGIVE_MODELS names, or in ~/.cache/ogive-benchmarks.
+OGIVE_SUBJECTS, a list with commas, picks some of the models.
+"""
 
 import contextlib
+import functools
 import io
 import logging
+import os
 import tempfile
 import time
 from pathlib import Path
@@ -17,8 +23,17 @@ from benchmarks.harness import best_times, heading, row, verdict
 from benchmarks.processes import measure
 from ogive.onnx import graph, layers, quantize
 
-# The least cosine, and the least share of the weights and of the work.
-TARGETS = {"MiniLM-L6": (0.990, 0.6, 0), "ResNet-18": (0.9988, 0, 0.95)}
+OURS = "ogive"
+OUR_STATIC = "ogive, --method mse"
+DYNAMIC = "Dynamic"
+# The peer for each model, and the most that ogive may have of its error, size and time.
+TARGETS = dict.fromkeys(
+    ["MiniLM-L6", "e5-small-v2", "BERT-NER", "DINOv2-small"], (DYNAMIC, (0.7, 1.05, 1.1))
+) | dict.fromkeys(["ResNet-18", "ResNet-50"], (OUR_STATIC, (1, 1, 1)))
+MOST_MAKING = 5
+# For the models that also meet onnxruntime's static methods: the least cosine, and the least
+# fraction of the weights and of the work.
+STATIC_TARGETS = {"MiniLM-L6": (0.990, 0.6, 0), "ResNet-18": (0.9988, 0, 0.95)}
 STATIC_METHODS = ["MinMax", "Percentile", "Entropy"]
 WEIGHTS = {"per_channel": True, "reduce_range": True}
 
@@ -65,57 +80,87 @@ def session_of(path: Path) -> onnxruntime.InferenceSession:
 
 def embeddings(session, subject) -> np.ndarray:
     found = np.concatenate([subject.embed(session.run(None, b)[0], b) for b in subject.unseen])
+    found = found.astype(np.float64)
     return found / np.linalg.norm(found, axis=1, keepdims=True)
 
 
+def static_peers(subject: models.Subject, quantized: list[str], folder: Path) -> dict:
+    """onnxruntime gets the folded model too, and the activations that follow a Conv."""
+    prepared = graph.load(subject.path)[0]
+    source = folder / "prepared.onnx"
+    onnx.save(prepared.model, source)
+    chosen = [layer for layer in layers.find_layers(prepared) if layer.name in quantized]
+    nodes = [node for layer in chosen for node in (layer.node, *layer.followers)]
+    job = functools.partial(static, source, subject=subject)
+    jobs = {
+        f"Static {method}, the same nodes": functools.partial(job, method=method, nodes=nodes)
+        for method in STATIC_METHODS
+    }
+    return jobs | {"Static MinMax, every node": functools.partial(job, method="MinMax")}
+
+
 def compare(name: str, subject: models.Subject, folder: Path) -> None:
-    paths, seconds = {"Float": subject.path}, {}
+    paths = {"Float": subject.path}
+    seconds = {}
 
     def make(label, job):
-        paths[label], start = folder / f"{len(paths)}.onnx", time.perf_counter()
+        paths[label] = folder / f"{len(paths)}.onnx"
+        start = time.perf_counter()
         result = job(paths[label])
         seconds[label] = time.perf_counter() - start
         return result
 
-    result = make("ogive", lambda path: quantize(subject.path, subject.given, path))
-    make(
-        "ogive, min_max", lambda path: quantize(subject.path, subject.given, path, method="min_max")
-    )
-    if result.cosine < 0.98:
-        make(
-            "ogive, min_cosine=0.99",
-            lambda path: quantize(subject.path, subject.given, path, min_cosine=0.99),
-        )
-    # onnxruntime gets the converted and folded model too, and the activations that follow a Conv.
-    prepared, source = graph.load(subject.path)[0], folder / "prepared.onnx"
-    onnx.save(prepared.model, source)
-    chosen = [layer for layer in layers.find_layers(prepared) if layer.name in result.quantized]
-    nodes = [node for layer in chosen for node in (layer.node, *layer.followers)]
-    same = [f"Static {method}, the same nodes" for method in STATIC_METHODS]
-    for label, method in zip(same, STATIC_METHODS, strict=True):
-        make(label, lambda path, method=method: static(source, path, subject, method, nodes))
-    make("Static MinMax, every node", lambda path: static(source, path, subject, "MinMax"))
-    make("Dynamic", lambda path: quantization.quantize_dynamic(source, path, **WEIGHTS))
+    ours = functools.partial(quantize, subject.path, subject.given)
+    dynamic = functools.partial(quantization.quantize_dynamic, subject.path)
+    result = make(OURS, ours)
+    static_result = make(OUR_STATIC, functools.partial(ours, method="mse", min_fidelity=0))
+    make(DYNAMIC, functools.partial(dynamic, **WEIGHTS))
+    if not name.startswith("ResNet"):
+        make("Dynamic, its default options", dynamic)
+    if name in STATIC_TARGETS:
+        for label, job in static_peers(subject, static_result.quantized, folder).items():
+            make(label, job)
 
     sessions = {label: session_of(path) for label, path in paths.items()}
     found = {label: embeddings(session, subject) for label, session in sessions.items()}
     cosines = {label: (each * found["Float"]).sum(axis=1).mean() for label, each in found.items()}
+    sizes = {label: path.stat().st_size for label, path in paths.items()}
     jobs = {label: lambda s=s: s.run(None, subject.unseen[0]) for label, s in sessions.items()}
-    latencies = best_times(jobs, rounds=5)
+    latencies = best_times(jobs, rounds=3)
+    peer, limits = TARGETS.get(name, (DYNAMIC, None))
+    if paths[OURS].read_bytes() == paths[peer].read_bytes():
+        latencies[OURS] = latencies[peer] = min(latencies[OURS], latencies[peer])
+    else:
+        closer = best_times({label: jobs[label] for label in (OURS, peer)}, rounds=7)
+        latencies |= {label: min(closer[label], latencies[label]) for label in closer}
+
     heading(name, "Model", "Cosine", "MB", "ms a batch", "Seconds to make")
-    for label, path in paths.items():
-        made = f"{seconds[label]:.0f}" if label in seconds else ""
-        size = path.stat().st_size / 1e6
-        row(label, f"{cosines[label]:.5f}", f"{size:.1f}", f"{latencies[label] * 1e3:.0f}", made)
-    figures = cosines["ogive"], result.weight_share, result.work_share
+    for label in paths:
+        made = f"{seconds[label]:.1f}" if label in seconds else ""
+        latency = f"{latencies[label] * 1e3:.0f}"
+        row(label, f"{cosines[label]:.5f}", f"{sizes[label] / 1e6:.1f}", latency, made)
     print(
-        f"\nogive left {len(result.left_out)} nodes in float, quantized {figures[1]:.1%} of the "
-        f"weights and {figures[2]:.1%} of the work, and reported a cosine of {result.cosine:.5f}."
+        f"\nogive chose {result.recipe!r}, quantized {result.weight_share:.1%} of the weights and "
+        f"{result.work_share:.1%} of the work, and reported a fidelity of {result.fidelity:.4f}."
     )
-    if name in TARGETS:
-        is_best = figures[0] >= max(cosines[label] for label in same)
-        reached = all(np.greater_equal(figures, TARGETS[name]))
-        print(verdict(f"Targets {TARGETS[name]}", reached), verdict("and the best static", is_best))
+    errors = {label: 1 - cosine for label, cosine in cosines.items()}
+    ratios = [each[OURS] / each[peer] for each in (errors, sizes, latencies)]
+    print(
+        "Beside {!r}: {:.2f} of the error, {:.3f} of the size, {:.2f} of the time.".format(
+            peer, *ratios
+        )
+    )
+    if limits:
+        print(verdict(f"At most {limits}", all(np.less_equal(ratios, limits))))
+    making = seconds[OURS] / seconds[OUR_STATIC]
+    print(f"The search takes {making:.1f} times as long as one static model.")
+    print(verdict(f"At most {MOST_MAKING}", making <= MOST_MAKING))
+    if name in STATIC_TARGETS:
+        figures = cosines[OURS], result.weight_share, result.work_share
+        reached = all(np.greater_equal(figures, STATIC_TARGETS[name]))
+        best_static = max(cosines[label] for label in paths if label.endswith("the same nodes"))
+        print(verdict(f"At least {STATIC_TARGETS[name]} in cosine, weights and work", reached))
+        print(verdict("No worse than the best static method", cosines[OURS] >= best_static))
 
 
 def peak_memory(subject: models.Subject, folder: Path) -> None:
@@ -144,9 +189,11 @@ def peak_memory(subject: models.Subject, folder: Path) -> None:
 
 def run() -> None:
     logging.disable(logging.WARNING)
-    for name, build in models.SUBJECTS.items():
+    exports = Path(os.environ.get("OGIVE_MODELS", Path.home() / ".cache/ogive-benchmarks"))
+    exports.mkdir(parents=True, exist_ok=True)
+    for name in os.environ.get("OGIVE_SUBJECTS", ",".join(models.SUBJECTS)).split(","):
+        subject = models.SUBJECTS[name](exports)
         with tempfile.TemporaryDirectory() as folder:
-            subject = build(Path(folder))
             compare(name, subject, Path(folder))
             if name == "MiniLM-L6":
                 peak_memory(subject, Path(folder))

@@ -41,7 +41,7 @@ def out(tmp_path):
 @pytest.mark.parametrize("symmetric", [False, True])
 def test_the_node_that_would_ruin_the_model_stays_in_float(out, opset, symmetric):
     model = attention(opset)
-    result = quantize(model, iter(BATCHES), out, symmetric=symmetric)
+    result = quantize(model, iter(BATCHES), out, method="mse", symmetric=symmetric)
     assert model == attention(opset) and bool(result.notes) == (opset < 13)
     assert list(result.left_out) == ["spiky"] and "outliers" in result.left_out["spiky"]
     assert [(each.name, each.flags) for each in result.tensors[:2]] == [
@@ -58,7 +58,7 @@ def test_the_node_that_would_ruin_the_model_stays_in_float(out, opset, symmetric
 
 
 def test_the_report_counts_work_and_measures_noise(out):
-    result = quantize(attention(), BATCHES, out, holdout=UNSEEN[:1])
+    result = quantize(attention(), BATCHES, out, method="mse", holdout=UNSEEN[:1])
     # For each of 9 tokens: two 16x16 products, a 16x4, and two of 9x16.
     assert result.work_share == pytest.approx(1 - 256 / (2 * 256 + 64 + 2 * 144))
     assert result.weight_share == pytest.approx(1 - 256 / (2 * 256 + 64))
@@ -140,7 +140,10 @@ def test_weights_and_names_that_the_quantizer_would_mix_up(out, second):
         "x_scale": np.arange(8),
     }
     model = model_of([("a", "MatMul", "x w"), second], {"x": ["b", 8]}, ["b_out"], constants)
-    assert quantize(model, rows(), out).snr > 30 and all(dequantized_inputs(out)["a"])
+    assert quantize(model, rows(), out, method="mse").snr > 30
+    assert all(dequantized_inputs(out)["a"])
+    ours = [x for x in quantize(model, rows(), out).candidates if "onnxruntime" not in x.recipe]
+    assert len(ours) >= 2 and all(each.fidelity > 0.999 for each in ours)
 
 
 @pytest.mark.parametrize("mask", [-1e4, -1e9, -np.inf])
@@ -202,7 +205,7 @@ def test_float16_is_refused(out):
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.eye(8, dtype="f2"), "w"))
     for each in (*model.graph.input, *model.graph.output):
         each.type.tensor_type.elem_type = onnx.TensorProto.FLOAT16
-    with pytest.raises(ValueError, match="a: it is not known to be float32"):
+    with pytest.raises(ValueError, match=r"the model is float16.*export it again in float32"):
         quantize(model, np.float16(rows()).tolist(), out)
 
 
@@ -319,6 +322,7 @@ class TestCommand:
             "out.onnx",
             "--save",
             "s.ogive",
+            "--method=mse",
         ]
         done = subprocess.run(
             [sys.executable, "-m", "ogive", *command], capture_output=True, text=True
@@ -334,9 +338,27 @@ class TestCommand:
         merged = json.loads(self.run("merge", "s.ogive", "./s.ogive", "--json").stdout)
         assert merged["tensors"][0]["count"] == 2 * report["tensors"][0]["count"]
 
+    def test_the_search_shows_every_candidate(self, tmp_path):
+        shown = self.calibrate("--html", "page.html").stdout
+        report = json.loads(self.calibrate("--json").stdout)
+        assert len(report["candidates"]) >= 3 and report["float_seconds"] > 0
+        table = shown[shown.index("Recipe") :].split("\n\n")[0].splitlines()
+        assert table[1].startswith("float") and table[1].endswith(" ms")
+        for line, each in zip(table[2:], report["candidates"], strict=True):
+            assert line.startswith(each["recipe"]) and f"{each['bytes'] / 1e3:.1f} kB" in line
+            assert line.endswith("written") == (each["recipe"] == report["recipe"])
+            assert f"<td>{each['recipe']}</td>" in (tmp_path / "page.html").read_text()
+        assert "The worst input has" in shown and "Top-1 agreement" in shown
+
+    def test_missing_external_data_is_named(self, tmp_path):
+        (tmp_path / "parts").unlink()
+        assert "model.onnx keeps its weights in parts, which is missing" in self.calibrate().stderr
+
     @pytest.mark.parametrize(
         ("arguments", "message"),
         [
+            (["--min-fidelity", "1"], "reaches a fidelity of 1.0, so no model was written"),
+            (["--min-fidelity", "2"], "min_fidelity must be from 0 to 1"),
             (["--data", "."], ".: there are no batches here"),
             (["--data", "nowhere"], "nowhere: No such file"),
             (["--data", "model.onnx"], "model.onnx: this cannot be read as a .npz file"),

@@ -51,4 +51,5 @@ class Channels:
 
     @property
     def variances(self) -> Array:
-        return np.maximum(self._squares / max(self.count, 1) - self.means**2, 0)
+        variances: Array = np.maximum(self._squares / max(self.count, 1) - self.means**2, 0)
+        return variances

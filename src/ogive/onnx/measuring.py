@@ -39,6 +39,8 @@ class Reference:
         self._batches = batches
         self._threads = threads
         self._names = [output.name for output in graph.model.graph.output]
+        self._inner = _scores_behind_labels(graph)
+        self._names += self._inner
         self._expected: dict[str, Expected] = {}
         self.work = {layer.name: 0 for layer in layers}
         self.seconds: float | None = None
@@ -49,7 +51,9 @@ class Reference:
         logits = _logits(graph, layers)
         for name, values in outputs.items():
             if all(map(_is_floats, values)):
-                self._expected[name] = Expected(batches, values, name in logits)
+                self._expected[name] = Expected(
+                    batches, values, name in logits or name in self._inner
+                )
 
     @property
     def can_score(self) -> bool:
@@ -74,6 +78,8 @@ class Reference:
 
     def _run(self, model: onnx.ModelProto, what: str) -> tuple[dict[str, list[Any]], float]:
         """Each output's value for each batch, and the time."""
+        if self._inner:
+            model = with_outputs(model, self._inner)
         session = start_session(model, session_options(self._threads), what)
         first, *others = self._batches
         times: list[float] = []
@@ -86,13 +92,22 @@ class Reference:
         return outputs, min(times)
 
     def measure(self, model: onnx.ModelProto) -> Measurement:
-        """Scores the outputs of floats that have a finite value other than zero, in either model."""
+        """Scores each output of floats with a finite value other than zero, in either model."""
         if not self._batches:
             start_session(model, session_options(self._threads), "the quantized model")
             return Measurement({}, None)
         outputs, seconds = self._run(model, "the quantized model")
         scores = {name: each.score(outputs[name]) for name, each in self._expected.items()}
         return Measurement({name: score for name, score in scores.items() if score}, seconds)
+
+
+def _scores_behind_labels(graph: Graph) -> list[str]:
+    """A model that gives out no floats is judged by what its ArgMax nodes choose from."""
+    floats = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.DOUBLE)
+    if any(graph.types[name] in floats for name in graph.outputs):
+        return []
+    scores = (node.input[0] for node in graph.model.graph.node if is_standard(node, "ArgMax"))
+    return list(dict.fromkeys(name for name in scores if graph.types.get(name) in floats))
 
 
 def _logits(graph: Graph, layers: list[Layer]) -> set[str]:

@@ -138,14 +138,15 @@ class Search:
             nonlocal best
             reduced = recipe.only(kept, reason)
             if not reduced.layers:
-                return True  # nothing is wrong with the float model, but it is no answer
+                return False
             tried = self._attempt(reduced)
             is_good = not self._floor.missed(tried)
             if is_good or (self._floor.missed(best) and tried.error < best.error):
                 best = tried
             return is_good
 
-        choosing.fewest_left_out([*recipe.tables, *noisiest_first], suffices)
+        parts: list[Layer | str] = [*noisiest_first, *recipe.tables]
+        choosing.fewest_left_out(parts, suffices)
         return best
 
     def _refusal(self, nearest: Attempt) -> OgiveValueError:
@@ -161,7 +162,7 @@ class Search:
 
 
 def best_among(attempts: list[Attempt]) -> Attempt:
-    """The most accurate of those about as fast as the fastest, and about as small as any of those."""
+    """The most accurate among those that are about as fast as any, and then about as small."""
     least_cost = min(each.cost for each in attempts)
     fast = [each for each in attempts if each.cost <= _ABOUT * least_cost]
     least_size = min(len(each.data) for each in fast)
