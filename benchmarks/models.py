@@ -94,6 +94,12 @@ def each_token(logits: np.ndarray, batch: Batch) -> np.ndarray:
     return logits[batch["attention_mask"] == 1]
 
 
+def probabilities(logits: np.ndarray, batch: Batch) -> np.ndarray:
+    """Two logits are near opposites, so their own cosine would be only 1 or -1."""
+    powers = np.exp(logits)
+    return powers / powers.sum(axis=1, keepdims=True)
+
+
 def as_it_is(output: np.ndarray, batch: Batch) -> np.ndarray:
     return output
 
@@ -172,7 +178,7 @@ def bert_ner(folder: Path) -> Subject:
 def sst2(folder: Path) -> Subject:
     kind = "AutoModelForSequenceClassification"
     repository = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-    return of_text(kind, repository, BERT_INPUTS[:2], as_it_is, folder / "sst2.onnx")
+    return of_text(kind, repository, BERT_INPUTS[:2], probabilities, folder / "sst2.onnx")
 
 
 def dinov2(folder: Path) -> Subject:

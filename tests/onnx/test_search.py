@@ -141,7 +141,7 @@ def test_static_keeps_to_fixed_ranges(out, symmetric):
     result = quantize(model, inputs(10, LOUD), out, static=not symmetric, symmetric=symmetric)
     assert result.recipe == "smoothed static"
     assert all("static" in name for name in by_name(result))
-    assert set(operators(out)) == {"Mul", "QuantizeLinear", "DequantizeLinear", "MatMul", "Add"}
+    assert set(operators(out)) == {"Mul", "QuantizeLinear", "DequantizeLinear", "MatMul", "Sub"}
     assert fidelity(model, out, inputs(4, LOUD, seed=1)) > 0.97
     zero = next(x for x in onnx.load(out).graph.initializer if x.name == "x_zero")
     assert (zero.data_type == TensorProto.INT8 and numpy_helper.to_array(zero) == 0) == symmetric
@@ -221,13 +221,22 @@ def test_tables_have_a_scale_for_each_row(out):
     onnx.checker.check_model(out, full_check=True)
 
 
-def test_onnxruntime_runs_the_dynamic_recipe_in_one_integer_kernel(out, tmp_path):
-    quantize(layer(SQUARE / LOUD[:, None], bias=1), inputs(10, LOUD), out)
+@pytest.mark.parametrize("as_gemm", [False, True])
+@pytest.mark.parametrize("static", [False, True])
+@pytest.mark.parametrize("scales", [LOUD, np.ones(WIDTH)])
+def test_onnxruntime_runs_what_was_chosen_on_integers(out, tmp_path, as_gemm, static, scales):
+    constants = {"w": SQUARE / scales[:, None], "bias": np.arange(WIDTH)}
+    model = layer(*constants.values())
+    if as_gemm:
+        model = model_of([("a", "Gemm", "x w bias")], {"x": ["b", WIDTH]}, ["a_out"], constants)
+    quantize(model, inputs(10, scales), out, static=static)
+    assert fidelity(model, out, inputs(2, scales, seed=1)) > 0.97
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
     options.optimized_model_filepath = str(tmp_path / "fused.onnx")
     onnxruntime.InferenceSession(out, options)
-    assert operators(tmp_path / "fused.onnx") == ["Mul", "DynamicQuantizeMatMul"]
+    kernels = {"DynamicQuantizeMatMul", "MatMulIntegerToFloat", "QGemm"}
+    assert kernels & set(operators(tmp_path / "fused.onnx"))
 
 
 @pytest.mark.parametrize("mask", ["attention_mask", "src_key_padding_mask"])

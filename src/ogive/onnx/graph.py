@@ -79,6 +79,7 @@ class Graph:
         self.outputs = {each.name for each in graph.output}
         described = [*graph.input, *graph.value_info, *graph.output]
         self.types = {each.name: each.type.tensor_type.elem_type for each in described}
+        self.shapes = {each.name: each.type.tensor_type.shape.dim for each in described}
         self.consumers: dict[str, list[onnx.NodeProto]] = collections.defaultdict(list)
         self.names = {*self.constants, *self.types}
         for node in all_nodes(graph):

@@ -172,6 +172,19 @@ def _clamp_of(graph: Graph, node: onnx.NodeProto) -> tuple[float, float] | None:
     return (low, high) if low <= 0 <= high else None
 
 
+def merges_with_add(graph: Graph, layer: Layer) -> bool:
+    """Whether onnxruntime makes one Gemm of this MatMul and the Add after it.
+
+    It does if the input is a matrix or has a fixed shape, and it runs that Gemm in float even if
+    the MatMul's inputs were dequantized.
+    """
+    after = graph.sole_consumer(layer.node.output[0])
+    if layer.node.op_type != "MatMul" or after is None or not is_standard(after, "Add"):
+        return False
+    dims = graph.shapes.get(layer.node.input[0], [])
+    return len(dims) == 2 or (len(dims) > 2 and all(each.dim_value > 0 for each in dims))
+
+
 def find_tables(graph: Graph, layers: list[Layer]) -> list[str]:
     """The constants that Gather nodes take rows from, and that only linear layers read besides."""
     lookups = {

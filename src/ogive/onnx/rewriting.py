@@ -16,7 +16,7 @@ from ogive.arrays.dtypes import Array
 from ogive.calibration.grid import Grid
 from ogive.onnx.channels import Channels
 from ogive.onnx.graph import Graph, all_nodes, is_standard, unused_name
-from ogive.onnx.layers import Layer, channel_axis
+from ogive.onnx.layers import Layer, channel_axis, merges_with_add
 from ogive.onnx.weights import rounded_rows
 
 # A table is only read, so no sum of its codes can saturate.
@@ -62,7 +62,7 @@ class _Writer:
         self._inputs: dict[str, list[str]] = {}
         self._matrices: dict[tuple[str, int, str | None], list[str]] = {}
         self._tables: dict[str, list[str]] = {}
-        self._new_inputs: dict[str, list[str]] = {}
+        self._adders: dict[str, onnx.NodeProto] = {}
 
     def _name(self, wanted: str) -> str:
         name = unused_name(wanted, self._taken)
@@ -80,8 +80,9 @@ class _Writer:
         return name
 
     def keep(self, node: onnx.NodeProto) -> None:
-        if node.name in self._new_inputs:
-            node.input[:] = self._new_inputs[node.name]
+        if adder := self._adders.get(node.name):
+            node.op_type = adder.op_type
+            node.input[:] = adder.input
         self.nodes.append(node)
 
     def lookup(self, node: onnx.NodeProto) -> None:
@@ -111,12 +112,21 @@ class _Writer:
         else:
             result = self._static_product(node.name, coded, weights)
         if bias is not None:
+            kind = "Add"
+            bias = (bias - shift).astype(np.float32)
+            is_fixed = self._rounding.grid is not None
+            if is_fixed and (adder is None or merges_with_add(self._graph, layer)):
+                # An Add would take the MatMul back to floats.
+                kind = "Sub"
+                bias = -bias
             # onnxruntime adds a bias within the integer kernel only if it is the second input.
-            offsets = self._constant(f"{node.name}_bias", (bias - shift).astype(np.float32))
+            offsets = self._constant(f"{node.name}_bias", bias)
             if adder is None:
-                self._add("Add", [result, offsets], f"{node.name}_biased")
+                self._add(kind, [result, offsets], f"{node.name}_biased")
             else:
-                self._new_inputs[adder.name] = [node.output[0], offsets]
+                self._adders[adder.name] = onnx.helper.make_node(
+                    kind, [node.output[0], offsets], [], adder.name
+                )
         self.nodes[-1].output[0] = node.output[0]
 
     def _dynamic_product(self, name: str, coded: list[str], weights: list[str]) -> str:

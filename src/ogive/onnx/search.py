@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ogive._support import version
 from ogive._support.errors import OgiveValueError
 from ogive.onnx import choosing
-from ogive.onnx.layers import Layer
+from ogive.onnx.layers import Layer, merges_with_add
 from ogive.onnx.measuring import Reference
 from ogive.onnx.recipes import Linear, Recipe, Workshop
 from ogive.onnx.scoring import Score
@@ -115,6 +115,8 @@ class Search:
     def _cost(self, recipe: Recipe) -> float:
         costs = {}
         for layer in recipe.layers:
+            if recipe.linear is Linear.CALIBRATED and merges_with_add(self._workshop.graph, layer):
+                continue
             if layer.is_conv and recipe.linear is Linear.ONNXRUNTIME:
                 costs[layer.name] = _DYNAMIC_CONV_COST
             elif layer.weight is not None:
