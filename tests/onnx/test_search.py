@@ -104,7 +104,7 @@ def hopeless():
 def test_a_model_that_cannot_be_saved_is_not_written(out, options):
     matrix, batches = hopeless()
     model = layer(matrix, bias=100)
-    with pytest.raises(ValueError, match=r"reaches a fidelity of 0\.9, .*'b_out'.*min_fidelity"):
+    with pytest.raises(ValueError, match=r"reaches a fidelity of 0\.7, .*'b_out'.*min_fidelity"):
         quantize(model, batches, out, **options)
     assert not list(out.parent.iterdir())
     # The offset that all inputs share makes the cosine look perfect.
@@ -120,7 +120,7 @@ def test_below_the_floor_more_is_left_in_float(out, options):
     constants = {"w": matrix, **weights(v=(WIDTH // 2, WIDTH))}
     model = model_of(nodes, {"x": ["b", WIDTH]}, ["b_out"], constants)
     result = quantize(model, batches, out, **options)
-    assert result.left_out == {"a": "to reach a fidelity of 0.9"}
+    assert result.left_out == {"a": "to reach a fidelity of 0.7"}
     assert result.recipe.endswith("more in float") and fidelity(model, out, batches) > 0.99
 
 
@@ -301,3 +301,21 @@ def test_conv_transpose_counts_as_work(out):
     result = quantize(model, images(8), out)
     assert result.work_share == pytest.approx(4 * 3 / (4 * 3 + 4 * 5 * 2 * 2))
     assert result.left_out == {"up": "onnxruntime has no integer ConvTranspose"}
+
+
+def test_static_convs_beside_dynamic_layers_with_shared_weights(out):
+    nodes = [
+        ("conv", "Conv", "x k", {"pads": [1] * 4}),
+        ("relu", "Relu", "conv_out"),
+        ("a", "MatMul", "relu_out w"),
+        ("b", "MatMul", "a_out w"),
+        ("again", "Conv", "b_out k", {"pads": [1] * 4}),
+        ("total", "ReduceMax", "again_out", {"keepdims": 0}),
+    ]
+    constants = weights(k=(3, 3, 3, 3), w=(8, 8))
+    model = model_of(nodes, {"x": ["b", 3, 8, 8]}, ["b_out", "total_out"], constants)
+    for static in (False, True):
+        result = quantize(model, images(40), out, static=static)
+        ours = [each for each in result.candidates if "smoothed" in each.recipe]
+        assert ours and all(each.fidelity > 0.9 and each.cosine > 0.999 for each in ours)
+        assert not result.notes and fidelity(model, out, images(3, seed=1)) > 0.99

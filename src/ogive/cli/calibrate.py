@@ -36,7 +36,7 @@ _METHODS = (
 @click.option(
     "--min-fidelity",
     type=float,
-    help="Leave more nodes in float until this is met, or fail; by default 0.9.",
+    help="Leave more nodes in float until this is met, or fail; by default 0.7.",
 )
 @click.option("--min-cosine", type=float, help="Likewise for the cosine.")
 @click.option(

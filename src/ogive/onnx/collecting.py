@@ -28,6 +28,8 @@ def _digests(batch: Batch) -> list[int]:
     """One for each of the batch's first inputs, so that a shuffled copy is recognised too."""
     size = batch.size
     arrays = [x for x in batch.feed.values() if getattr(x, "shape", ())[:1] == (size,)]
+    # An array of objects holds only the addresses of its strings.
+    arrays = [array.astype(str) if array.dtype == object else array for array in arrays]
     rows = range(min(size, _MOST_INPUTS_COMPARED) if arrays else 0)
     return [hash(tuple(array[row : row + 1].tobytes() for array in arrays)) for row in rows]
 

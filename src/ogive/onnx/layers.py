@@ -181,7 +181,7 @@ def merges_with_add(graph: Graph, layer: Layer) -> bool:
     after = graph.sole_consumer(layer.node.output[0])
     if layer.node.op_type != "MatMul" or after is None or not is_standard(after, "Add"):
         return False
-    dims = graph.shapes.get(layer.node.input[0], [])
+    dims = list(graph.shapes.get(layer.node.input[0]) or [])
     return len(dims) == 2 or (len(dims) > 2 and all(each.dim_value > 0 for each in dims))
 
 

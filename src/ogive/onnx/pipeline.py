@@ -26,7 +26,9 @@ from ogive.onnx.result import Candidate, Quantization
 from ogive.onnx.search import Attempt, Floor, Search
 
 Path = str | os.PathLike[str]
-_MIN_FIDELITY = 0.9
+# A sound INT8 ResNet-50 has 0.88, and ruined ResNets have under 0.2.
+_MIN_FIDELITY = 0.7
+_GOOD_FIDELITY = 0.9
 # A model is called slower than float only beyond the jitter of the clock.
 _SLOWER = 1.05
 _JITTER_SECONDS = 0.0005
@@ -67,7 +69,7 @@ def quantize(
     it a node stays in float if a tensor that it would round has masks, infinities, or a predicted
     ratio below `min_snr` decibels. The nodes in `exclude` always stay in float.
 
-    More nodes are left in float until every output reaches `min_fidelity`, by default 0.9, and
+    More nodes are left in float until every output reaches `min_fidelity`, by default 0.7, and
     `min_cosine`. If no node is left, this raises. `min_snr=None` asks for every node, and so turns
     off both its own rule and the default floor.
 
@@ -240,9 +242,11 @@ def _advice(best: Attempt, graph: Graph, float_seconds: float | None) -> list[st
             "Only outputs of floats, with a finite value other than zero on the held-out batches, "
             f"can be measured. These were not: {', '.join(unmeasured)}."
         )
-    if best.fidelity is not None and best.fidelity < _MIN_FIDELITY:
+    if best.fidelity is not None and best.fidelity < _GOOD_FIDELITY:
+        how = "far from" if best.fidelity < _MIN_FIDELITY else "noticeably unlike"
         notes.append(
-            "This model is far from the float one. A least fidelity leaves out more nodes."
+            f"This model is {how} the float one. A higher min_fidelity (--min-fidelity) leaves "
+            "more nodes in float."
         )
     if best.seconds and float_seconds and best.seconds > _SLOWER * float_seconds + _JITTER_SECONDS:
         notes.append(

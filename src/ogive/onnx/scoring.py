@@ -58,7 +58,7 @@ class Expected:
         self._values = [self._by_input(each) for each in values]
         self._usable = [_usable(each) for each in self._values]
         masks = _padding_masks(batches, values)
-        for usable, mask in zip(self._usable, masks, strict=False):
+        for usable, mask in zip(self._usable, map(self._by_input, masks), strict=False):
             usable &= mask.reshape(mask.shape + (1,) * (usable.ndim - mask.ndim))
         self.count = sum(int(usable.sum()) for usable in self._usable)
         self._variance = self._variation(is_sequence=bool(masks)) / max(self.count, 1)

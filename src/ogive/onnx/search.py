@@ -22,6 +22,8 @@ _DYNAMIC_CONV_COST = 3.0
 _ABOUT = 1.05
 # Differences in size below this are only those of the graph.
 _FEW_BYTES = 32_768
+# A few held-out batches cannot tell two static models apart by less than this factor in error.
+_CLEAR_GAIN = 1.1
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -169,4 +171,9 @@ def best_among(attempts: list[Attempt]) -> Attempt:
     fast = [each for each in attempts if each.cost <= _ABOUT * least_cost]
     least_size = min(len(each.data) for each in fast)
     small = [each for each in fast if len(each.data) <= _ABOUT * least_size + _FEW_BYTES]
-    return min(small, key=lambda each: each.error)
+    return min(small, key=_weighed_error)
+
+
+def _weighed_error(attempt: Attempt) -> float:
+    """The extremes move with the batches, so ranges by `mse` win a near tie."""
+    return attempt.error * (_CLEAR_GAIN if attempt.recipe.ranges.method == "min_max" else 1)

@@ -198,7 +198,9 @@ def _shift_card(shift: ShiftView) -> Card:
 
 def statistics_page(statistics: Calibrator, tensors: Sequence[Diagnosis], title: str) -> bytes:
     cards = (_tensor_card(tensor, statistics, ()) for tensor in tensors)
-    return _page("calibration.html", title, summary=[], notes=[], left_out={}, cards=cards)
+    return _page(
+        "calibration.html", title, summary=[], notes=[], candidates=[], left_out={}, cards=cards
+    )
 
 
 def quantization_page(result: Quantization, path: str) -> bytes:
