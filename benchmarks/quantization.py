@@ -84,11 +84,9 @@ def embeddings(session, subject) -> np.ndarray:
     return found / np.linalg.norm(found, axis=1, keepdims=True)
 
 
-def static_peers(subject: models.Subject, quantized: list[str], folder: Path) -> dict:
-    """onnxruntime gets the folded model too, and the activations that follow a Conv."""
+def static_peers(subject: models.Subject, quantized: list[str], source: Path) -> dict:
+    """onnxruntime also gets the activations that follow a Conv."""
     prepared = graph.load(subject.path)[0]
-    source = folder / "prepared.onnx"
-    onnx.save(prepared.model, source)
     chosen = [layer for layer in layers.find_layers(prepared) if layer.name in quantized]
     nodes = [node for layer in chosen for node in (layer.node, *layer.followers)]
     job = functools.partial(static, source, subject=subject)
@@ -111,14 +109,17 @@ def compare(name: str, subject: models.Subject, folder: Path) -> None:
         return result
 
     ours = functools.partial(quantize, subject.path, subject.given)
-    dynamic = functools.partial(quantization.quantize_dynamic, subject.path)
+    # onnxruntime gets the converted and folded model too, except with its default options.
+    source = folder / "prepared.onnx"
+    onnx.save(graph.load(subject.path)[0].model, source)
+    dynamic = quantization.quantize_dynamic
     result = make(OURS, ours)
     static_result = make(OUR_STATIC, functools.partial(ours, method="mse", min_fidelity=0))
-    make(DYNAMIC, functools.partial(dynamic, **WEIGHTS))
+    make(DYNAMIC, functools.partial(dynamic, source, **WEIGHTS))
     if not name.startswith("ResNet"):
-        make("Dynamic, its default options", dynamic)
+        make("Dynamic, its default options", functools.partial(dynamic, subject.path))
     if name in STATIC_TARGETS:
-        for label, job in static_peers(subject, static_result.quantized, folder).items():
+        for label, job in static_peers(subject, static_result.quantized, source).items():
             make(label, job)
 
     sessions = {label: session_of(path) for label, path in paths.items()}
