@@ -18,9 +18,9 @@ if(OGIVE_SANITIZE)
   add_link_options(${sanitizers})
 endif()
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
-nanobind_add_module(_core NB_DOMAIN ogive src/kernels/module.cpp src/kernels/text_module.cpp)
+nanobind_add_module(_core STABLE_ABI NB_DOMAIN ogive src/kernels/module.cpp src/kernels/text_module.cpp)
 # nanobind builds for size, but the scanners of text are compiled with their bindings.
 set_source_files_properties(src/kernels/text_module.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")
 

@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
 SOURCES := pyproject.toml CMakeLists.txt $(wildcard src/kernels/*)
 
-.PHONY: demo test test-torch test-oldest lint sanitize fuzz benchmark gpu clean
+.PHONY: demo test test-torch test-oldest lint docs pictures wheel sanitize fuzz benchmark gpu clean
 
 demo: $(VENV)/.ogive
 	$(BIN)/ogive describe examples/flights.csv
@@ -25,6 +25,24 @@ lint: $(VENV)/.ogive $(VENV)/.group-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror src/kernels/* tests/fuzz/*.cpp
+
+# Builds the manual into build/site. A broken link or anchor fails.
+docs: $(VENV)/.ogive $(VENV)/.group-docs
+	$(BIN)/mkdocs build --quiet
+
+# Draws docs/images again. Needs Chromium on the path.
+pictures: $(VENV)/.ogive $(VENV)/.group-test
+	$(BIN)/python scripts/pictures.py
+
+# Builds a manylinux wheel, and follows the tutorial with it where there is no compiler to find.
+wheel: $(VENV)/.group-wheel
+	rm -rf build/wheel wheelhouse
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir build/wheel .
+	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --wheel-dir wheelhouse build/wheel/*.whl
+	$(BIN)/python -m venv build/wheel/venv
+	bin="$$PWD/build/wheel/venv/bin"; \
+		PATH="$$bin" pip install --quiet --only-binary :all: wheelhouse/*.whl && \
+		PATH="$$bin" python tests/helpers/pages.py docs/tutorial.md
 
 benchmark: $(VENV)/.ogive $(VENV)/.group-benchmark
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -1,21 +1,18 @@
 """The docs, the public names and the layers."""
 
 import ast
-import doctest
 import inspect
 import re
-import shlex
 import subprocess
 import sys
 
 import pytest
-from click.testing import CliRunner
 
 import ogive
-from ogive.cli.commands import app
+from tests.helpers.pages import run_examples
 from tests.helpers.paths import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 SOURCE = ROOT / "src/ogive"
 # From the bottom. Packages of one layer do not import each other.
 LAYERS = [
@@ -44,19 +41,7 @@ def test_examples_and_links(page, tmp_path, monkeypatch):
     text = page.read_text()
     if ">>> import torch" in text:
         pytest.importorskip("torch")
-    names, attempted = {}, 0
-    for kind, block in re.findall(r"```(console|pycon)\n(.*?)```", text, re.S):
-        if kind == "pycon":
-            examples = doctest.DocTestParser().get_doctest(block, names, page.name, str(page), 0)
-            results = doctest.DocTestRunner().run(examples, clear_globs=False)
-            assert not results.failed
-            names, attempted = examples.globs, attempted + results.attempted
-            continue
-        for command, shown in re.findall(r"^\$ ogive (.*)\n((?:(?!\$ ).*\n)*)", block, re.M):
-            arguments, hidden, _ = command.partition(" > /dev/null")
-            result = CliRunner().invoke(app, shlex.split(arguments))
-            assert (result.exit_code, "" if hidden else result.stdout) == (0, shown)
-    assert attempted == text.count("\n>>> ")
+    run_examples(page)
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / link).exists(), link
 
