@@ -33,25 +33,40 @@ __all__ = ["QuantileBinner"]
 
 
 class QuantileBinner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Cuts each column at its weighted quantiles, from every row, and codes values by their bin.
+    """A scikit-learn transformer that replaces each value with the number of its quantile bin.
 
-    Equal values share a bin. A column with at most `max_bins` distinct values gets a bin for each,
-    and any other uses them all: a heavy value gets one to itself, and the rest are shared evenly.
-    Codes are uint8 up to 255 bins. Missing values get the code `max_bins`, and infinities the end
-    bins. A `fit` that raises leaves the transformer as it was. A Dask frame or matrix is fitted
-    where its partitions lie, and its codes are a lazy collection of the same kind.
+    The bins come from every row, not from a sample, and equal values always share a bin. A column
+    with at most `max_bins` distinct values gets one bin for each value. Any other column uses all
+    `max_bins` bins: a very frequent value gets its own bin, and the other bins have nearly equal
+    weight.
+
+    The bin numbers, called codes, are uint8 for up to 255 bins. Missing values get the code
+    `max_bins`, and infinities go into the first or last bin. If `fit` raises, the transformer is
+    unchanged. A Dask frame or matrix is fitted on the workers that hold its partitions, and its
+    codes are a lazy collection of the same kind.
 
     Args:
-        max_bins: The most bins for a column.
-        epsilon: The largest error in rank; by default `min(0.001, 1 / (4 * max_bins))`.
-        absent: What an entry that a sparse matrix does not store means, in the input and in the
-            codes alike: "zero" or "missing".
-        threads: By default OGIVE_NUM_THREADS, or else every core that the process may use.
+        max_bins: The maximum number of bins for a column.
+        epsilon: The largest error in rank. The default is `min(0.001, 1 / (4 * max_bins))`.
+        absent: The meaning of an entry that a sparse matrix does not store, in both the input and
+            the codes: "zero" or "missing".
+        threads: The number of threads. The default is `OGIVE_NUM_THREADS` if that is set, and
+            otherwise every core that the process may use.
 
     Attributes:
-        boundaries_: Each column's cuts. A code is the number of them at or below the value.
-        n_bins_: How many bins each column uses.
-        rank_errors_: The bound that each column's sketch certifies; 0 means exact.
+        boundaries_: The cuts of each column. A value's code is the number of cuts at or below it.
+        n_bins_: The number of bins in each column.
+        rank_errors_: The bound on each column's error in rank, where 0 means exact.
+
+    Examples:
+        >>> import numpy as np
+        >>> from ogive.sklearn import QuantileBinner
+        >>> ages = np.array([[18.0], [22], [35], [41], [58], [90], [np.nan]])
+        >>> binner = QuantileBinner(max_bins=3).fit(ages)
+        >>> binner.boundaries_
+        [array([35., 58.])]
+        >>> binner.transform(ages).ravel()
+        array([0, 0, 1, 1, 2, 2, 3], dtype=uint8)
     """
 
     _KIND = "QuantileBinner"
@@ -75,17 +90,17 @@ class QuantileBinner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         return self
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
-        """`fit` and then `transform`, taking `X` in only once."""
+        """Learn the bins and return the codes of `X`. This converts and checks `X` only once."""
         columns = self._learn(X, sample_weight, again=False)
         return columns.encode(self._fit.bins, self.threads)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Add more rows. The bins are then those of all the rows so far, within `epsilon`."""
+        """Add a batch of rows, and update the bins to fit all the rows so far, within `epsilon`."""
         self._learn(X, sample_weight, again=hasattr(self, "_fit"))
         return self
 
     def transform(self, X: Any) -> Any:
-        """The codes: a column-major array, or a sparse matrix for one."""
+        """Return the codes as a column-major array, or as a sparse matrix if `X` is sparse."""
         check_is_fitted(self)
         if (lazy := _lazy_columns(X)) is not None:
             self._check_lazy(lazy, reset=False)
@@ -96,7 +111,7 @@ class QuantileBinner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         )
 
     def inverse_transform(self, X: Any) -> Any:
-        """Each code's median value as float64, and NaN for the missing code."""
+        """Replace each code with its bin's median as float64, and the missing code with NaN."""
         check_is_fitted(self)
         if is_frame(X) and self._fit.bins.named and list(X.columns) != self._fit.names:
             raise OgiveValueError("X must have the columns that were fitted, in their order")
@@ -108,18 +123,21 @@ class QuantileBinner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         return decode(codes, self._fit.bins, self._absent_is_zero(), self.threads)
 
     def to_json(self) -> str:
-        """The bins as the text that `ogive bins fit` writes and `ogive bins apply` reads."""
+        """Return the bins as the JSON that `ogive bins fit` writes and `ogive bins apply` reads."""
         check_is_fitted(self)
         return self._fit.bins.to_json()
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
-        """A fitted transformer from such text. It has no sketches, so it cannot `partial_fit`."""
+        """Build a fitted transformer from the output of `to_json` or `ogive bins fit`.
+
+        The JSON holds no sketches, so you cannot call `partial_fit` on the result.
+        """
         bins = Bins.from_json(text)
         return cls(bins.max_bins, absent=cast(Any, bins.absent))._keep(Fit(bins, None))
 
     def to_bytes(self) -> bytes:
-        """The whole fitted state, for `ogive.from_bytes`; `ogive.save` writes the same."""
+        """Serialize the whole fitted state, as `ogive.save` does. `ogive.from_bytes` reads it."""
         check_is_fitted(self)
         settings = {
             "max_bins": int(self.max_bins),

@@ -36,18 +36,30 @@ def check_stamp(stamp: Any, name: str = "stamp") -> int:
 
 
 class QuantileAccumulator(Saved):
-    """Merges summaries of one feature until a flush turns them into boundaries.
+    """Merges summaries of one feature from many workers, and turns them into bucket boundaries.
 
-    A call whose stamp is not the current one changes nothing, and says so in its result. Any
-    threads may call it: an add that races a flush is in that flush, or is reported as dropped.
+    It works in rounds, and each round has an integer ID called its stamp. A call with any other
+    stamp is stale: it changes nothing, and its return value says so. The accumulator is
+    thread-safe. A summary that is added during a flush is either included or reported as stale.
 
     Args:
         epsilon: The largest error in rank, above 0 and below 1.
-        num_quantiles: The `k` of `generate_boundaries`, or of `generate_quantiles`.
-        stamp: The first round's.
-        max_elements: The most values that a round may take. It also sets how many distinct values
-            are kept exactly, which is at least TensorFlow's block size.
-        generate_quantiles: Flush with `generate_quantiles`, not `generate_boundaries`.
+        num_quantiles: The `k` to pass to `generate_boundaries` or `generate_quantiles`.
+        stamp: The stamp of the first round.
+        max_elements: The maximum number of values in a round. It also determines how many distinct
+            values are kept exactly, which is at least as many as TensorFlow keeps.
+        generate_quantiles: Flush with `generate_quantiles` instead of `generate_boundaries`.
+
+    Examples:
+        >>> from ogive import QuantileSketch
+        >>> from ogive.binning import QuantileAccumulator
+        >>> accumulator = QuantileAccumulator(epsilon=0.01, num_quantiles=4)
+        >>> accumulator.add_summary(0, QuantileSketch().update([20, 31, 45]))
+        True
+        >>> accumulator.flush(0, next_stamp=1)
+        True
+        >>> accumulator.get_buckets(1)
+        (True, array([20, 31, 45]))
     """
 
     __module__ = "ogive.binning"
@@ -78,9 +90,10 @@ class QuantileAccumulator(Saved):
         return self._round.stamp
 
     def add_summary(self, stamp: int, sketch: QuantileSketch | bytes) -> bool:
-        """Add a sketch, its `to_bytes()` or a `QuantileSummaryState`. False: the stamp is stale.
+        """Add a summary to the current round. Return False if the stamp is stale.
 
-        A summary that has more error than `epsilon`, or would pass `max_elements`, is refused.
+        The summary is a sketch, its `to_bytes()` or a serialized `QuantileSummaryState`. It raises
+        ValueError if its error is above `epsilon`, or if the round would exceed `max_elements`.
         """
         stamp = check_stamp(stamp)
         added = self._take_in(sketch)
@@ -90,9 +103,9 @@ class QuantileAccumulator(Saved):
         return after is not None
 
     def flush(self, stamp: int, next_stamp: int) -> bool:
-        """End the round, keep its boundaries for `get_buckets`, and start an empty one.
+        """End the round, store its boundaries for `get_buckets`, and start an empty round.
 
-        False means that the stamp is stale, and nothing has changed.
+        If the stamp is stale, this changes nothing and returns False.
         """
         stamp = check_stamp(stamp)
         next_stamp = check_stamp(next_stamp, "next_stamp")
@@ -109,7 +122,10 @@ class QuantileAccumulator(Saved):
         return True
 
     def flush_summary(self, stamp: int, next_stamp: int) -> QuantileSketch | None:
-        """End the round and return its sketch, leaving the boundaries. None: the stamp is stale."""
+        """End the round and return its sketch, without changing the stored boundaries.
+
+        If the stamp is stale, this changes nothing and returns None.
+        """
         stamp = check_stamp(stamp)
         next_stamp = check_stamp(next_stamp, "next_stamp")
         with lock_for(self._guard):
@@ -119,21 +135,24 @@ class QuantileAccumulator(Saved):
         return ended.gathered.plain()
 
     def get_buckets(self, stamp: int) -> tuple[bool, Array]:
-        """`(True, boundaries)` of the last flush; `(False, [])` before one, or if stale."""
+        """Return `(True, boundaries)` from the last flush.
+
+        Before the first flush, or if the stamp is stale, the result is False and an empty array.
+        """
         now = self._round
         if now.stamp != check_stamp(stamp) or now.boundaries is None:
             return False, np.empty(0)
         return True, now.boundaries.copy()
 
     def serialize(self) -> bytes:
-        """The whole state, with nothing rounded, for `deserialize` or `ogive.from_bytes`."""
+        """Serialize the whole state without rounding, for `deserialize` or `ogive.from_bytes`."""
         return self.to_bytes()
 
     def deserialize(self, state: bytes | tuple[int, bytes, bool, Any]) -> None:
         """Replace the stamp, the round's summaries and the boundaries, but not the settings.
 
-        `state` is from `serialize` or `to_tensorflow`, or is the four outputs of TensorFlow's own
-        serialize op. If the call raises, nothing has changed.
+        `state` is the result of `serialize` or `to_tensorflow`, or the four outputs of TensorFlow's
+        serialize op. If the call raises, the accumulator is unchanged.
         """
         if isinstance(state, tuple | list):
             if len(state) != 4:
@@ -156,9 +175,10 @@ class QuantileAccumulator(Saved):
             self._round = restored
 
     def to_tensorflow(self) -> tuple[int, bytes, bool, Array]:
-        """The stamp, a `QuantileStreamState`, the ready flag and the boundaries, all as float32.
+        """Return the four inputs of TensorFlow's deserialize op.
 
-        These are the inputs of TensorFlow's deserialize op. A RuntimeWarning says what is rounded.
+        They are the stamp, a serialized `QuantileStreamState`, whether the boundaries are ready,
+        and the boundaries. Values and ranks become float32, with a RuntimeWarning if any rounds.
         """
         stamp, gathered, boundaries = self._round
         buckets = protos.narrowed_values(np.empty(0) if boundaries is None else boundaries)

@@ -15,10 +15,22 @@ from ogive.formats.saved import Saved
 
 
 class AccumulatorSet(Saved, Mapping[str, QuantileAccumulator]):
-    """A read-only mapping from names to the accumulators that `create` has made.
+    """A read-only mapping from feature names to accumulators, which `create` adds to.
 
-    Each has its own stamp. A call on many answers for each by name, and one that is stale does not
-    disturb the others. Such a call happens at one instant, and if it raises, none has changed.
+    Each accumulator has its own stamp. A call on several accumulators returns a result for each
+    name, and a stale accumulator does not affect the others. Such a call is atomic: if it raises,
+    no accumulator has changed.
+
+    Examples:
+        >>> from ogive import binning
+        >>> accumulators = binning.AccumulatorSet()
+        >>> _ = accumulators.create("age", epsilon=0.01, num_quantiles=4)
+        >>> accumulators.add_summaries(0, binning.make_quantile_summaries({"age": [20, 31, 45]}))
+        {'age': True}
+        >>> accumulators.flush(0, next_stamp=1)
+        {'age': True}
+        >>> accumulators.get_buckets(1)
+        {'age': (True, array([20, 31, 45]))}
     """
 
     __module__ = "ogive.binning"
@@ -38,7 +50,7 @@ class AccumulatorSet(Saved, Mapping[str, QuantileAccumulator]):
         max_elements: int = 2**40,
         generate_quantiles: bool = False,
     ) -> QuantileAccumulator:
-        """The accumulator of this name. If it exists already, it is left as it is."""
+        """Create and return an accumulator. If the name exists, return that one unchanged."""
         if not isinstance(name, str):
             raise OgiveTypeError(f"name must be a string, not {type(name).__name__}")
         with prefixed(f"feature {name!r}"):
@@ -52,13 +64,13 @@ class AccumulatorSet(Saved, Mapping[str, QuantileAccumulator]):
         return self._adopt(str(name), made)
 
     def is_initialized(self, name: str) -> bool:
-        """Whether `create` has made an accumulator of this name."""
+        """Return whether the set has an accumulator with this name."""
         return name in self._members
 
     def add_summaries(
         self, stamp: int, summaries: Mapping[str, QuantileSketch | bytes]
     ) -> dict[str, bool]:
-        """`add_summary` for each name; False for those whose stamp is another."""
+        """Add each summary to the accumulator with its name. A result of False means stale."""
         stamp = check_stamp(stamp)
         if not isinstance(summaries, Mapping):
             raise OgiveTypeError(
@@ -81,7 +93,7 @@ class AccumulatorSet(Saved, Mapping[str, QuantileAccumulator]):
     def flush(
         self, stamp: int, next_stamp: int, names: Iterable[str] | None = None
     ) -> dict[str, bool]:
-        """`flush` for each name, by default all."""
+        """Call `flush` on the named accumulators, or on all, and return the results by name."""
         with lock_for(self._guard):
             return {
                 name: each.flush(stamp, next_stamp) for name, each in self._chosen(names).items()
@@ -90,7 +102,7 @@ class AccumulatorSet(Saved, Mapping[str, QuantileAccumulator]):
     def get_buckets(
         self, stamp: int, names: Iterable[str] | None = None
     ) -> dict[str, tuple[bool, Array]]:
-        """`get_buckets` for each name, by default all."""
+        """Call `get_buckets` on the named accumulators, or on all, and return results by name."""
         with lock_for(self._guard):
             return {name: each.get_buckets(stamp) for name, each in self._chosen(names).items()}
 

@@ -12,11 +12,18 @@ from ogive.distributions.summary import BELOW, UP_TO
 
 
 def generate_boundaries(sketch: QuantileSketch, k: int) -> Array:
-    """About `k + 1` distinct values that occurred, from the least to the greatest.
+    """Choose about `k + 1` distinct bucket boundaries, as TensorFlow's `GenerateBoundaries` does.
 
-    At most `1 / k + 2 * sketch.rank_error` of the weight lies strictly between neighbours. As in
-    TensorFlow's `GenerateBoundaries`, `k` is raised to 2, and is a hint: ample data gives `k + 1`
-    or `k + 2` values, and an empty sketch none. `QuantileSketch.cuts` gives more even bins.
+    The boundaries are values from the data, and include the minimum and the maximum. At most
+    `1 / k + 2 * sketch.rank_error` of the weight lies strictly between two neighbours. `k` is only
+    a hint, and 1 is treated as 2. Enough data gives `k + 1` or `k + 2` boundaries, and an empty
+    sketch gives none. For more even bins, use `QuantileSketch.cuts`.
+
+    Examples:
+        >>> from ogive import QuantileSketch
+        >>> from ogive.binning import generate_boundaries
+        >>> generate_boundaries(QuantileSketch().update([20, 31, 31, 45, 70]), 4)
+        array([20, 31, 45, 70])
     """
     k = check_count(k, name="k")
     dtype, steps = _checked(sketch).dtype_and_steps()
@@ -43,10 +50,16 @@ def generate_boundaries(sketch: QuantileSketch, k: int) -> Array:
 
 
 def generate_quantiles(sketch: QuantileSketch, k: int) -> Array:
-    """`k + 1` values that occurred, each within `sketch.rank_error` of the rank `i / k`.
+    """Return `k + 1` evenly spaced quantiles, as TensorFlow's `GenerateQuantiles` does.
 
-    Values may repeat. As in TensorFlow's `GenerateQuantiles`, `k` is raised to 2, and an empty
-    sketch gives none.
+    Quantile `i` is a value from the data whose rank is within `sketch.rank_error` of `i / k`.
+    Values may repeat. A `k` of 1 is treated as 2, and an empty sketch gives an empty array.
+
+    Examples:
+        >>> from ogive import QuantileSketch
+        >>> from ogive.binning import generate_quantiles
+        >>> generate_quantiles(QuantileSketch().update(range(101)), 4)
+        array([  0,  25,  50,  75, 100])
     """
     k = max(check_count(k, name="k"), 2)
     dtype, steps = _checked(sketch).dtype_and_steps()

@@ -27,13 +27,24 @@ from ogive.formats import tensorflow
 
 
 class QuantileConfig(NamedTuple):
-    """One feature's settings for `quantile_buckets`. An `eps` of 0 is exact."""
+    """The settings of one feature for `quantile_buckets`.
+
+    Attributes:
+        eps: The largest error in rank, where 0 means exact.
+        num_quantiles: The `k` to pass to `generate_boundaries`.
+
+    Examples:
+        >>> from ogive.binning import QuantileConfig
+        >>> config = QuantileConfig(eps=0.01, num_quantiles=4)
+        >>> QuantileConfig.from_proto(config.to_proto())
+        QuantileConfig(eps=0.01, num_quantiles=4)
+    """
 
     eps: float
     num_quantiles: int
 
     def to_proto(self) -> bytes:
-        """The serialized `QuantileConfig` message."""
+        """Serialize these settings as TensorFlow's `QuantileConfig` message."""
         return tensorflow.write_config(*_checked_config(self))
 
     @classmethod
@@ -45,9 +56,25 @@ class QuantileConfig(NamedTuple):
 def make_quantile_summaries(
     features: Any, weights: Any = None, epsilon: float = 0.001, *, threads: int | None = None
 ) -> Any:
-    """A `QuantileSketch` of each feature, for `add_summary`.
+    """Build a `QuantileSketch` of each feature, to pass to an accumulator.
 
-    `weights` has one for each example. An `epsilon` of 0 is exact. NaN is counted, not summarised.
+    NaNs are counted in each sketch's `nan_count`, and do not affect its quantiles.
+
+    Args:
+        features: A list, a mapping or a data frame. A dense feature has one value for each example.
+            A sparse feature is a SciPy sparse array or a tuple `(indices, values, shape)`.
+        weights: One weight for each example.
+        epsilon: The largest error in rank, where 0 means exact.
+        threads: The number of threads.
+
+    Returns:
+        A list of sketches if `features` is a list, and otherwise a dictionary.
+
+    Examples:
+        >>> from ogive.binning import make_quantile_summaries
+        >>> sketches = make_quantile_summaries({"age": [20, 31, 45]}, weights=[1, 1, 5])
+        >>> int(sketches["age"].quantile(0.5))
+        45
     """
     named = by_name(features)
     epsilons = dict.fromkeys(named, _checked_epsilon(epsilon))
@@ -57,9 +84,16 @@ def make_quantile_summaries(
 def quantile_buckets(
     features: Any, configs: Any, weights: Any = None, *, threads: int | None = None
 ) -> Any:
-    """`generate_boundaries` of each feature.
+    """Summarise each feature, and return its bucket boundaries from `generate_boundaries`.
 
-    `configs` has a `QuantileConfig`, a pair `(eps, num_quantiles)` or its message for each.
+    `features` and `weights` are as in `make_quantile_summaries`. `configs` is one `QuantileConfig`
+    for all the features, or a list or mapping with an entry for each. An entry is a
+    `QuantileConfig`, a pair `(eps, num_quantiles)` or a serialized message.
+
+    Examples:
+        >>> from ogive.binning import QuantileConfig, quantile_buckets
+        >>> quantile_buckets({"age": [20, 31, 31, 45, 70]}, QuantileConfig(0.01, 4))
+        {'age': array([20, 31, 45, 70])}
     """
     named = by_name(features)
     checked = {}
@@ -79,10 +113,16 @@ def quantile_buckets(
 
 
 def assign_buckets(features: Any, boundaries: Any, *, threads: int | None = None) -> Any:
-    """TensorFlow's `Quantiles`: for each feature, an int32 row of bucket and dimension a value.
+    """Find the bucket of each value of each feature, as TensorFlow's `Quantiles` op does.
 
-    With that feature's boundaries `b`, bucket `i` is `b[i - 1] < x <= b[i]`, and the last also
-    takes all above. As in TensorFlow, NaN is in bucket 0. A dense feature's dimension is 0.
+    For each feature, the result is an int32 array with a row `[bucket, dimension]` for each value.
+    The dimension of a dense feature is 0. With the boundaries `b`, bucket `i` holds
+    `b[i - 1] < x <= b[i]`, and the last bucket also takes all larger values. NaN is in bucket 0.
+
+    Examples:
+        >>> from ogive.binning import assign_buckets
+        >>> assign_buckets({"age": [20, 21, 99]}, {"age": [20, 45, 70]})["age"].tolist()
+        [[0, 0], [1, 0], [2, 0]]
     """
     check_threads(threads)
     named = by_name(features)

@@ -19,9 +19,17 @@ _RANK_SLACK = 2.0**-12
 
 
 def summary_to_proto(sketch: QuantileSketch) -> bytes:
-    """The sketch as a serialized `QuantileSummaryState`, whose fields are all float32.
+    """Serialize a sketch as TensorFlow's `QuantileSummaryState` message.
 
-    A RuntimeWarning says if that rounds any value or rank. To lose nothing, use `to_bytes`.
+    The message stores float32, so this gives a RuntimeWarning if any value or rank is rounded. To
+    save a sketch without loss, use its `to_bytes` method.
+
+    Examples:
+        >>> from ogive import QuantileSketch
+        >>> from ogive.binning import summary_from_proto, summary_to_proto
+        >>> message = summary_to_proto(QuantileSketch().update([1.5, 2.5, 4.0]))
+        >>> float(summary_from_proto(message).quantile(0.5))
+        2.5
     """
     if not isinstance(sketch, QuantileSketch):
         raise OgiveTypeError(f"sketch must be a QuantileSketch, not {type(sketch).__name__}")
@@ -29,10 +37,18 @@ def summary_to_proto(sketch: QuantileSketch) -> bytes:
 
 
 def summary_from_proto(data: bytes, epsilon: float = 0.001) -> QuantileSketch:
-    """A sketch of float32 values from a serialized `QuantileSummaryState`.
+    """Read TensorFlow's serialized `QuantileSummaryState` message as a sketch of float32 values.
 
-    Entries that are not a summary's raise ValueError. `epsilon` is raised to the summary's own
-    error if that is larger. The message has no count of values, so `count` is that of its entries.
+    Inconsistent entries raise ValueError. If the summary's own error is larger than `epsilon`, the
+    sketch uses that error as its `epsilon`. The message does not record the number of values, so
+    the sketch's `count` is the number of entries.
+
+    Examples:
+        >>> from ogive import QuantileSketch
+        >>> from ogive.binning import summary_from_proto, summary_to_proto
+        >>> sketch = summary_from_proto(summary_to_proto(QuantileSketch().update([1, 1, 1, 4])))
+        >>> sketch.count, sketch.total_weight
+        (2, 4.0)
     """
     return _sketch_of([tensorflow.read_summary(data)], epsilon)
 

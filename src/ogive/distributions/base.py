@@ -88,32 +88,32 @@ class BaseDistribution(Saved, Generic[Body]):
 
     @property
     def count(self) -> int:
-        """How many values were taken in: those that are not NaN and have weight above zero."""
+        """The number of values added, not counting NaNs and values of weight zero."""
         return self._state.totals.taken
 
     @property
     def nan_count(self) -> int:
-        """How many values were NaN, NaT, null or masked."""
+        """The number of values that were NaN, NaT, null or masked."""
         return self._state.totals.nan_count
 
     @property
     def total_weight(self) -> float:
-        """The weight of the values taken in: an exact integer, unless any weight was a float."""
+        """The sum of the weights. It is an exact integer unless any weight was a float."""
         return self._state.totals.weight
 
     @property
     def min(self) -> Any:
-        """The exact least value, in the values' dtype; NaN while empty."""
+        """The exact minimum in the dtype of the values, or NaN if there are no values."""
         return self._state.totals.extreme(highest=False)
 
     @property
     def max(self) -> Any:
-        """The exact greatest value, in the values' dtype; NaN while empty."""
+        """The exact maximum in the dtype of the values, or NaN if there are no values."""
         return self._state.totals.extreme(highest=True)
 
     @property
     def totals(self) -> Totals:
-        """The dtype, counts and finite extremes, all from one moment."""
+        """A consistent snapshot of the dtype, the counts and the finite minimum and maximum."""
         return self._state.totals
 
     def update(self, values: Any, weights: Any = None, *, threads: int | None = None) -> Self:
@@ -155,9 +155,10 @@ class BaseDistribution(Saved, Generic[Body]):
         return self
 
     def merge(self, other: Self) -> Self:
-        """Add everything in `other`, which is left as it was, and return this object.
+        """Add the values of `other` to this object, and return this object.
 
-        The class's guarantee holds after any chain or tree of merges.
+        `other` must be of the same class, and is not changed. The class's guarantee still holds
+        after any number of merges, in any order.
         """
         if not isinstance(other, BaseDistribution) or other._KIND != self._KIND:
             raise OgiveTypeError(
@@ -178,11 +179,11 @@ class BaseDistribution(Saved, Generic[Body]):
         return twin
 
     def of_batch(self, batch: Batch) -> Self:
-        """A copy that holds this batch and nothing else."""
+        """Return a distribution with the same settings that holds only this batch."""
         return self._with_state(self._state_of(batch))
 
     def converted(self, dtype: DType) -> Self:
-        """A copy that holds these values in a dtype to which a merge would convert them."""
+        """Return a copy with its values converted to `dtype`, as a merge would convert them."""
         totals, body = self._state
         target = totals.converted(dtype)
         if body is not None:
@@ -190,7 +191,7 @@ class BaseDistribution(Saved, Generic[Body]):
         return self._with_state(State(target, body))
 
     def with_nan_count(self, nan_count: int) -> Self:
-        """A copy that has seen this many missing values."""
+        """Return a copy whose `nan_count` is the given number."""
         totals, body = state = self._state
         twin = self._with_state(State(totals._replace(nan_count=nan_count), body))
         if self._cached_curve is not None and self._cached_curve[0] is state:
@@ -203,10 +204,12 @@ class BaseDistribution(Saved, Generic[Body]):
         return twin
 
     def quantile(self, q: Any) -> Any:
-        """The least value whose `cdf` reaches `q`, within the class's bound; NaN while empty.
+        """Estimate the value at the fraction `q`. For example, 0.99 gives the 99th percentile.
 
-        `q` is a number or an array in [0, 1]. The result is monotone in `q`, and is exactly `min`
-        at 0 and `max` at 1. Integers and times keep their dtype.
+        `q` is a number or an array, from 0 to 1. The result is the smallest value at which `cdf`
+        reaches `q`, within the class's error bound. It never decreases as `q` grows, and is exactly
+        `min` at 0 and `max` at 1. Integers and times keep their dtype. If there are no values, the
+        result is NaN.
         """
         state = self._state
         return self._values_at(q, state, lambda flat: self._curve(state).quantile(flat))
@@ -226,10 +229,11 @@ class BaseDistribution(Saved, Generic[Body]):
         return found.reshape(fractions.shape)[()]
 
     def cdf(self, x: Any) -> Any:
-        """The fraction of the weight at or below `x`, within the class's bound; NaN while empty.
+        """Estimate the fraction of the total weight that is at or below `x`.
 
-        `x` is a value or an array, and is compared exactly whatever its dtype. The result is
-        monotone in `x`, 0 below `min`, 1 from `max` on, and NaN where `x` is.
+        `x` is a value or an array, and is compared exactly whatever its dtype. The result is within
+        the class's error bound, and never decreases as `x` grows. It is 0 below `min`, and 1 at or
+        above `max`. It is NaN where `x` is NaN, or if there are no values.
         """
         points = take_in_small(x, "x")
         mixed = points.dtype.kind == "O" and all(type(x) in (int, float) for x in points.flat)
@@ -253,10 +257,10 @@ class BaseDistribution(Saved, Generic[Body]):
         return fractions[()]
 
     def plot(self, ax: Any = None, *, cumulative: bool = False, **style: Any) -> Any:
-        """Draw the histogram, or the cumulative curve, on matplotlib axes, and return those.
+        """Draw the histogram or the cumulative curve with matplotlib, and return the axes.
 
-        `ax` is by default the current one, and `style` goes to matplotlib. A sketch shows the bulk
-        of its data; the label under the axis says what fraction lies outside.
+        `ax` defaults to the current axes, and `style` is passed to matplotlib. The plot of a sketch
+        may leave out the far tails. The label under the axis then gives the fraction left out.
         """
         return upward.plot(self.__copy__(), ax, cumulative, style)
 

@@ -42,16 +42,26 @@ class Gridded(NamedTuple):
 
 
 class DynamicHistogram(SelfRangingHistogram[Gridded]):
-    """Exact counts in at most `bins` equal bins that widen to hold whatever arrives.
+    """A streaming histogram that needs no range, because its equal bins widen to fit the data.
 
-    Widths are powers of two and edges are multiples of the width, so widening and merging add whole
-    bins and lose nothing. Without weights, the result is the same however the data is ordered,
-    batched or merged. `quantile` is in the right bin, and `cdf` is off by at most the weight of the
-    bin of `x`. Infinities are counted, but are in no bin.
+    The bin width is a power of two and the edges are multiples of it, so the counts stay exact when
+    the histogram widens or merges. Without weights, the result does not depend on how the data was
+    ordered, batched or merged. Infinities are counted, but are not in any bin.
+
+    `quantile` returns a value in the same bin as the true quantile. `cdf(x)` is off by at most the
+    fraction of the weight in the bin that contains `x`.
 
     Args:
-        bins: The most bins to use, at least 2.
-        variances: Keep each bin's sum of squared weights.
+        bins: The maximum number of bins, at least 2.
+        variances: Keep the sum of the squared weights in each bin.
+
+    Examples:
+        >>> import ogive
+        >>> histogram = ogive.DynamicHistogram(4).update([0.5, 3.0])
+        >>> histogram.to_numpy()
+        (array([1, 0, 0, 1]), array([0., 1., 2., 3., 4.]))
+        >>> histogram.update(7.0).to_numpy()
+        (array([1, 1, 0, 1]), array([0., 2., 4., 6., 8.]))
     """
 
     __module__ = "ogive"
@@ -63,10 +73,11 @@ class DynamicHistogram(SelfRangingHistogram[Gridded]):
         self._variances = bool(variances)
 
     def finalize(self, bins: int) -> Histogram:
-        """A new `Histogram` of `bins` equal bins over exactly the finite `[min, max]`.
+        """Return a `Histogram` of `bins` equal bins from the finite minimum to the finite maximum.
 
-        Each count is divided by overlap. Integer counts stay integers, and the total is kept.
-        Infinities become underflow and overflow. This object can go on being updated.
+        Each count is divided among the new bins in proportion to their overlap, so the new counts
+        are estimates. Integer counts stay integers, and the total is preserved. Infinities become
+        underflow and overflow. This object is not changed, and you can continue to update it.
         """
         count = edge_rules.check_count(bins)
         totals, body = self._state

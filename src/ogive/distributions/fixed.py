@@ -33,16 +33,26 @@ from ogive.formats.container import Fields, field, require
 
 
 class Histogram(BaseHistogram[CellSums]):
-    """Exact counts in fixed bins.
+    """A streaming histogram with exact counts in bins that are fixed in advance.
 
-    A value is in bin `i` exactly when `edges[i] <= x < edges[i + 1]`; the last bin is closed.
-    `quantile` is in the right bin, and `cdf` is off by at most the weight of the bin of `x`.
+    Bin `i` holds the values with `edges[i] <= x < edges[i + 1]`, and the last bin also includes its
+    upper edge. `quantile` returns a value in the same bin as the true quantile. `cdf(x)` is off by
+    at most the fraction of the weight in the bin that contains `x`.
 
     Args:
-        bins: A number of equal bins, or ascending edges.
-        range: The outer edges, if `bins` is a number.
-        clamp: Count values outside the edges in the end bins, not as `underflow` and `overflow`.
-        variances: Keep each bin's sum of squared weights.
+        bins: The number of equal bins, or the edges in ascending order.
+        range: The first and last edges. It is required if `bins` is a number.
+        clamp: Count values outside the edges in the first and last bins, instead of in `underflow`
+            and `overflow`.
+        variances: Keep the sum of the squared weights in each bin.
+
+    Examples:
+        >>> import ogive
+        >>> histogram = ogive.Histogram(4, (0, 8)).update([1.0, 2.5]).update([3.5, 11.0])
+        >>> histogram.to_numpy()
+        (array([1, 2, 0, 0]), array([0., 2., 4., 6., 8.]))
+        >>> histogram.overflow
+        1
     """
 
     __module__ = "ogive"
@@ -76,10 +86,10 @@ class Histogram(BaseHistogram[CellSums]):
 
     @classmethod
     def from_counts(cls, counts: Any, edges: Any, *, clamp: bool = False) -> Self:
-        """A histogram that already holds `counts`, which may be fractional, between finite `edges`.
+        """Build a histogram from existing counts, which may be fractional, and finite edges.
 
         Its `min` and `max` are the outer edges of the occupied bins. Its `count` is the sum of the
-        counts, to the nearest integer and at least one for each occupied bin.
+        counts, rounded to the nearest integer, and is at least the number of occupied bins.
         """
         histogram = cls(_check_edges(edges, "edges"), clamp=clamp)
         limits = histogram._edges
@@ -105,11 +115,12 @@ class Histogram(BaseHistogram[CellSums]):
 
     @classmethod
     def from_uhi(cls, source: Any) -> Self:
-        """A copy of a one-dimensional histogram of boost-histogram, hist or another UHI library.
+        """Copy a one-dimensional histogram from boost-histogram, hist or another UHI library.
 
-        `source` has `_to_uhi_()`, or is the dictionary that it returns. Counts, variances,
-        underflow and overflow are kept. Unless ogive wrote them down, `min` and `max` are the outer
-        edges of the occupied bins, which for the underflow and overflow are infinite.
+        `source` is an object with a `_to_uhi_()` method, or the dictionary that the method returns.
+        The counts, variances, underflow and overflow are kept. Unless ogive exported the histogram
+        with its exact `min` and `max`, they are the outer edges of the occupied bins. They are then
+        infinite if the underflow or the overflow has any weight.
         """
         found = Contents.from_uhi(source)
         histogram = cls(found.edges, clamp=found.clamp, variances=found.squares is not None)
@@ -122,13 +133,13 @@ class Histogram(BaseHistogram[CellSums]):
 
     @property
     def underflow(self) -> float:
-        """The weight below the first edge; 0 with `clamp`."""
+        """The total weight below the first edge. It is 0 with `clamp=True`."""
         weight: float = self._with_flow(self._state).weights[0].item()
         return weight
 
     @property
     def overflow(self) -> float:
-        """The weight above the last edge; 0 with `clamp`."""
+        """The total weight above the last edge. It is 0 with `clamp=True`."""
         weight: float = self._with_flow(self._state).weights[-1].item()
         return weight
 

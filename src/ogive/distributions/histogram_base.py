@@ -31,18 +31,25 @@ class BaseHistogram(BaseDistribution[Body], Generic[Body]):
 
     @property
     def edges(self) -> Array:
-        """A copy of the edges. Bin `i` holds `edges[i] <= x < edges[i + 1]`; the last is closed."""
+        """A copy of the bin edges.
+
+        Bin `i` holds `edges[i] <= x < edges[i + 1]`. The last bin also includes its upper edge.
+        """
         return self._bins(self._state)[1]
 
     def to_numpy(self) -> tuple[Array, Array]:
-        """`(counts, edges)`, as copies. Counts are int64, or float64 after any float weight."""
+        """Return copies of `(counts, edges)`, in the form that `np.histogram` returns.
+
+        The counts are int64, or float64 if any weight was a float.
+        """
         cells, edges = self._bins(self._state)
         return cells.weights, edges
 
     def variances(self, flow: bool = False) -> Array | None:
-        """Each bin's sum of squared weights; None if there were weights and it was not kept.
+        """Return the sum of the squared weights in each bin, for error bars.
 
-        Pass `variances=True` to the constructor to keep it.
+        For weighted data, the result is None unless you passed `variances=True` to the constructor.
+        `flow=True` includes the underflow and the overflow.
         """
         state = self._state
         cells = self._cells(state, flow)
@@ -52,20 +59,23 @@ class BaseHistogram(BaseDistribution[Body], Generic[Body]):
 
     @property
     def kind(self) -> str:
-        """UHI's word for bins that hold sums of weights."""
+        """Always "COUNT", which tells UHI plotting libraries that the bins hold sums of weights."""
         return "COUNT"
 
     @property
     def axes(self) -> tuple[Axis]:
-        """The one axis, as UHI has it: a sequence of each bin's `(low, high)`."""
+        """A tuple of one axis, for UHI. The axis is a sequence of each bin's `(low, high)`."""
         return (Axis(self.edges),)
 
     def values(self, flow: bool = False) -> Array:
-        """The weight in each bin; with `flow`, between the underflow and the overflow."""
+        """Return the weight in each bin. `flow=True` includes the underflow and the overflow."""
         return self._cells(self._state, flow).weights
 
     def counts(self, flow: bool = False) -> Array | None:
-        """Each bin's effective number of values, `values() ** 2 / variances()`, if known."""
+        """Return the effective number of values in each bin, `values() ** 2 / variances()`.
+
+        Without weights, these are the plain counts. The result is None if `variances()` is None.
+        """
         state = self._state
         weights, squares = self._cells(state, flow)
         if not state.totals.weighted:

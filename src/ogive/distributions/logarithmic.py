@@ -27,18 +27,29 @@ from ogive.formats.container import Fields, array_field, field, require
 
 
 class LogHistogram(SelfRangingHistogram[Buckets]):
-    """Exact counts in OpenTelemetry's base-2 buckets, for values of any size and either sign.
+    """A streaming histogram whose percentiles have a bounded relative error.
 
-    `quantile` is in the right bucket, so it is off by at most `relative_error` times the true
-    value, and `cdf` is off by at most the weight of the bucket of `x`. Histograms of different
-    scales merge exactly, at the coarser. Without weights, the counts and edges are the same however
-    the data is ordered, batched or merged. Infinities are counted, but are in no bucket.
+    Use it for latencies, sizes and other data with a long tail. It keeps exact counts in the
+    buckets of OpenTelemetry's exponential histogram, for values of any size and either sign.
+    Without weights, the counts and edges do not depend on how the data was ordered, batched or
+    merged. Histograms with different scales merge exactly, and the result has the lower scale.
+    Infinities are counted, but are not in any bucket.
+
+    `quantile` is off by at most `relative_error` times the true value. `cdf(x)` is off by at most
+    the fraction of the weight in the bucket that contains `x`.
 
     Args:
-        relative_error: A bucket's greatest width, as a fraction of its values; from 5.3e-6 to 1.
-        max_buckets: The most bins to span the values with. To keep to it, all buckets are doubled
-            alike, and `relative_error` grows.
-        variances: Keep each bucket's sum of squared weights.
+        relative_error: The maximum width of a bucket as a fraction of its values, from 5.3e-6 to 1.
+        max_buckets: The maximum number of buckets from the smallest value to the largest. To stay
+            within it, the histogram widens all its buckets, and `relative_error` grows.
+        variances: Keep the sum of the squared weights in each bucket.
+
+    Examples:
+        >>> import numpy as np, ogive
+        >>> seconds = np.arange(1, 10_001) / 1000
+        >>> latency = ogive.LogHistogram(relative_error=0.01).update(seconds)
+        >>> latency.quantile([0.5, 0.99]).round(1)
+        array([5. , 9.9])
     """
 
     __module__ = "ogive"
@@ -60,7 +71,7 @@ class LogHistogram(SelfRangingHistogram[Buckets]):
 
     @classmethod
     def from_buckets(cls, scale: int, totals: Totals, buckets: Buckets | None) -> Self:
-        """A histogram of buckets at `scale`, which the caller has checked against their totals."""
+        """Build a histogram from buckets at `scale`, which must agree with `totals`."""
         histogram = cls()
         histogram._finest = scale
         histogram._state = State(totals, buckets)
@@ -68,28 +79,31 @@ class LogHistogram(SelfRangingHistogram[Buckets]):
 
     @property
     def buckets(self) -> Buckets | None:
-        """The occupied buckets, which must not be changed; None while there is no finite value."""
+        """The occupied buckets, or None if there are no finite values. Do not modify them."""
         return self._state.body
 
     @property
     def max_buckets(self) -> int | None:
-        """The most bins to span the values with, as it was given."""
+        """The `max_buckets` that was passed to the constructor."""
         return self._max_buckets
 
     @property
     def scale(self) -> int:
-        """OpenTelemetry's scale now in force: each octave has `2 ** scale` buckets."""
+        """The current scale. There are `2 ** scale` buckets from one power of two to the next."""
         body = self._state.body
         return self._finest if body is None else body.scale
 
     @property
     def relative_error(self) -> float:
-        """The bound now in force. Only `max_buckets` or a merge takes it past the one asked for."""
+        """The current bound on the relative error of `quantile`.
+
+        It exceeds the requested bound only if `max_buckets` or a merge has lowered the scale.
+        """
         return log_scale.width(self.scale)
 
     @property
     def sum(self) -> float:
-        """The weighted sum of the values taken in, in float64. NaNs do not enter it."""
+        """The weighted sum of the values, in float64. NaNs are left out."""
         totals, body = self._state
         if totals.minus.number and totals.plus.number:
             return math.nan
@@ -101,9 +115,9 @@ class LogHistogram(SelfRangingHistogram[Buckets]):
 
     @property
     def edges(self) -> Array:
-        """A float64 copy of the edges. Each bin is closed on the side away from zero.
+        """A float64 copy of the edges. Each bin includes the edge that is farther from zero.
 
-        Zeros are in a bin of their own, which reaches from zero to the nearest other bins.
+        Zeros have a bin of their own, which extends from zero to the nearest other bins.
         """
         return super().edges
 

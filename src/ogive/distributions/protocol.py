@@ -7,46 +7,57 @@ from typing import Any, Protocol, Self, runtime_checkable
 
 @runtime_checkable
 class Distribution(Protocol):
-    """A summary of weighted values that can be updated, merged, queried and saved.
+    """The interface of the streaming summaries, which can be updated, merged, queried and saved.
 
-    A call that raises changes nothing, and reading changes nothing. Any method may be called from
-    many threads at once.
+    `Histogram`, `DynamicHistogram`, `LogHistogram` and `QuantileSketch` all follow it. Queries
+    never change the object, and neither does a call that raises. Every method is thread-safe.
+
+    Examples:
+        >>> import ogive
+        >>> def median(summary: ogive.Distribution, batches):
+        ...     for batch in batches:
+        ...         summary.update(batch)
+        ...     return int(summary.quantile(0.5))
+        >>> median(ogive.QuantileSketch(), [[1, 2], [3, 4, 5]])
+        3
+        >>> isinstance(ogive.LogHistogram(), ogive.Distribution)
+        True
     """
 
     @property
     def count(self) -> int:
-        """How many values were taken in: those that are not NaN and have weight above zero."""
+        """The number of values added, not counting NaNs and values of weight zero."""
 
     @property
     def nan_count(self) -> int:
-        """How many values were NaN or missing."""
+        """The number of NaNs and missing values."""
 
     @property
     def total_weight(self) -> float:
-        """The weight of the values taken in."""
+        """The sum of the weights. Without weights, each value weighs 1."""
 
     @property
     def min(self) -> Any:
-        """The exact least value; NaN while empty."""
+        """The exact minimum, or NaN if there are no values."""
 
     @property
     def max(self) -> Any:
-        """The exact greatest value; NaN while empty."""
+        """The exact maximum, or NaN if there are no values."""
 
     def update(self, values: Any, weights: Any = None) -> Self:
         """Add a scalar or an array of any shape."""
 
     def merge(self, other: Self) -> Self:
-        """Add everything in `other`, in place."""
+        """Add the values of `other` to this object, and return this object."""
 
     def __add__(self, other: Self) -> Self:
-        """A new distribution that holds both."""
+        """Return a new distribution that holds the values of both."""
 
     def quantile(self, q: Any) -> Any:
-        """The least value whose `cdf` reaches `q`, within the class's bound."""
+        """Estimate the value at the fraction `q`. For example, 0.99 gives the 99th percentile."""
 
     def cdf(self, x: Any) -> Any:
-        """The fraction of the weight at or below `x`, within the class's bound."""
+        """Estimate the fraction of the total weight that is at or below `x`."""
 
     def to_bytes(self) -> bytes:
-        """The whole state, for `ogive.from_bytes`."""
+        """Serialize the whole state. `ogive.from_bytes` reads it back."""

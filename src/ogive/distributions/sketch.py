@@ -121,18 +121,26 @@ class SketchCurve:
 
 
 class QuantileSketch(BaseDistribution[Sketched]):
-    """Weighted quantiles with a deterministic bound on the error in rank.
+    """Streaming percentiles, with optional weights and a deterministic bound on the error in rank.
 
-    `quantile(q)` is a value `v` that occurred, such that, with `W` the total weight,
+    The error in rank is the fraction of the data between the answer and the true percentile.
+    `quantile(q)` returns a value `v` from the data such that, with `W` as the total weight,
     `weight(x < v) / W - rank_error <= q <= weight(x <= v) / W + rank_error`. `cdf(x)` is within
-    `rank_error` of the truth. `rank_error` is at most `epsilon` after any updates and merges, and
-    is 0 while at most `1 / epsilon` distinct values have been seen.
+    `rank_error` of the true fraction. `rank_error` is at most `epsilon` after any updates and
+    merges, and is 0 while the sketch has seen at most `1 / epsilon` distinct values.
 
-    Tails are finer: the error in rank at `q` is also at most `min(q, 1 - q) / 10`. So the few
-    least and greatest of equally weighted values are exact.
+    The tails are more precise: the error in rank at `q` is also at most `min(q, 1 - q) / 10`. With
+    equal weights, the few smallest and largest values are therefore exact.
 
     Args:
         epsilon: The largest error in rank to allow, as a fraction of the total weight.
+
+    Examples:
+        >>> import ogive
+        >>> monday = ogive.QuantileSketch().update(range(1, 51))
+        >>> tuesday = ogive.QuantileSketch().update(range(51, 101))
+        >>> (monday + tuesday).quantile([0.5, 0.9])
+        array([50, 90])
     """
 
     __module__ = "ogive"
@@ -151,24 +159,27 @@ class QuantileSketch(BaseDistribution[Sketched]):
 
     @property
     def epsilon(self) -> float:
-        """The bound that `rank_error` never exceeds."""
+        """The largest error in rank that is allowed. `rank_error` never exceeds it."""
         return self._epsilon
 
     @property
     def rank_error(self) -> float:
-        """The bound on the error in rank that the sketch can certify now; 0 means exact."""
+        """The proven bound on the error in rank for the data so far, where 0 means exact."""
         state = self._state
         return self._steps(state).rank_error if state.totals.taken else 0.0
 
     def quantile_bounds(self, q: Any) -> tuple[Any, Any]:
-        """Two values that occurred, and that certainly enclose the true quantile; NaN while empty.
+        """Return two values from the data that are certain to enclose the true quantile.
 
-        The true quantile is the least value with the fraction `q` of the weight at or below it.
-        Each bound has the shape and dtype of `quantile(q)`, which lies between them.
+        The true quantile is the smallest value with at least the fraction `q` of the weight at or
+        below it. Each bound has the shape and dtype of `quantile(q)`, which lies between them. If
+        there are no values, both bounds are NaN.
 
-        >>> sketch = QuantileSketch().update([10, 20, 30, 40])
-        >>> [bound.tolist() for bound in sketch.quantile_bounds([0.5, 0.9])]
-        [[20, 40], [20, 40]]
+        Examples:
+            >>> import ogive
+            >>> sketch = ogive.QuantileSketch().update([10, 20, 30, 40])
+            >>> [bound.tolist() for bound in sketch.quantile_bounds([0.5, 0.9])]
+            [[20, 40], [20, 40]]
         """
         state = self._state
         lower = self._values_at(q, state, lambda flat: self._curve(state).lower_bound(flat))
@@ -176,20 +187,22 @@ class QuantileSketch(BaseDistribution[Sketched]):
         return lower, upper
 
     def unsure_tail(self) -> float:
-        """The fraction at each end in which the error in rank may be far above its relative bound.
+        """Return the fraction of the data at each end where the tighter tail bound may not hold.
 
-        It is 0 unless some values came without a summary of their tails, as from format 2.
+        It is 0 unless some of the data came from a sketch without a tail summary, such as one that
+        was saved in format 1 or 2, or read from a TensorFlow message.
         """
         state = self._state
         return self._curve(state).unsure_tail() if state.totals.taken else 0.0
 
     def cuts(self, max_bins: int) -> Array:
-        """At most `max_bins - 1` increasing values, such that `bucketize(x, cuts)` is a bin code.
+        """Return at most `max_bins - 1` increasing boundaries for bins of nearly equal weight.
 
-        Equal values share a bin, and no bin is empty. While the sketch is exact, at most `max_bins`
-        distinct values get a bin each. Otherwise a value that outweighs a bin's share gets one to
-        itself, and the rest of the weight is shared evenly among the others. All are used if
-        `epsilon` is at most `1 / (4 * max_bins)`.
+        `ogive.bucketize(x, cuts)` then gives each value's bin. Equal values share a bin, and no bin
+        is empty. If the sketch is exact and has at most `max_bins` distinct values, each value gets
+        its own bin. Otherwise a value with at least an average bin's weight gets its own bin, and
+        the remaining weight is divided evenly among the other bins. All `max_bins` bins are then
+        used, provided that `epsilon` is at most `1 / (4 * max_bins)`.
         """
         max_bins = check_count(max_bins, name="max_bins")
         dtype, steps = self.dtype_and_steps()
@@ -282,13 +295,13 @@ class QuantileSketch(BaseDistribution[Sketched]):
         return self._curve(state).uniform
 
     def dtype_and_steps(self) -> tuple[DType, Steps | None]:
-        """Both from one state. An empty sketch has float64, and no steps."""
+        """Return a consistent dtype and step function, or `(float64, None)` for an empty sketch."""
         state = self._state
         dtype = state.totals.dtype
         return (FLOAT64, None) if dtype is None else (dtype, self._steps(state))
 
     def entries(self) -> tuple[Array, Array]:
-        """The values that are kept, in order, and the weight that each stands for."""
+        """Return the stored values in ascending order, and the weight that each represents."""
         state = self._state
         if state.totals.dtype is None:
             return np.empty(0), np.empty(0, INT64)
@@ -299,9 +312,9 @@ class QuantileSketch(BaseDistribution[Sketched]):
         return from_lanes(steps.values, state.totals.dtype), np.diff(ranks)
 
     def known_weights(self) -> tuple[Array, Array, float]:
-        """The values that are kept, the least weight that each has, and the most that any may lack.
+        """Return the stored values, a lower bound on each one's weight, and the largest shortfall.
 
-        Both extremes are among them, and so are their nearest neighbours.
+        The values include the minimum, the maximum and their nearest neighbours.
         """
         state = self._state
         if state.totals.dtype is None:
@@ -311,17 +324,17 @@ class QuantileSketch(BaseDistribution[Sketched]):
         return values, summary.ranks[:, AT], summary.weight_error()
 
     def with_batch(self, batch: Batch) -> Self:
-        """A copy that also holds this batch. Unlike `update`, it takes no lock."""
+        """Return a copy that also holds this batch. Unlike `update`, this takes no lock."""
         return self._with_state(self._joined(self._state, self._state_of(batch)))
 
     @property
     def nbytes(self) -> int:
-        """The size of the arrays that it holds."""
+        """The number of bytes in the sketch's arrays."""
         body = self._state.body
         return 0 if body is None else body.nbytes()
 
     def coarsened(self, epsilon: float, *, keeps_tails: bool) -> QuantileSketch:
-        """As small a sketch of these values as an `epsilon` no less than its own allows."""
+        """Return a copy that is compressed to `epsilon`, which must be at least this sketch's."""
         coarse = QuantileSketch(epsilon)
         totals, body = self._state
         if body is not None:
@@ -330,7 +343,7 @@ class QuantileSketch(BaseDistribution[Sketched]):
         return coarse._with_state(State(totals, body))
 
     def unordered(self) -> Self:
-        """A copy that does not show in which order its values came."""
+        """Return a copy that does not reveal the order in which the values were added."""
         totals, body = self._state
         if body is not None and body.waiting:
             values, weights = Waiting.merged(body.waiting)
@@ -340,7 +353,7 @@ class QuantileSketch(BaseDistribution[Sketched]):
         return self._with_state(State(totals, body))
 
     def rounded_to_float(self) -> Self:
-        """A copy that holds these integers as float64, as if rounded on the way in."""
+        """Return a copy with its integers rounded to float64, as if they were added as floats."""
         state = self._state
         if state.body is not None:
             rounded = Sketched(state.body.whole().mapped(Summary.rounded))

@@ -53,17 +53,18 @@ class Family(ABC, Generic[Series]):
 
     @abstractmethod
     def collect(self) -> Iterable[Any]:
-        """The samples as they stand, for a registry."""
+        """Return the current samples. A registry calls this at each scrape."""
 
     @abstractmethod
     def describe(self) -> Iterable[Any]:
-        """The names that this takes in a registry."""
+        """Return the metrics without samples, so that a registry can check their names."""
 
     def labels(self, /, *values: object, **named: object) -> Series:
-        """The series with these label values, given in order or by name, and taken as text.
+        """Return the series with these label values, which you give in order or by name.
 
-        Once there are `max_series`, every new set shares one series, whose labels all have the
-        value `__overflow__`. The first that does so gives a warning.
+        The values are converted to text. Once the metric has `max_series` series, all new label
+        sets share one series, in which each label has the value `__overflow__`. The first overflow
+        gives a warning.
         """
         if named:
             if values or named.keys() != self._labelset:
@@ -81,7 +82,7 @@ class Family(ABC, Generic[Series]):
         return self._admit(tuple(map(naming.encodable, key)))
 
     def remove(self, *values: object) -> None:
-        """Forget the series with these label values, if there is one, and make room for another."""
+        """Delete the series with these label values, if it exists, to make room for another."""
         if not values or len(values) != len(self._labelnames):
             raise self._misuse()
         key = tuple(naming.encodable(str(value)) for value in values)

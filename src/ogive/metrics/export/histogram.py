@@ -28,24 +28,38 @@ from ogive.metrics.export.timer import Timer
 
 
 class HistogramMetric(Family[HistogramSeries]):
-    """A histogram for prometheus_client's registry, with no buckets to choose.
+    """A Prometheus histogram for prometheus_client's registry, with no buckets to choose.
 
-    Each series is a `LogHistogram`. It is exported as classic buckets and, through `make_wsgi_app`,
-    as a native histogram. NaN is counted apart, in `<name>_nan_total`. Any method may be called
-    from many threads, and an observation is in every snapshot and scrape that begins after it.
-    In prometheus_client's multiprocess mode, its `MultiProcessCollector` adds up every process.
+    Each series is a `LogHistogram`. It is exported with classic buckets, and also as a native
+    histogram if you serve it with `make_wsgi_app` or `MetricsServer`. NaNs are counted separately,
+    in `<name>_nan_total`. Every method is thread-safe, and an observation is included in every
+    snapshot and scrape that begins after it. In prometheus_client's multiprocess mode,
+    `MultiProcessCollector` sums the counts of all processes.
 
     Args:
-        name: The metric's whole name.
-        description: Its help text.
-        labelnames: The variable labels, whose values are given to `labels`.
-        static_labels: Labels that every series has.
-        buckets: The bounds of the classic buckets, which count exactly the values `x <= le`. By
-            default they are 0 and the powers of two from `2**-20` to `2**40`.
-        relative_error: As in `LogHistogram`.
-        max_buckets: As in `LogHistogram`, for each series. Exports go no lower than the scale -4.
-        max_series: The most label sets to keep apart.
-        registry: Where to register this: by default prometheus_client's own, or None for nowhere.
+        name: The full name of the metric.
+        description: The help text.
+        labelnames: The names of the labels whose values you pass to `labels`.
+        static_labels: Fixed labels that every series has.
+        buckets: The bounds of the classic buckets, each of which counts the values `x <= le`. The
+            default is 0 and the powers of two from `2**-20` to `2**40`.
+        relative_error: The largest relative error of a percentile, as in `LogHistogram`.
+        max_buckets: The maximum number of buckets in each series, as in `LogHistogram`. An export
+            may exceed it, because Prometheus accepts no scale below -4.
+        max_series: The maximum number of label sets. Any further ones share one series.
+        registry: The registry to add the metric to. The default is prometheus_client's global
+            registry, and None leaves the metric unregistered.
+
+    Examples:
+        >>> from prometheus_client import CollectorRegistry
+        >>> from ogive.metrics import HistogramMetric
+        >>> registry = CollectorRegistry()
+        >>> wait = HistogramMetric("wait_seconds", "Time queued.", ["queue"], registry=registry)
+        >>> wait.labels("mail").observe_many([0.1, 0.2, 0.9])
+        >>> registry.get_sample_value("wait_seconds_count", {"queue": "mail"})
+        3
+        >>> print(f"{wait.snapshot().quantile(0.5):.2f}")
+        0.20
     """
 
     __module__ = "ogive.metrics"
@@ -93,28 +107,28 @@ class HistogramMetric(Family[HistogramSeries]):
             self._max_buckets = self._empty.log.max_buckets
 
     def observe(self, value: Any) -> None:
-        """Count one number as a float64, or a duration in seconds. NaN is counted apart."""
+        """Record a number as a float64, or a duration in seconds. NaN is counted separately."""
         self._only_series().observe(value)
 
     def observe_many(self, values: Any, weights: Any = None) -> None:
-        """`observe` for an array of any shape, with weights as in `LogHistogram.update`.
+        """Record an array of any shape, with optional weights as in `LogHistogram.update`.
 
-        If the call raises, nothing has been counted.
+        If the call raises, nothing is recorded.
         """
         self._only_series().observe_many(values, weights)
 
     def time(self) -> Timer:
-        """A context manager or a decorator that observes how many seconds something takes."""
+        """Return a context manager or decorator that records the elapsed time in seconds."""
         return self._only_series().time()
 
     def snapshot(self) -> LogHistogram:
-        """An independent copy of every series together."""
+        """Return a new `LogHistogram` that merges all the series."""
         return functools.reduce(
             LogHistogram.merge, self.snapshots().values(), copy.copy(self._empty_snapshot)
         )
 
     def snapshots(self) -> dict[tuple[str, ...], LogHistogram]:
-        """An independent copy of each series, by the values of its variable labels."""
+        """Return a dictionary from each series' label values to a copy of its `LogHistogram`."""
         return {values: series.snapshot() for values, series in self._series.copy().items()}
 
     def describe(self) -> list[Any]:

@@ -31,10 +31,18 @@ class Scraped(NamedTuple):
 
 
 def to_native(histogram: LogHistogram) -> bytes:
-    """Prometheus's `Histogram` message, with the same counts at a scale of at most 8.
+    """Serialize a `LogHistogram` as a Prometheus native histogram (its `Histogram` message).
 
-    Float weights make a float histogram. NaNs are left out, with a warning, and infinities have
-    buckets but are not in the sum. A scale below -4 raises ValueError.
+    A scale above 8 is lowered to 8, and a scale below -4 raises ValueError. Float weights produce a
+    float histogram. NaNs are left out, with a warning. Infinities are counted in buckets, but are
+    left out of the sum.
+
+    Examples:
+        >>> from ogive import LogHistogram
+        >>> from ogive.metrics import from_native, to_native
+        >>> message = to_native(LogHistogram().update([0.5, 1.5, 2.0]))
+        >>> from_native(message).count
+        3
     """
     histogram = checked(histogram)
     message = prometheus.MESSAGES.make("Histogram", sample_sum=finite_sum(histogram))
@@ -44,9 +52,17 @@ def to_native(histogram: LogHistogram) -> bytes:
 
 
 def from_native(data: bytes) -> LogHistogram:
-    """Read Prometheus's `Histogram` message, with the same counts and sum.
+    """Read a serialized Prometheus native histogram, keeping its counts and its sum.
 
-    It holds no extremes, so `min` and `max` are the outer edges of the occupied buckets.
+    The message has no minimum or maximum, so `min` and `max` are the outer edges of the occupied
+    buckets.
+
+    Examples:
+        >>> from ogive import LogHistogram
+        >>> from ogive.metrics import from_native, to_native
+        >>> histogram = from_native(to_native(LogHistogram().update([0.5, 1.5, 2.0])))
+        >>> histogram.count, histogram.sum
+        (3, 4.0)
     """
     message = prometheus.MESSAGES.parse("Histogram", data, may_grow=True)
     if not _is_native(message):
@@ -55,7 +71,25 @@ def from_native(data: bytes) -> LogHistogram:
 
 
 def read_scrape(body: bytes) -> list[Scraped]:
-    """Every native histogram in the body of a protobuf scrape, as `from_native` reads it."""
+    """Read every native histogram in the body of a protobuf response to a Prometheus scrape.
+
+    The result has a named tuple `(name, labels, histogram)` for each series. Each histogram is a
+    `LogHistogram`, as `from_native` returns.
+
+    Examples:
+        >>> from prometheus_client import CollectorRegistry
+        >>> from ogive.metrics import HistogramMetric, make_wsgi_app, read_scrape
+        >>> registry = CollectorRegistry()
+        >>> HistogramMetric("wait_seconds", "Time queued.", registry=registry).observe(0.3)
+        >>> accept = (
+        ...     "application/vnd.google.protobuf; "
+        ...     "proto=io.prometheus.client.MetricFamily; encoding=delimited"
+        ... )
+        >>> request = {"REQUEST_METHOD": "GET", "HTTP_ACCEPT": accept}
+        >>> [body] = make_wsgi_app(registry)(request, lambda status, headers: None)
+        >>> [(series.name, series.histogram.count) for series in read_scrape(body)]
+        [('wait_seconds', 1)]
+    """
     if not isinstance(body, bytes | bytearray | memoryview):
         raise OgiveTypeError(f"body must be bytes, not {type(body).__name__}")
     if bytes(body[:7]) in (b"# HELP ", b"# TYPE "):

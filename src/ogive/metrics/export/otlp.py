@@ -32,10 +32,18 @@ _MOST_BUCKETS = 1 << 20
 
 
 def to_otlp(histogram: LogHistogram) -> Any:
-    """An `ExponentialHistogramDataPoint` with the same counts, sum and extremes, and no times.
+    """Convert a `LogHistogram` to an OpenTelemetry `ExponentialHistogramDataPoint`.
 
-    OTLP allows no sum beside negative values. Fractional weights raise ValueError, and so does a
-    scale below -4. NaNs and infinities are left out, with a warning.
+    The point has the histogram's counts, sum, minimum and maximum, but no timestamps. If there are
+    negative values, it has no sum, because OTLP forbids one. Fractional weights or a scale below -4
+    raise ValueError. NaNs and infinities are left out, with a warning.
+
+    Examples:
+        >>> from ogive import LogHistogram
+        >>> from ogive.metrics import to_otlp
+        >>> point = to_otlp(LogHistogram().update([0.5, 1.5, 2.0]))
+        >>> point.count, point.sum, point.scale
+        (3, 4.0, 7)
     """
     histogram = checked(histogram)
     point = extras.load(_METRICS).ExponentialHistogramDataPoint()
@@ -46,10 +54,17 @@ def to_otlp(histogram: LogHistogram) -> Any:
 
 
 def from_otlp(point: Any) -> LogHistogram:
-    """Read an `ExponentialHistogramDataPoint`, its bytes or the SDK's, with the same counts.
+    """Read an OpenTelemetry `ExponentialHistogramDataPoint` as a `LogHistogram`.
 
-    Without a sum in the point, `sum` is NaN. Without extremes, `min` and `max` are the outer edges
-    of the occupied buckets.
+    `point` is the protobuf message, its bytes, or a point from OpenTelemetry's Python SDK. If the
+    point has no sum, `sum` is NaN. If it has no minimum and maximum, `min` and `max` are the outer
+    edges of the occupied buckets.
+
+    Examples:
+        >>> from ogive import LogHistogram
+        >>> from ogive.metrics import from_otlp, to_otlp
+        >>> from_otlp(to_otlp(LogHistogram().update([0.5, 1.5, 2.0])))
+        <LogHistogram(relative_error=0.00543): 3 values from 0.5 to 2.0>
     """
     point = _as_point(point)
     held = point.zero_count + sum(point.negative.bucket_counts) + sum(point.positive.bucket_counts)
@@ -75,15 +90,24 @@ def from_otlp(point: Any) -> LogHistogram:
 def otlp_request(
     metrics: Iterable[HistogramMetric], *, resource: Mapping[str, object] | None = None
 ) -> Any:
-    """An `ExportMetricsServiceRequest` with every series of these metrics, as cumulative points.
+    """Build an `ExportMetricsServiceRequest` to send to an OpenTelemetry collector.
 
-    NaNs and infinities, if there were any, are counted in the sums `<name>_nan` and
-    `<name>_infinite`. OTLP allows no sum beside negative values, so a series that has any gives its
-    sum in `<name>_signed_sum`. Fractional weights raise ValueError.
+    Each series becomes a cumulative exponential histogram point. Any NaNs and infinities are
+    counted in the separate sum metrics `<name>_nan` and `<name>_infinite`. OTLP forbids a sum in a
+    point with negative values, so the sum of such a series is exported as `<name>_signed_sum`.
+    Fractional weights raise ValueError.
 
     Args:
         metrics: The histogram metrics to export.
-        resource: The attributes of what is being measured, such as "service.name".
+        resource: Attributes that identify the source of the metrics, such as "service.name".
+
+    Examples:
+        >>> from ogive.metrics import HistogramMetric, otlp_request
+        >>> wait = HistogramMetric("wait_seconds", "Time queued.", registry=None)
+        >>> wait.observe(0.3)
+        >>> request = otlp_request([wait], resource={"service.name": "mailer"})
+        >>> [metric.name for metric in request.resource_metrics[0].scope_metrics[0].metrics]
+        ['wait_seconds']
     """
     request = extras.load(_SERVICE).ExportMetricsServiceRequest()
     of_resource = request.resource_metrics.add()

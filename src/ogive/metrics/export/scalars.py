@@ -31,11 +31,11 @@ class _Scalar(Family[Any]):
         self._parent.remove(*self._static.values(), *values)
 
     def inc(self, amount: float = 1) -> None:
-        """Add to a metric that has no variable labels."""
+        """Increase the value by `amount`. If the metric has `labelnames`, call `labels` first."""
         self._only_series().inc(amount)
 
     def snapshots(self) -> dict[tuple[str, ...], float]:
-        """Each series' value now, by the values of its variable labels."""
+        """Return a dictionary from each series' label values to its current value."""
         return {
             values: series.collect()[0].samples[0].value
             for values, series in self._series.copy().items()
@@ -49,9 +49,19 @@ class _Scalar(Family[Any]):
 
 
 class CounterMetric(_Scalar):
-    """A count that only rises. `labels(...)` gives a `prometheus_client.Counter`.
+    """A Prometheus counter with static labels, a limit on the number of series, and snapshots.
 
-    The arguments are those of `HistogramMetric`.
+    `labels(...)` returns a `prometheus_client.Counter`. The arguments have the same meanings as in
+    `HistogramMetric`.
+
+    Examples:
+        >>> from prometheus_client import CollectorRegistry
+        >>> from ogive.metrics import CounterMetric
+        >>> registry = CollectorRegistry()
+        >>> jobs = CounterMetric("jobs_total", "Jobs done.", ["queue"], registry=registry)
+        >>> jobs.labels("mail").inc(2)
+        >>> jobs.snapshots()
+        {('mail',): 2.0}
     """
 
     __module__ = "ogive.metrics"
@@ -59,10 +69,21 @@ class CounterMetric(_Scalar):
 
 
 class GaugeMetric(_Scalar):
-    """A value that goes up and down. `labels(...)` gives a `prometheus_client.Gauge`.
+    """A Prometheus gauge with static labels, a limit on the number of series, and snapshots.
 
-    The arguments are those of `HistogramMetric`, and prometheus_client's `multiprocess_mode`, which
-    says how the values of several processes combine.
+    `labels(...)` returns a `prometheus_client.Gauge`. `multiprocess_mode` says how the values of
+    several processes are combined, as in prometheus_client. The other arguments have the same
+    meanings as in `HistogramMetric`.
+
+    Examples:
+        >>> from prometheus_client import CollectorRegistry
+        >>> from ogive.metrics import GaugeMetric
+        >>> registry = CollectorRegistry()
+        >>> depth = GaugeMetric("queue_depth", "Jobs waiting.", registry=registry)
+        >>> depth.set(5)
+        >>> depth.dec()
+        >>> registry.get_sample_value("queue_depth")
+        4.0
     """
 
     __module__ = "ogive.metrics"
@@ -94,9 +115,9 @@ class GaugeMetric(_Scalar):
         return {"multiprocess_mode": self._multiprocess_mode}
 
     def dec(self, amount: float = 1) -> None:
-        """Subtract from a gauge that has no variable labels."""
+        """Decrease the value by `amount`. If the gauge has `labelnames`, call `labels` first."""
         self._only_series().dec(amount)
 
     def set(self, value: float) -> None:
-        """Set a gauge that has no variable labels."""
+        """Set the value. If the gauge has `labelnames`, call `labels` first."""
         self._only_series().set(value)

@@ -76,7 +76,7 @@ class HistogramSeries:
             setattr(self, name, value)
 
     def observe(self, value: Any) -> None:
-        """Count one number as a float64, or a duration in seconds. NaN is counted apart."""
+        """Record a number as a float64, or a duration in seconds. NaN is counted separately."""
         if type(value) is not float:
             value = float(value) if type(value) in _PLAIN_NUMBERS else as_float(value)
         waiting = self._waiting
@@ -85,9 +85,9 @@ class HistogramSeries:
             self._try_to_settle()
 
     def observe_many(self, values: Any, weights: Any = None) -> None:
-        """`observe` for an array of any shape, with weights as in `LogHistogram.update`.
+        """Record an array of any shape, with optional weights as in `LogHistogram.update`.
 
-        If the call raises, nothing has been counted.
+        If the call raises, nothing is recorded.
         """
         added = self._empty
         for block in _blocks(*_taken_in(values, weights)):
@@ -95,11 +95,11 @@ class HistogramSeries:
         self._count(added)
 
     def time(self) -> Timer:
-        """A context manager or a decorator that observes how many seconds something takes."""
+        """Return a context manager or decorator that records the elapsed time in seconds."""
         return Timer(self.observe)
 
     def snapshot(self) -> LogHistogram:
-        """An independent copy of everything that has been observed."""
+        """Return a new `LogHistogram` of all the observations so far."""
         return self._empty_snapshot + self._read().log
 
     def _count(self, added: Counts) -> None:

@@ -21,11 +21,21 @@ _PATIENCE_SECONDS = 60
 
 
 def make_wsgi_app(registry: Any = extras.REGISTRY) -> WSGIApplication:
-    """A WSGI app that answers a request for protobuf with delimited `MetricFamily` messages.
+    """Return a WSGI app that serves a registry to Prometheus, including native histograms.
 
-    Those hold everything in the registry, with each `HistogramMetric` as both a classic and a
-    native histogram. Other requests get one of prometheus_client's text formats. Names are escaped
-    as the request asks.
+    A scraper that prefers protobuf gets the whole registry as delimited `MetricFamily` messages, in
+    which each `HistogramMetric` is both a classic and a native histogram. Any other scraper gets
+    one of prometheus_client's text formats. Names are escaped as the `Accept` header asks.
+
+    Examples:
+        >>> from prometheus_client import CollectorRegistry
+        >>> from ogive.metrics import GaugeMetric, make_wsgi_app
+        >>> registry = CollectorRegistry()
+        >>> GaugeMetric("queue_depth", "Jobs waiting.", registry=registry).set(5)
+        >>> app = make_wsgi_app(registry)
+        >>> [body] = app({"REQUEST_METHOD": "GET"}, lambda status, headers: None)
+        >>> body.decode().splitlines()[-1]
+        'queue_depth 5.0'
     """
     registry = extras.resolved(registry)
     if not hasattr(registry, "collect"):
@@ -52,13 +62,28 @@ def make_wsgi_app(registry: Any = extras.REGISTRY) -> WSGIApplication:
 
 
 class MetricsServer:
-    """Serves `make_wsgi_app(registry)` on a daemon thread, until `close` or the end of a `with`.
+    """An HTTP server that runs `make_wsgi_app(registry)` on a daemon thread.
+
+    It starts at once, and runs until you call `close` or its `with` block ends.
 
     Args:
-        port: The port, or 0 for any free one; the attribute `port` then says which.
-        host: The address to listen on. Only this machine can reach the default; there is no
-            authentication, so choose another with care.
-        registry: By default, prometheus_client's own.
+        port: The port to listen on. With 0, the system picks a free port, which you can read from
+            the attribute `port`.
+        host: The address to listen on. Only the local machine can reach the default. The server has
+            no authentication, so take care with any other address.
+        registry: The registry to serve. The default is prometheus_client's global registry.
+
+    Examples:
+        >>> from http.client import HTTPConnection
+        >>> from prometheus_client import CollectorRegistry
+        >>> from ogive.metrics import GaugeMetric, MetricsServer
+        >>> registry = CollectorRegistry()
+        >>> GaugeMetric("queue_depth", "Jobs waiting.", registry=registry).set(5)
+        >>> with MetricsServer(0, registry=registry) as server:
+        ...     connection = HTTPConnection("127.0.0.1", server.port)
+        ...     connection.request("GET", "/metrics")
+        ...     print(connection.getresponse().read().decode().splitlines()[-1])
+        queue_depth 5.0
     """
 
     __module__ = "ogive.metrics"

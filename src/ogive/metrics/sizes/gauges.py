@@ -37,17 +37,29 @@ class Gauge(NamedTuple):
 
 
 class IntervalCollector:
-    """Exports interval histograms as they stand at each scrape; register it with prometheus_client.
+    """Exports interval histograms as Prometheus gauges with a `range` label.
 
-    The gauge `name` has each value once, under the `range` of the first row that holds it, so its
-    sum counts nothing twice. `name_overlapping` has the whole count of each row that overlaps an
-    earlier one, and `name_unplaced` the values in no interval and the NaNs.
+    Register it with a prometheus_client registry, or call `to_text`. It reads the current counts at
+    each scrape, and exports up to three gauges:
+
+    - `<name>` counts each value once, in the first interval that contains it.
+    - `<name>_overlapping` has the full count of each interval that overlaps an earlier one.
+    - `<name>_unplaced` counts the NaNs and the values that are in no interval.
 
     Args:
-        name: The gauge's name.
-        description: Its help text.
-        labels: Labels that every sample has.
-        max_series: The most label sets to show apart. Later ones are summed, under `__overflow__`.
+        name: The name of the main gauge.
+        description: The help text.
+        labels: Fixed labels that every sample has.
+        max_series: The maximum number of label sets. Further ones are summed under `__overflow__`.
+
+    Examples:
+        >>> from ogive.metrics import IntervalCollector, IntervalHistogram
+        >>> statuses = IntervalHistogram({"ok": (200, 299)}).update([200, 204])
+        >>> collector = IntervalCollector("responses", "Responses by status.")
+        >>> print(collector.add(statuses, method="GET").to_text(), end="")
+        # HELP responses Responses by status.
+        # TYPE responses gauge
+        responses{method="GET",range="ok"} 2
     """
 
     __module__ = "ogive.metrics"
@@ -68,7 +80,10 @@ class IntervalCollector:
         self._series: dict[_LabelSet, IntervalHistogram] = {}
 
     def add(self, histogram: IntervalHistogram, /, **labels: object) -> Self:
-        """Export `histogram` with these further labels, in place of any that had the same ones."""
+        """Export `histogram` with these additional labels, and return this collector.
+
+        It replaces any histogram that was added with the same labels.
+        """
         if not isinstance(histogram, IntervalHistogram):
             raise OgiveTypeError(
                 f"histogram must have intervals, unlike {type(histogram).__name__}"
@@ -82,15 +97,15 @@ class IntervalCollector:
         return self
 
     def to_text(self) -> str:
-        """Prometheus's text format, as for a text file collector. This needs no extra."""
+        """Return the gauges in Prometheus's text format. This does not need prometheus_client."""
         return exposition(self._gauges())
 
     def collect(self) -> Iterator[Metric]:
-        """The gauges that have samples, for a registry."""
+        """Return the gauges that have samples. A registry calls this at each scrape."""
         return _as_metrics(gauge for gauge in self._gauges() if gauge.samples)
 
     def describe(self) -> Iterator[Metric]:
-        """Every gauge that may appear, so that a registry can refuse a name that is taken."""
+        """Return every gauge that may appear, so that a registry can check their names."""
         # A registry calls this on `register`. A collector used for `to_text` stays private.
         if self._shared_folder is None and (folder := multiprocess.shared_folder()):
             self._shared_folder = folder

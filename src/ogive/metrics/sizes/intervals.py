@@ -33,13 +33,21 @@ class Interval(NamedTuple):
 class IntervalHistogram(Saved):
     """Exact counts in labelled intervals, which may leave gaps or overlap.
 
-    Values and ends of different types compare exactly. Nothing is dropped: a value in no interval
-    is counted in `outside`, and NaN in `nan_count`. `count` has each value once, however many
-    intervals hold it.
+    Integers and floats are compared exactly. A value that is in no interval is counted in
+    `outside`, and NaN is counted in `nan_count`. `count` includes each value once, however many
+    intervals contain it.
 
     Args:
-        table: Rows of `(label, low, high)`, or a mapping from label to `(low, high)`.
-        closed: Which ends belong to an interval: "both", "left" or "right".
+        table: Rows of `(label, low, high)`, or a mapping from each label to `(low, high)`.
+        closed: Which ends an interval includes: "both", "left" or "right".
+
+    Examples:
+        >>> from ogive.metrics import IntervalHistogram
+        >>> statuses = IntervalHistogram({"ok": (200, 299), "error": (400, 599)})
+        >>> statuses.update([200, 204, 301, 404]).to_dict()
+        {'ok': 2, 'error': 1}
+        >>> statuses.outside
+        1
     """
 
     __module__ = "ogive.metrics"
@@ -73,17 +81,17 @@ class IntervalHistogram(Saved):
 
     @property
     def count(self) -> int:
-        """How many values were taken in, each once: all but NaN, and including those `outside`."""
+        """The number of values added, including those in no interval but not counting NaNs."""
         return int(self._counts[:-1].sum())
 
     @property
     def outside(self) -> int:
-        """How many values were in no interval."""
+        """The number of values that were in no interval."""
         return int(self._by_owner()[-1])
 
     @property
     def nan_count(self) -> int:
-        """How many values were NaN, null or masked."""
+        """The number of values that were NaN, null or masked."""
         return int(self._counts[-1])
 
     def update(self, values: Any, *, threads: int | None = None) -> Self:
@@ -125,9 +133,9 @@ class IntervalHistogram(Saved):
         return twin
 
     def to_dict(self) -> dict[str, int]:
-        """Each label, in the table's order, with the number of values in its interval.
+        """Return the number of values in each interval, by label and in the order of the table.
 
-        Where intervals overlap, these add up to more than `count`; `to_slots()` does not.
+        A value in several intervals is counted in each. To count it once, use `to_slots()`.
         """
         counts = self._counts
         cells = len(self._cuts) + 1
@@ -138,7 +146,7 @@ class IntervalHistogram(Saved):
         return {row.label: total for row, total in zip(self._table, totals, strict=True)}
 
     def to_slots(self) -> list[int]:
-        """A count for each row, in which a value goes only to the first row that holds it."""
+        """Return a count for each interval, counting a value only in the first that contains it."""
         slots: list[int] = self._by_owner()[:-1].tolist()
         return slots
 

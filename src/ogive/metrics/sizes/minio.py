@@ -32,7 +32,7 @@ class _FixedTable(IntervalHistogram):
 
     @classmethod
     def from_slots(cls, slots: Iterable[int]) -> Self:
-        """A histogram that holds the counts of MinIO's slots, or of `to_slots()`. None is lost."""
+        """Build a histogram from a list of counts that came from MinIO or from `to_slots()`."""
         counts = _integers(slots)
         if len(counts) not in cls._LAYOUTS:
             wanted = " or ".join(map(str, cls._LAYOUTS))
@@ -52,11 +52,20 @@ class _FixedTable(IntervalHistogram):
 
 
 class SizeHistogram(_FixedTable):
-    """Sizes in bytes, under MinIO's eleven labels. Units are binary, and lower ends are included.
+    """Counts sizes in bytes under the eleven labels that the MinIO object store uses.
 
-    `BETWEEN_1024B_AND_1_MB` overlaps the four labels before it. `to_dict()` computes it from them,
-    and `count` and `to_slots()` have each size once. `from_slots` also takes the older seven slots,
-    whose second cannot be split: it stays under that label alone, through every merge and save.
+    Units are binary, so KB means 1,024 bytes. Each interval includes its lower end. The legacy
+    label `BETWEEN_1024B_AND_1_MB` overlaps the four labels before it, so `to_dict()` counts those
+    sizes twice. `count` and `to_slots()` count each size once.
+
+    `from_slots` also accepts the seven counts that older MinIO versions keep. The second of those
+    cannot be split, so it is counted only under the legacy label, even after a merge or a save.
+
+    Examples:
+        >>> from ogive.metrics import SizeHistogram
+        >>> sizes = SizeHistogram().update([100, 900, 5_000_000])
+        >>> {label: count for label, count in sizes.to_dict().items() if count}
+        {'LESS_THAN_1024_B': 2, 'BETWEEN_1_MB_AND_10_MB': 1}
     """
 
     __module__ = "ogive.metrics"
@@ -85,7 +94,16 @@ class SizeHistogram(_FixedTable):
 
 
 class VersionHistogram(_FixedTable):
-    """How many versions objects have, under MinIO's seven labels. Lower ends are included."""
+    """Counts objects by their number of versions, under the seven labels that MinIO uses.
+
+    Each interval includes its lower end.
+
+    Examples:
+        >>> from ogive.metrics import VersionHistogram
+        >>> versions = VersionHistogram().update([1, 1, 10])
+        >>> {label: count for label, count in versions.to_dict().items() if count}
+        {'SINGLE_VERSION': 2, 'BETWEEN_10_AND_100': 1}
+    """
 
     __module__ = "ogive.metrics"
     _KIND = "VersionHistogram"

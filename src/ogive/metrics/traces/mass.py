@@ -25,11 +25,18 @@ _EDGES = np.linspace(0, 1, _BUCKETS + 1)
 
 
 class MassDistribution:
-    """A distribution of float64 values, made of uniform pieces and point masses.
+    """A distribution of float64 values, built from uniform pieces and single points.
 
-    Every piece is kept, in 24 bytes, so `cdf` and `quantile` are exact but for the rounding of sums
-    of positive terms, however narrow or wide the pieces are. The first query after an `add` takes
-    time n log n, and later ones log n.
+    Each piece has a weight, called its mass. The object keeps every piece, in 24 bytes, so `cdf`
+    and `quantile` are exact apart from the rounding of sums of positive terms, however narrow or
+    wide the pieces are. The first query after an `add` takes O(n log n) time, and later queries
+    take O(log n).
+
+    Examples:
+        >>> from ogive.metrics import MassDistribution
+        >>> distribution = MassDistribution().add(0, 10, mass=3).add(20, 20, mass=1)
+        >>> distribution.cdf([5, 10, 20]).tolist()
+        [0.375, 0.75, 1.0]
     """
 
     __module__ = "ogive.metrics"
@@ -47,12 +54,12 @@ class MassDistribution:
 
     @property
     def min(self) -> float:
-        """The least end of a piece that has mass; NaN while empty."""
+        """The lowest end of any piece that has mass, or NaN if there is none."""
         return self._min if self._total else math.nan
 
     @property
     def max(self) -> float:
-        """The greatest end of a piece that has mass; NaN while empty."""
+        """The highest end of any piece that has mass, or NaN if there is none."""
         return self._max if self._total else math.nan
 
     @property
@@ -63,8 +70,8 @@ class MassDistribution:
     def add(self, left: Any, right: Any, mass: Any) -> Self:
         """Spread `mass` evenly between two ends, given in either order, and return this object.
 
-        Equal ends make a point mass, and a mass of zero does nothing. Each argument is a number or
-        an array, and they broadcast. If the call raises, nothing has changed.
+        Equal ends put the mass on a single point, and a mass of zero does nothing. Each argument is
+        a number or an array, and arrays are broadcast. If the call raises, nothing has changed.
         """
         is_plain = {type(left), type(right), type(mass)} <= {int, float}
         if is_plain and abs(left) <= LARGEST and abs(right) <= LARGEST and 0 < mass <= LARGEST:
@@ -80,7 +87,10 @@ class MassDistribution:
         return self
 
     def cdf(self, x: Any) -> Any:
-        """The fraction of the mass at or below `x`, a number or an array; NaN while empty."""
+        """Return the fraction of the mass at or below `x`, which is a number or an array.
+
+        The result is NaN if the distribution is empty.
+        """
         points = as_floats(x, "x")
         curve = self._current_curve()
         if curve is None:
@@ -89,9 +99,9 @@ class MassDistribution:
         return np.where(np.isnan(points), np.nan, fractions)[()]
 
     def quantile(self, q: Any) -> Any:
-        """The least value whose `cdf` reaches `q`, a number or an array; NaN while empty.
+        """Return the smallest value at which `cdf` reaches `q`, which is a number or an array.
 
-        It is exactly `min` at 0 and `max` at 1.
+        The result is exactly `min` at 0 and `max` at 1, and is NaN if the distribution is empty.
         """
         fractions = check_fractions(q).astype(FLOAT64)
         curve = self._current_curve()
@@ -101,7 +111,7 @@ class MassDistribution:
         return curve.inverse(np.where(fractions < 1, fractions * curve.total, np.inf))[()]
 
     def track(self, mass: float) -> Self:
-        """Choose the mass, not a fraction, that `tracked_bounds` follows. Returns this object."""
+        """Set the mass (not a fraction) that `tracked_bounds` follows, and return this object."""
         wanted = as_floats(mass, "mass")
         if wanted.ndim or not wanted >= 0:
             raise OgiveValueError(f"mass must be one number that is not negative, not {mass}")
@@ -113,10 +123,11 @@ class MassDistribution:
         return self
 
     def tracked_bounds(self) -> tuple[float, float] | None:
-        """Bounds on the least value that has the tracked mass at or below it, in constant time.
+        """Return bounds on the smallest value that has the tracked mass at or below it.
 
-        They are the edges of one of 1,024 equal buckets from 0 to 1; outside those, `(min, 0)` or
-        `(1, max)`. The result is None while there is no piece, or less mass than is tracked.
+        This takes constant time. The bounds are the edges of one of 1,024 equal buckets between 0
+        and 1. For a value outside that range, they are `(min, 0)` or `(1, max)`. The result is None
+        if the distribution is empty, or has less mass than is tracked.
         """
         with lock_for(self):
             if self._summary is None:

@@ -27,14 +27,23 @@ _NANOSECONDS = np.dtype("m8[ns]")
 
 
 class GCRecorder:
-    """Records the garbage collector's pauses, from `start()` to `stop()` or in a `with` block.
+    """Records the pauses of Python's garbage collector.
 
-    It can be read while it runs, from any thread. Its callback takes no lock, and leaves
-    Ctrl-C and other signals to the program.
+    It records in a `with` block, or from `start()` to `stop()`. Any thread can read it while it
+    runs. Its callback takes no lock, and does not interfere with Ctrl-C or other signals.
 
     Args:
-        max_pauses: How many pauses to keep, at 16 bytes each. The record ends where the next one
-            begins; later ones are counted in `missed`, and `utilization` warns of them.
+        max_pauses: The number of pauses to keep, at 16 bytes each. Recording ends when one more
+            pause begins. Later pauses are only counted, in `missed`, and `utilization` then warns.
+
+    Examples:
+        >>> import gc
+        >>> from ogive.metrics import GCRecorder
+        >>> with GCRecorder() as recorder:
+        ...     _ = gc.collect()
+        >>> longest = recorder.pauses.max()
+        >>> recorder.utilization(window=longest / 2).min  # this window fits inside a pause
+        0.0
     """
 
     __module__ = "ogive.metrics"
@@ -44,13 +53,13 @@ class GCRecorder:
         self._record: _Record | None = None
 
     def start(self) -> Self:
-        """Begin a new record, in place of any earlier one, and return this object."""
+        """Discard any earlier recording, start a new one, and return this object."""
         self.stop()
         self._record = _Record(self._max_pauses)
         return self
 
     def stop(self) -> None:
-        """End the record, if one is running."""
+        """Stop recording. This does nothing if the recorder is not running."""
         if self._record is not None:
             self._record.finish()
 
@@ -71,14 +80,14 @@ class GCRecorder:
 
     @property
     def missed(self) -> int:
-        """How many pauses came after the first `max_pauses`."""
+        """The number of pauses that were not recorded because `max_pauses` had been reached."""
         return 0 if self._record is None else self._record.missed
 
     def utilization(self, window: Any) -> MassDistribution:
-        """The distribution of the fraction of a sliding window that lies outside pauses.
+        """Return the distribution of the fraction of a sliding window that is not spent in pauses.
 
-        Its `min` is the minimum mutator utilization, and its masses are in nanoseconds. `window`
-        is in seconds, or is a duration.
+        `window` is a number of seconds or a duration. The result's `min` is the fraction in the
+        worst window, known as the minimum mutator utilization. Its masses are in nanoseconds.
         """
         if self._record is None:
             raise OgiveValueError("nothing has been recorded; call start first")

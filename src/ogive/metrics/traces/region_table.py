@@ -94,11 +94,23 @@ class RegionRow:
 
 
 class RegionTable:
-    """A row for each name and place where regions started, in that order. It never changes.
+    """An immutable table of timings, which `Regions.table()` returns.
 
-    Iterate over it, index it by position or by name, or print it. A row has `name`, `location`,
-    `category`, `count` and `incomplete`; and, of the complete regions alone and in nanoseconds,
-    `total`, `p50`, `p99`, `max`, `rank_error`, and a `histogram` between `edges`.
+    It has a row for each name and source location, sorted in that order. You can iterate over it,
+    index it by position or by name, or print it.
+
+    A row has the attributes `name`, `location`, `category`, `count` and `incomplete`. It also has
+    `total`, `p50`, `p99`, `max`, `rank_error`, `histogram` and `edges`, which describe only the
+    complete regions. Times are in nanoseconds.
+
+    Examples:
+        >>> from ogive.metrics import Regions
+        >>> regions = Regions()
+        >>> with regions.region("load"):
+        ...     rows = list(range(1000))
+        >>> row = regions.table()["load"]
+        >>> row.count, row.incomplete, row.p50 == row.total
+        (1, 0, True)
     """
 
     __module__ = "ogive.metrics"
@@ -128,7 +140,7 @@ class RegionTable:
         return rows[0]
 
     def to_dict(self) -> dict[str, Any]:
-        """The `regions` and any `notes`, as strict JSON can hold them."""
+        """Return a dictionary with the keys `regions` and `notes`, which can be saved as JSON."""
         return {"regions": [row.to_dict() for row in self._rows], "notes": list(self._notes)}
 
     def __repr__(self) -> str:

@@ -38,15 +38,26 @@ _GO_BETWEENS = (
 
 
 class Regions:
-    """Times named regions of code, in any threads and asyncio tasks, in bounded memory.
+    """Times named blocks and functions in bounded memory, in any thread or asyncio task.
 
-    Regions are grouped by name and by the line where they start. A group's count includes those
-    that only began or only ended in the traced period; its times are of complete ones alone.
-    The period runs from `start()` to `stop()`, or through a `with` block on this object.
+    Regions are grouped by name and by the source line where they start. A recording period runs
+    from `start()` to `stop()`, or through a `with` block on this object. A region that begins or
+    ends outside the period is incomplete: it is counted, but is not timed.
 
     Args:
-        start: Begin a period at once.
-        max_groups: Regions of further names and places share one row, with a warning.
+        start: Start recording at once.
+        max_groups: The maximum number of groups. Any further ones share one row, with a warning.
+
+    Examples:
+        >>> from ogive.metrics import Regions
+        >>> regions = Regions()
+        >>> @regions.region("parse")
+        ... def parse(line):
+        ...     return line.split(",")
+        >>> with regions.region("load"):
+        ...     rows = [parse("a,b") for _ in range(100)]
+        >>> [(row.name, row.count) for row in regions.table()]
+        [('load', 1), ('parse', 100)]
     """
 
     __module__ = "ogive.metrics"
@@ -56,21 +67,22 @@ class Regions:
         self._running = self._latest if start else None
 
     def region(self, name: str) -> _Region:
-        """A context manager that times its block, or a decorator that times each call.
+        """Return a context manager that times its block, or a decorator that times each call.
 
-        The time is by the clock, so it includes waits, and a generator's time between items.
+        It measures wall-clock time, which includes waiting and the time that a generator spends
+        suspended between items.
         """
         if not isinstance(name, str):
             raise OgiveTypeError(f'name must be text, as in region("load"), not {name!r}')
         return _Region(self, name, None)
 
     def start(self) -> Self:
-        """Begin a new period, with an empty table, and return this object."""
+        """Start a new recording period with an empty table, and return this object."""
         self._running = self._latest = _Period(self._latest.max_groups)
         return self
 
     def stop(self) -> None:
-        """End the period. Regions that are still open stay incomplete."""
+        """End the recording period. Regions that are still open are counted as incomplete."""
         self._running = None
 
     def __enter__(self) -> Self:
@@ -80,9 +92,9 @@ class Regions:
         self.stop()
 
     def table(self) -> RegionTable:
-        """The latest period so far, in which regions that are open now are incomplete.
+        """Return the timings of the latest period. Regions that are open now count as incomplete.
 
-        `p50` and `p99` are within 0.001 in rank, and the rest is exact.
+        `p50` and `p99` have an error in rank of at most 0.001. The other figures are exact.
         """
         period = self._latest
         rows = [group.row(key) for key, group in period.groups.copy().items()]

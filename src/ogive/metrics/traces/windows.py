@@ -21,23 +21,32 @@ _BLOCK = 1 << 14
 
 
 def utilization(times: Any, levels: Any, window: Any) -> MassDistribution:
-    """The distribution of a step function's mean over a window, as that slides from end to end.
+    """Return the distribution of a step function's mean over every position of a sliding window.
 
     If the level is 1 while a program runs and 0 while it is paused, the result's `min` is the
-    minimum mutator utilization. Its mass is the time, in the unit of `times`, that the window's
-    start spends at each mean. It takes time n log n at most.
+    fraction of the worst window in which the program ran, known as the minimum mutator utilization.
+    The mass at each mean is the time, in the unit of `times`, that the start of the window spends
+    there. The function takes at most O(n log n) time.
 
     Window positions are exact, and no running total is subtracted, so a long trace or a tiny window
-    costs no accuracy. With integer times and windows, and levels of 0 and 1, each mean is correctly
-    rounded while the window is under 2**53.
+    loses no accuracy. With integer times and windows, and levels of 0 and 1, each mean is correctly
+    rounded if the window is below `2**53`.
 
     Args:
-        times: Ascending integers, floats, datetimes or durations. They may repeat.
-        levels: `levels[i]` holds from `times[i]` to `times[i + 1]`. If there is one for the last
-            time as well, it is not used.
-        window: A number in the unit of `times`, or a duration if those are datetimes or durations.
-            At 0 the result is that of the levels themselves. A window as long as the trace, or
-            longer, gives the mean of the whole, with mass 1.
+        times: Integers, floats, datetimes or durations, in ascending order. They may repeat.
+        levels: The function has the value `levels[i]` from `times[i]` to `times[i + 1]`. A level
+            for the last time is allowed, and is ignored.
+        window: A number in the unit of `times`, or a duration if `times` holds datetimes or
+            durations. A window of 0 gives the distribution of the levels themselves. A window at
+            least as long as the trace gives the overall mean, with a mass of 1.
+
+    Examples:
+        This program pauses from time 4 to 5, and from 6 to 8:
+
+        >>> from ogive.metrics import utilization
+        >>> used = utilization([0, 4, 5, 6, 8, 12], [1, 0, 1, 0, 1], window=4)
+        >>> used.min, float(used.quantile(0.5))
+        (0.25, 0.625)
     """
     given = take_in_small(take_in_numbers(times, "times"), "times")
     offsets, heights = _checked_steps(given, bounded_floats(levels, "levels"))
