@@ -25,19 +25,39 @@ def _class_of(kind: str) -> type[Saved]:
 
 
 def from_bytes(data: bytes | bytearray | memoryview) -> Any:
-    """Rebuild the object whose `to_bytes()` gave `data`; updating can go on where it stopped.
+    """Rebuild an object from the bytes that its `to_bytes()` returned.
 
-    Runs no code from the data. Truncated, corrupted or newer data raises ValueError.
+    You can go on updating and merging the rebuilt object. Loading runs no code from the data.
+
+    Raises:
+        ValueError: The data is truncated, corrupted or in a newer format.
+
+    Examples:
+        >>> import ogive
+        >>> data = ogive.QuantileSketch().update([1, 2, 3]).to_bytes()
+        >>> ogive.from_bytes(data).update([4, 5]).count
+        5
     """
     kind, fields = container.unpack(data)
     return _class_of(kind).from_fields(fields)
 
 
 def save(obj: Any, path: str | os.PathLike[str], *, keep_values: bool = False) -> None:
-    """Write anything that has `to_bytes` to a file, which is replaced whole or not at all.
+    """Save a result to a file, for `ogive.load`.
 
-    `path` may be an s3://, gs:// or file:// URL. A description's rare texts are saved only as
-    hashes, unless it is to `keep_values`.
+    The write is atomic: an existing file is replaced completely or not at all.
+
+    Args:
+        obj: A distribution, interval histogram, description, accumulator, binner or calibrator.
+        path: A path, or an `s3://`, `gs://` or `file://` URL.
+        keep_values: Whether to keep a description's rare text values readable. By default, they
+            are saved only as hashes.
+
+    Examples:
+        >>> import ogive
+        >>> ogive.save(ogive.describe({"price": [2, 4, 9]}), "prices.ogive")
+        >>> ogive.load("prices.ogive")["price"].mean
+        5.0
     """
     if not isinstance(obj, Saved):
         raise OgiveTypeError(
@@ -52,9 +72,18 @@ def save(obj: Any, path: str | os.PathLike[str], *, keep_values: bool = False) -
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read what `save` wrote, with the guarantees of `from_bytes`. Errors name the file.
+    """Load a result that `ogive.save` or a command's `--save` option wrote.
 
-    `path` may be a URL.
+    `path` may be a path or a URL. Loading runs no code from the file.
+
+    Raises:
+        ValueError: The file is truncated, corrupted or in a newer format. The message names it.
+
+    Examples:
+        >>> import ogive
+        >>> ogive.save(ogive.QuantileSketch().update([1, 2, 3]), "sketch.ogive")
+        >>> int(ogive.load("sketch.ogive").quantile(0.5))
+        2
     """
     name = urls.resolved(os.fsdecode(path))
     with prefixed(urls.shown(name)), urls.reading(name) as file:

@@ -13,7 +13,19 @@ from numpy.exceptions import AxisError
 
 
 class OgiveError(Exception):
-    """The base of every error that ogive raises for input that it refuses."""
+    """The base class of every error that ogive raises for input that it refuses.
+
+    Each such error is also a built-in exception, such as `ValueError` or `TypeError`, so you can
+    catch either class.
+
+    Examples:
+        >>> import ogive
+        >>> try:
+        ...     ogive.quantile([1, 2, 3], 1.5)
+        ... except ogive.OgiveError as error:
+        ...     print(isinstance(error, ValueError))
+        True
+    """
 
 
 class OgiveValueError(OgiveError, ValueError):

@@ -16,16 +16,33 @@ from ogive.distributions.sketch import QuantileSketch
 
 
 class HostedAccumulators:
-    """An `AccumulatorSet` that any task on a cluster can add to, when it is given this object.
+    """An `AccumulatorSet` that lives in a Dask scheduler, so that any task can add to it.
 
-    The state is in the scheduler, so it outlives any worker. Each part of the data counts once in
-    a round however often its task runs, and a summary with another round's stamp is dropped. A call
-    happens at one instant, and if it raises, nothing has changed. Summaries are merged as they
-    arrive, so boundaries that are not exact may differ between runs, within `epsilon`.
+    Pass this object to your tasks. The state survives the loss of any worker. Each part of the data
+    counts once in a round, however often its task runs, and a summary with another round's stamp is
+    dropped. Each call is atomic, and changes nothing if it raises an error. Summaries are merged as
+    they arrive, so approximate boundaries may differ between runs, within `epsilon`.
 
     Args:
-        accumulators: The set to host a copy of, or what `checkpoint` returned.
+        accumulators: The set to host a copy of, or the bytes that `checkpoint` returned.
         client: A `distributed.Client`; by default, the current one.
+
+    Examples:
+        >>> import ogive.binning
+        >>> import ogive.dask
+        >>> accumulators = ogive.binning.AccumulatorSet()
+        >>> _ = accumulators.create("age", epsilon=0.01, num_quantiles=2)
+        >>> summaries = ogive.binning.make_quantile_summaries({"age": [20, 45, 70]})
+
+        The rest needs a cluster, so create a `distributed.Client` first.
+
+        >>> with ogive.dask.HostedAccumulators(accumulators) as hosted:  # doctest: +SKIP
+        ...     hosted.add_summaries(0, summaries, part=0)
+        ...     hosted.flush(0, next_stamp=1)
+        ...     hosted.get_buckets(1)
+        {'age': True}
+        {'age': True}
+        {'age': (True, array([20, 45, 70]))}
     """
 
     __module__ = "ogive.dask"
@@ -52,10 +69,14 @@ class HostedAccumulators:
     def add_summaries(
         self, stamp: int, summaries: Mapping[str, QuantileSketch | bytes], *, part: int | str
     ) -> dict[str, bool]:
-        """Add one part's summary of each feature. False: that feature's stamp is another.
+        """Add one part's summary of each feature to the round `stamp`.
 
-        `part` names the rows that were summarised, such as by their partition's number. Adding a
-        part again changes nothing and gives True, but other summaries under its name are refused.
+        `part` identifies the rows that were summarised, for example by their partition's number.
+        Adding the same part again changes nothing and returns True. Adding different summaries
+        under the same `part` is an error.
+
+        Returns:
+            For each feature, True, or False if its current stamp is not `stamp`.
         """
         if isinstance(part, bool) or not isinstance(part, numbers.Integral | str):
             raise OgiveTypeError(f"part must be an integer or a string, not {type(part).__name__}")
@@ -79,10 +100,14 @@ class HostedAccumulators:
         *,
         parts: int | None = None,
     ) -> dict[str, bool]:
-        """End the round for each name, by default all. False: that one's stamp is another.
+        """End the round for the features in `names`, by default all, and compute their boundaries.
 
-        `next_stamp` must be greater, so that no late summary can meet its stamp again. If `parts`
-        is given, a round that has another number of them is an error, and stays open.
+        `next_stamp` must be greater than `stamp`, so that a late summary can never match a later
+        round. If you pass `parts` and the round has received a different number of parts, the call
+        raises an error and the round stays open.
+
+        Returns:
+            For each feature, True, or False if its current stamp is not `stamp`.
         """
         flushed: dict[str, bool] = self._call("flush", stamp, next_stamp, _listed(names), parts)
         return flushed
@@ -90,17 +115,23 @@ class HostedAccumulators:
     def get_buckets(
         self, stamp: int, names: Iterable[str] | None = None
     ) -> dict[str, tuple[bool, Array]]:
-        """`(True, boundaries)` of each name's last flush; `(False, [])` before one, or if stale."""
+        """Return `(True, boundaries)` from the latest flush of each feature.
+
+        A feature gets `(False, [])` before its first flush, or if its current stamp is not `stamp`.
+        """
         buckets: dict[str, tuple[bool, Array]] = self._call("get_buckets", stamp, _listed(names))
         return buckets
 
     def checkpoint(self) -> bytes:
-        """The whole state, with the parts that each round has counted, to host again anywhere."""
+        """Return the whole state as bytes, including which parts each round has counted.
+
+        Pass the bytes to `HostedAccumulators` to resume on any cluster.
+        """
         saved: bytes = self._call("checkpoint")
         return saved
 
     def close(self) -> None:
-        """Remove the state from the scheduler. Any later call but this one is an error."""
+        """Remove the state from the scheduler. After this, any call but `close` is an error."""
         self._call("close")
 
     def __enter__(self) -> Self:

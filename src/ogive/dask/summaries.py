@@ -24,19 +24,32 @@ Filled = TypeVar("Filled", bound=BaseDistribution[Any])
 
 
 def summarize(collection: Any, distribution: Any, weights: Any = None) -> Any:
-    """A lazy Dask value: a copy of `distribution`, with every value of `collection` added.
+    """Add a Dask collection's values to a copy of a distribution, lazily.
 
-    Each partition is summarised where it lies, and the summaries are merged as a tree that the
-    number of partitions fixes. So the result has its class's guarantee, and the same bytes with any
-    workers and any order of work. `distribution` is not changed, and what it holds counts once.
+    Each worker summarises its own partitions. The summaries are merged in a tree whose shape
+    depends only on the number of partitions, so the result is the same, byte for byte, whichever
+    workers run the tasks and in whatever order. It has the usual guarantee of its class.
 
     Args:
-        collection: A Dask array of any shape, or a series. A data frame gives a dictionary, with a
-            distribution for each column.
-        distribution: Any of ogive's distributions.
-        weights: One number, or one for each value (for a frame, each row), as a Dask collection or
-            in memory. For a frame, it may be the name of a column. They are matched by position.
-            Unless both are cut alike from one source, any unknown sizes are measured at once.
+        collection: A Dask array of any shape, a series or a data frame.
+        distribution: Any of ogive's distributions. It is not changed, and the values that it
+            already holds count once in the result.
+        weights: One number, or a weight for each value, as a Dask collection or in memory. For a
+            data frame, give a weight for each row, or the name of a column. Weights are matched
+            with values by position. If the sizes of the partitions are unknown, this call measures
+            them, unless the values and weights have the same source and the same partitions.
+
+    Returns:
+        A lazy Dask value. Computing it gives the distribution or, for a data frame, a dictionary
+            with a distribution for each column.
+
+    Examples:
+        >>> import dask.array as da
+        >>> import ogive.dask
+        >>> values = da.arange(101, chunks=25)
+        >>> sketch = ogive.dask.summarize(values, ogive.QuantileSketch()).compute()
+        >>> sketch.count, int(sketch.quantile(0.5))
+        (101, 50)
     """
     if not isinstance(distribution, BaseDistribution):
         raise OgiveTypeError(

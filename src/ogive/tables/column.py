@@ -29,7 +29,18 @@ _NUMBERS = ("integer", "float")
 
 
 class Column:
-    """A read-only view of one column. Figures that it has no numbers for are NaN."""
+    """The statistics of one column, which you get by indexing a `Description`.
+
+    A column is read-only. A numeric figure that does not apply, such as the mean of text, is NaN.
+
+    Examples:
+        >>> import ogive
+        >>> delay = ogive.describe({"delay": [4, None, 9, 4]})["delay"]
+        >>> delay.count, delay.missing, delay.distinct
+        (3, 1, 2)
+        >>> int(delay.quantile(0.5))
+        4
+    """
 
     def __init__(self, name: str, settled: SettledColumn, epsilon: float, /) -> None:
         self._name = name
@@ -47,6 +58,7 @@ class Column:
 
     @property
     def name(self) -> str:
+        """The column's name."""
         return self._name
 
     @property
@@ -56,39 +68,39 @@ class Column:
 
     @property
     def count(self) -> int:
-        """How many values are present, infinities included, with weight above zero."""
+        """The number of values, including infinities but not rows whose weight is zero."""
         return self._settled.part.weighty
 
     @property
     def missing(self) -> int:
-        """How many are null, NaN or NaT."""
+        """The number of missing values: nulls, NaN and NaT."""
         return self._settled.missing
 
     @property
     def strays(self) -> int:
-        """How many cells were left out: those of another type, and infinite dates."""
+        """The number of cells left out because they are of another type, or infinite dates."""
         return self._settled.strays
 
     @property
     def infinities(self) -> int:
-        """How many of the values are infinite."""
+        """The number of infinite values."""
         return self._settled.part.totals.infinities
 
     @property
     def total_weight(self) -> float:
-        """The weight of the values that are counted; without weights, their number."""
+        """The total weight of the values. Without weights, it equals `count`."""
         if frequent := statistics.find(self._statistics, Frequent):
             return frequent.total
         return self.count if self.type == TEXT else self._settled.part.totals.weight
 
     @property
     def min(self) -> Any:
-        """The exact least value."""
+        """The exact minimum."""
         return self._settled.part.totals.extreme(highest=False)
 
     @property
     def max(self) -> Any:
-        """The exact greatest value."""
+        """The exact maximum."""
         return self._settled.part.totals.extreme(highest=True)
 
     @property
@@ -99,10 +111,10 @@ class Column:
 
     @property
     def std(self) -> Any:
-        """The sample standard deviation of the finite values; for times, a duration.
+        """The sample standard deviation of the finite values. For times, it is a duration.
 
-        Weights count as repeats. If they average less than 1 they cannot be that, and the size of
-        the sample is the number of values.
+        A weight counts as a number of repeats of its row. If the weights average less than 1, the
+        sample size is the number of values instead.
         """
         moments = statistics.find(self._statistics, Moments)
         return math.nan if moments is None else moments.std(self._settled.part.totals)
@@ -117,36 +129,41 @@ class Column:
 
     @property
     def rank_error(self) -> float:
-        """The certified bound on the quantiles' error in rank; 0 means exact."""
+        """A guaranteed bound on the rank error of the quantiles. 0 means that they are exact."""
         return math.nan if self._quantiles is None else self._sketch.rank_error
 
     @property
     def sketch(self) -> QuantileSketch | None:
-        """A copy of the column's sketch; None for text."""
+        """A copy of the column's quantile sketch, or None for a text column."""
         if self._quantiles is None:
             return None
         return self._quantiles.sketch.with_nan_count(self.missing + self.strays)
 
     @property
     def histogram(self) -> DynamicHistogram | None:
-        """A copy of the column's histogram; None for text."""
+        """A copy of the column's histogram, or None for a text column."""
         if self._quantiles is None:
             return None
         return self._quantiles.histogram.with_nan_count(self.missing + self.strays)
 
     def quantile(self, q: Any) -> Any:
-        """Values that occurred, within `rank_error` and `min(q, 1 - q) / 10` of the ranks `q`."""
+        """Return the quantile for each fraction in `q`, from 0 to 1.
+
+        Each quantile is a value that occurs in the column. Its rank error is at most `rank_error`,
+        and at most `min(q, 1 - q) / 10`.
+        """
         return self._sketch.quantile(q)
 
     def quantile_bounds(self, q: Any) -> tuple[Any, Any]:
-        """Two values that certainly enclose each true quantile; see `QuantileSketch`."""
+        """Return a lower and an upper bound that are certain to enclose each true quantile."""
         return self._sketch.quantile_bounds(q)
 
     def frequent(self, most: int = 10) -> list[tuple[Any, int | float]]:
-        """The commonest values, with counts that are at most `frequent_error` too low.
+        """Return up to `most` of the most common values, as (value, count) pairs.
 
-        With weights, a count is the weight of those rows. A text that was concealed when the
-        result was saved has a stand-in such as "(concealed 1f0c...)" if it repeats.
+        A count may be too low by up to `frequent_error`. With weights, a count is the total weight
+        of the value's rows. A repeated text value that was concealed when the result was saved
+        appears as a placeholder, such as "(concealed 1f0c...)".
         """
         most = check_count(most, name="most")
         if self._quantiles is not None:
@@ -156,22 +173,28 @@ class Column:
 
     @property
     def frequent_error(self) -> float:
-        """0 if the counts of `frequent` are exact: for 4,096 distinct texts, or 1,000 numbers."""
+        """The most by which a count from `frequent` may be too low.
+
+        It is 0 for up to 4,096 distinct text values, or 1,000 distinct numbers.
+        """
         if self._quantiles is not None:
             return self._sketch.known_weights()[2]
         frequent = statistics.find(self._statistics, Frequent)
         return math.nan if frequent is None else frequent.error
 
     def weights_by_fingerprint(self) -> dict[str, float]:
-        """For comparing columns of text, whose values may be concealed. The heaviest come first."""
+        """Return the weights of the most common text values by their hashes, the heaviest first.
+
+        Use this to compare text columns whose values may be concealed.
+        """
         frequent = statistics.find(self._statistics, Frequent)
         return {} if frequent is None else frequent.by_fingerprint()
 
     @property
     def distinct(self) -> int | None:
-        """How many different values there are; None if that is not known, as in older results.
+        """The number of distinct values, or None if an earlier release saved the result.
 
-        Unless it is `distinct_exact`, it is within 2%, and never above `count`.
+        If `distinct_exact` is false, this is an estimate that is within 2% and never above `count`.
         """
         distinct = statistics.find(self._statistics, Distinct)
         if distinct is None:
@@ -180,29 +203,38 @@ class Column:
 
     @property
     def distinct_exact(self) -> bool:
-        """True for up to 65,536 values, in a table of up to 100 columns."""
+        """Whether `distinct` is exact.
+
+        It is exact for up to 65,536 distinct values, in a table of up to 100 columns.
+        """
         distinct = statistics.find(self._statistics, Distinct)
         return distinct is not None and distinct.exact is not None
 
     @property
     def zeros(self) -> int | float | None:
-        """The weight of the numbers that are zero; None for other types, or if it is not known."""
+        """The number of zeros, or their total weight if the rows are weighted.
+
+        It is None if the column is not numeric, or if an earlier release saved the result.
+        """
         zeros = statistics.find(self._statistics, Zeros)
         return None if zeros is None or self.type not in _NUMBERS else zeros.weight
 
     @property
     def lengths(self) -> dict[str, float] | None:
-        """The "min", "mean" and "max" of a text's characters; None if they are not known."""
+        """The "min", "mean" and "max" length of the text values, in characters.
+
+        It is None if the column is not text, or if an earlier release saved the result.
+        """
         lengths = statistics.find(self._statistics, Lengths)
         return None if lengths is None else lengths.summary()
 
     @property
     def fraction_true(self) -> float:
-        """The weighted fraction of booleans that are true."""
+        """The weighted fraction of the values that are true, or NaN if they are not booleans."""
         return float(self.mean) if self.type == "boolean" else math.nan
 
     def figures(self, query: Query) -> dict[str, Any]:
-        """Every figure under its key in the JSON, with values in their own dtypes."""
+        """Return every figure under its key in the JSON output, with values in their own dtypes."""
         totals = self._settled.part.totals
         figures = {
             "name": self.name,

@@ -51,29 +51,51 @@ def describe(
 ) -> Description:
     """Summarise every column of a table in one pass, in memory that does not grow with its rows.
 
-    Counts, extremes and histograms are exact. Quantiles are within each column's `rank_error`,
-    which is at most `epsilon`, unless very many groups must share the memory. The result does not
-    depend on `threads`.
+    Counts, minimums, maximums and histograms are exact. Quantiles are within each column's
+    `rank_error`, which is at most `epsilon`, except in groups that exceed their memory budget. The
+    result does not depend on `threads`.
+
+    The arguments from `delimiter` to `keep_extra_rows` match the command's options for reading
+    files. By default ogive detects those settings, and reports its guesses in the result's `notes`.
 
     Args:
-        source: A path, a folder, a glob, a URL, an open file, or a list of them ("-" is standard
-            input), which count as one table. Or a pandas, polars or Arrow table, a lazy frame or
-            dataset, a mapping of names to columns, a list of records, or an array. A Dask frame,
-            series or array is described where its partitions lie.
-        columns: The names of the columns to describe; by default, all. One that no column has may
-            be a pattern, with `*`, `?` and `[..]`.
+        source: A path, folder, glob, URL or open file, or a list of them, which is read as one
+            table. "-" is standard input. The source may also be a pandas, polars or Arrow table, a
+            lazy frame or dataset, a mapping of names to columns, a list of records, or an array.
+            A Dask data frame, series or array is summarised on the workers that hold it.
+        columns: The columns to describe; by default, all. Each is a name, or a pattern with the
+            wildcards `*`, `?` and `[...]`.
         exclude: Names or patterns of columns to leave out.
         weights: The name of a column of weights. For a table in memory, it may be an array.
-        by: The name of a column, for each of whose values `groups` has a description. With
-            ":hour", ":day", ":week", ":month" or ":year" after it, for each period of its times.
-            With a list of several, for each combination, whose label is a tuple.
-        epsilon: The largest error in rank to allow.
-        threads: By default OGIVE_NUM_THREADS, or else every core that the process may use.
-        missing: More words, numbers or ISO dates that stand for no value, in any source.
-        types: For any column by name, "text", "integer", "float" or "datetime", in any source.
-        delimiter, quote, escape, decimal, encoding, date_format, header, sheet, table,
-        skip_bad_rows, keep_blank_rows, keep_extra_rows: How to read files, as the command's options
-            do. Without them the file decides, and any guess is among the `notes`.
+        by: A column to group the rows by, or a list of several. The result's `groups` then has a
+            description of each group. To group times by period, add ":hour", ":day", ":week",
+            ":month" or ":year" to the name.
+        epsilon: The largest rank error to allow in a quantile, as a fraction of the rows.
+        threads: The number of threads. The default is `OGIVE_NUM_THREADS` if that is set, and
+            otherwise every core that the process may use.
+        delimiter: The field separator of a text file.
+        quote: The quote character, or "none".
+        escape: The escape character, or "none".
+        decimal: The decimal separator, "." or ",".
+        encoding: The encoding of a text file.
+        date_format: "dmy", "mdy", "ymd" or a `strptime` pattern.
+        header: The line that has the column names, counted from 1, or False if there is none.
+        missing: More words, numbers or ISO dates that mean a missing value, in any source.
+        sheet: The sheet of a workbook to read.
+        table: The table or view of a SQLite database, or the file in a zip archive, to read.
+        skip_bad_rows: Whether to count and skip rows that have too few or too many fields.
+        keep_blank_rows: Whether to keep rows in which every field is empty.
+        keep_extra_rows: Whether to read totals, footers and lines of units as data.
+        types: A mapping from column names to "text", "integer", "float" or "datetime". It
+            overrides the inferred types, in any source.
+
+    Examples:
+        >>> import ogive
+        >>> table = {"delay": [4, None, 9], "carrier": ["UA", "AA", "UA"]}
+        >>> ogive.describe(table)["delay"]
+        <Column 'delay': integer, 2 values from 4 to 9, 1 missing>
+        >>> ogive.describe(table, by="carrier").groups["UA"]["delay"].mean
+        6.5
     """
     options = ReadOptions(
         delimiter=delimiter,

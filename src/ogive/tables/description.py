@@ -27,7 +27,21 @@ DEFAULT_QUANTILES = (0.01, 0.25, 0.5, 0.75, 0.99)
 
 
 class Description(Saved):
-    """What `describe` found. Index it by a column's name; iterating gives the names."""
+    """The summary of a table, which `ogive.describe` returns.
+
+    Index it by name to get a column's statistics, or iterate over it to get the names. Add two
+    descriptions to get a description of all their rows.
+
+    Examples:
+        >>> import ogive
+        >>> monday = ogive.describe({"price": [2, 4], "shop": ["north", "south"]})
+        >>> tuesday = ogive.describe({"price": [9], "shop": ["north"]})
+        >>> both = monday + tuesday
+        >>> both.rows, list(both)
+        (3, ['price', 'shop'])
+        >>> both["price"].mean, both["shop"].frequent(1)
+        (5.0, [('north', 2)])
+    """
 
     __module__ = "ogive"
     _KIND = "Description"
@@ -37,29 +51,30 @@ class Description(Saved):
 
     @property
     def rows(self) -> int:
-        """How many rows were read."""
+        """The number of rows that were read."""
         return self._table.state.rows
 
     @property
     def by(self) -> str | tuple[str, ...] | None:
-        """The key that makes the `groups`, or a tuple of several."""
+        """The key that the rows are grouped by, a tuple of several keys, or None."""
         return self._table.state.request.grouped_by
 
     @property
     def weights(self) -> str | None:
-        """The name of the column of weights; "" if they were an array."""
+        """The name of the column of weights, "" if they were an array, or None."""
         return self._table.state.request.weighted_by
 
     @property
     def groups(self) -> Mapping[Label, Description]:
-        """With `by`, the other columns for each of its values as text, or None if missing.
+        """A mapping from each group's label to a description of that group's other columns.
 
-        With several keys, each label is a tuple of those.
+        A label is the key's value as text, or None for rows whose key is missing. With several
+        keys, a label is a tuple of those. Without `by`, the mapping is empty.
         """
         return _Groups(self._table) if self._table.group_places else _NO_GROUPS
 
     def group_rows(self) -> dict[Label, int]:
-        """How many rows each group has, without the work of describing it."""
+        """Return the number of rows in each group, without building its description."""
         rows = self._table.state.groups.rows
         return {
             label: sum(rows[place] for place in places)
@@ -68,29 +83,37 @@ class Description(Saved):
 
     @property
     def notes(self) -> list[str]:
-        """Every guess that was made in reading, and every cell that was left out."""
+        """Sentences that report what ogive guessed or left out while it read the table."""
         return self.notes_for(Audience.PYTHON)
 
     def notes_for(self, audience: Audience) -> list[str]:
+        """Return the `notes`, with options named as in Python or as on the command line."""
         return [note.worded(audience) for note in self._table.notes]
 
     @property
     def findings(self) -> list[Finding]:
-        """What deserves a look, each with its `kind`, `column` and `message`."""
+        """Possible data quality problems, each with a `kind`, a `column` and a `message`."""
         return list(findings.find(self._table))
 
     def findings_to_share(self) -> list[Finding]:
-        """The same, without the text that `concealed` leaves out."""
+        """Return the `findings`, without the rare text values that `concealed` hides."""
         return list(findings.find(self._table, conceals=True))
 
     def concealed(self) -> Description:
-        """A copy that spells a text only if it repeats and is among its column's 100 commonest."""
+        """Return a copy in which rare text values are replaced by hashes.
+
+        A text value stays readable only if it occurs more than once and is among the 100 most
+        common values of its column.
+        """
         from ogive.tables import privacy
 
         return Description(SettledTable(privacy.concealed(self._table)))
 
     def to_bytes(self, *, keep_values: bool = False) -> bytes:
-        """A `concealed` copy, or with `keep_values` the whole state, for `ogive.from_bytes`."""
+        """Serialise the description, for `ogive.from_bytes`.
+
+        Rare text values are `concealed`, unless `keep_values` is true.
+        """
         return container.pack(self._KIND, (self if keep_values else self.concealed()).to_fields())
 
     def __getitem__(self, name: str) -> Column:
@@ -100,7 +123,7 @@ class Description(Saved):
         return Column(name, table.columns[name], table.state.request.epsilon)
 
     def glance(self, name: str) -> Glance:
-        """What an overview shows of a column."""
+        """Return the figures that the overview table shows for one column."""
         return glance(self[name], self._table.columns[name].part, self._table.state.request.epsilon)
 
     def __contains__(self, name: object) -> bool:
@@ -113,21 +136,26 @@ class Description(Saved):
         return len(self._table.columns)
 
     def to_dict(self, quantiles: Sequence[float] = DEFAULT_QUANTILES) -> dict[str, Any]:
-        """Plain data that strict JSON can hold: what `ogive describe --json` prints."""
+        """Return what `ogive describe --json` prints, as plain dicts and lists."""
         return upward.description_dict(self, [float(q) for q in quantiles])
 
     def to_pandas(self, quantiles: Sequence[float] = DEFAULT_QUANTILES) -> Any:
-        """A pandas frame with a row for each column, and for each column of each group.
+        """Return a pandas data frame with a row for each column, and for each column of each group.
 
-        >>> import ogive
-        >>> ogive.describe({"x": [1, 5], "y": [2, 3]}).to_pandas()["max"].tolist()
-        [5.0, 3.0]
+        Examples:
+            >>> import ogive
+            >>> ogive.describe({"x": [1, 5], "y": [2, 3]}).to_pandas()["max"].tolist()
+            [5.0, 3.0]
         """
         return upward.description_table(self, [float(q) for q in quantiles]).to_pandas()
 
     @property
     def schema(self) -> pa.Schema:
-        """That of its Arrow stream. By this, `describe` too knows it for a table."""
+        """The Arrow schema of the summary, when it is read as a table by polars, pyarrow or DuckDB.
+
+        This is not the schema of the data that was described. `describe` also uses this attribute
+        to recognise a description as a table.
+        """
         return upward.description_table(self, DEFAULT_QUANTILES).schema
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
@@ -136,10 +164,10 @@ class Description(Saved):
         return table.__arrow_c_stream__(requested_schema)
 
     def merge(self, other: Description) -> Self:
-        """Add the rows that `other` describes, and return this object.
+        """Add the rows that `other` describes to this description, and return this description.
 
-        Both need the same columns, in any order, and the same epsilon, weights and `by`. If the
-        call raises, nothing has changed.
+        Both must have the same columns, in any order, and the same `epsilon`, weights and `by`. If
+        the call raises an error, nothing has changed.
         """
         if not isinstance(other, Description):
             raise OgiveTypeError(f"other must be a Description, not {type(other).__name__}")
