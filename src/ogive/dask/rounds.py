@@ -32,7 +32,8 @@ class HostedAccumulators:
         >>> import ogive.dask
         >>> accumulators = ogive.binning.AccumulatorSet()
         >>> _ = accumulators.create("age", epsilon=0.01, num_quantiles=2)
-        >>> summaries = ogive.binning.make_quantile_summaries({"age": [20, 45, 70]})
+        >>> features = {"age": [20, 31, 31, 45, 70, 70]}
+        >>> summaries = ogive.binning.make_quantile_summaries(features)
 
         The rest needs a cluster, so create a `distributed.Client` first.
 
