@@ -27,6 +27,7 @@ LAYERS = [
     {"binning", "calibration", "metrics"},
     {"tables"},
     {"saving"},
+    {"gate"},
     {"gpu", "dask"},
     {"torch", "onnx", "sklearn"},
     {"report"},

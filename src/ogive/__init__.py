@@ -20,6 +20,8 @@ __all__ = [
     "OgiveError",
     "QuantileSketch",
     "bucketize",
+    "check",
+    "compare",
     "describe",
     "from_bytes",
     "histogram",
@@ -41,6 +43,8 @@ _LOADED_ON_USE = {
     "OgiveError": "_support.errors",
     "QuantileSketch": "distributions.sketch",
     "bucketize": "arrays.bucketize",
+    "check": "gate.checking",
+    "compare": "gate.comparing",
     "describe": "tables.describe",
     "from_bytes": "saving",
     "histogram": "arrays.histogram",
@@ -73,6 +77,8 @@ if TYPE_CHECKING:
     from ogive.distributions.logarithmic import LogHistogram
     from ogive.distributions.protocol import Distribution
     from ogive.distributions.sketch import QuantileSketch
+    from ogive.gate.checking import check
+    from ogive.gate.comparing import compare
     from ogive.saving import from_bytes, load, save
     from ogive.tables.describe import describe
     from ogive.tables.description import Description

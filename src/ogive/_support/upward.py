@@ -17,8 +17,10 @@ if TYPE_CHECKING:
     from ogive.distributions.base import BaseDistribution
     from ogive.distributions.batches import RemoteBatch
     from ogive.formats.saved import Saved
+    from ogive.gate.result import CheckResult
     from ogive.gpu.intake import Call
     from ogive.metrics import RegionTable
+    from ogive.tables.comparison import Comparison
     from ogive.tables.description import Description
     from ogive.tables.request import Request
     from ogive.tables.state import TableState
@@ -153,6 +155,24 @@ def description_table(description: Description, quantiles: Sequence[float]) -> p
     from ogive.report.view import DescriptionView
 
     return arrow.description_table(DescriptionView(description, quantiles, []))
+
+
+def check_text(result: CheckResult) -> str:
+    from ogive.report import check
+
+    return check.text(result)
+
+
+def comparison_text(compared: Comparison) -> str:
+    from ogive.report import comparison
+
+    return comparison.text(compared)
+
+
+def comparison_dict(compared: Comparison) -> dict[str, Any]:
+    from ogive.report import comparison
+
+    return comparison.document(compared)
 
 
 def region_table_text(table: RegionTable) -> str:

@@ -10,7 +10,10 @@ import click
 from ogive._support.version import VERSION
 
 # In the order of the help. Each is defined, under its own name, by the module of that name.
-_COMMANDS = ("describe", "hist", "compare", "calibrate", "sizes", "trace", "merge", "show", "bins")
+_COMMANDS = (
+    *("describe", "hist", "compare", "check", "trend", "calibrate"),
+    *("sizes", "trace", "merge", "show", "bins"),
+)
 _OWN_OPTIONS = ("-h", "--help", "--version", "--")
 _INTERRUPTED = 130  # a shell's status for SIGINT
 

@@ -32,8 +32,8 @@ _MOST_JSON_IN_MEMORY = 16 << 20
 
 
 @contextlib.contextmanager
-def errors_as_one_line() -> Iterator[None]:
-    """Turn an error that the input or the system caused into one line and the status 1."""
+def errors_as_one_line(status: int = 1) -> Iterator[None]:
+    """Turn an error that the input or the system caused into one line and this exit status."""
     try:
         yield
     except (OgiveError, OSError, MemoryError) as error:
@@ -46,7 +46,7 @@ def errors_as_one_line() -> Iterator[None]:
         line = printable(without_secrets(message.strip()))
         line = line if len(line) <= _LONGEST_MESSAGE else line[:_LONGEST_MESSAGE] + "..."
         print(f"ogive: {line}", file=sys.stderr)
-        raise click.exceptions.Exit(1) from None
+        raise click.exceptions.Exit(status) from None
 
 
 @contextlib.contextmanager
@@ -109,19 +109,19 @@ def print_description(view: DescriptionView, form: str | None) -> None:
     elif form == "csv":
         from ogive.report import delimited
 
-        _print_unfolded(delimited.description_lines(view))
+        print_unfolded(delimited.description_lines(view))
         print_notes(view.notes)
     elif form == "markdown":
         from ogive.report import markdown
 
-        _print_unfolded(markdown.description_lines(view))
+        print_unfolded(markdown.description_lines(view))
     else:
         from ogive.report.terminal import description_lines
 
         print_lines(lambda screen: description_lines(view, screen, form))
 
 
-def _print_unfolded(lines: Iterable[str]) -> None:
+def print_unfolded(lines: Iterable[str]) -> None:
     """A program that reads them gets the text as it is, but a terminal must not obey it."""
     encoding = display.encoding()
     is_terminal = sys.stdout.isatty()

@@ -69,5 +69,7 @@ MARKDOWN = Kind(
     "a summary that ogive wrote as Markdown", _starts_with(rb"<!-- Written by ogive -->")
 )
 JSON = Kind("a summary that ogive wrote as JSON", _starts_with(rb'\{"rows": \d+, "findings": \['))
+# A person may have edited rules that ogive wrote, so none counts as an earlier output.
+RULES = Kind("empty", lambda path: False)
 # Protocol buffers are written in the order of their fields: `ir_version`, then `producer_name`.
 MODEL = Kind("marked as a model that ogive quantized", _starts_with(rb"\x08.\x12\x05ogive"))

@@ -10,6 +10,7 @@ import click
 from ogive import saving
 from ogive._support.errors import OgiveValueError
 from ogive.cli.console import errors_as_one_line
+from ogive.cli.parsing import error_status
 from ogive.readers import files
 from ogive.readers.missing import MissingValues
 from ogive.readers.options import ReadOptions
@@ -119,7 +120,7 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
         types: tuple[str, ...],
         **others: Any,
     ) -> None:
-        with errors_as_one_line():
+        with errors_as_one_line(error_status()):
             options = ReadOptions(
                 delimiter=delimiter,
                 quote=quote,

@@ -1,6 +1,7 @@
 """The class of every command, which lets no repeated option be dropped."""
 
 import collections
+import sys
 
 import click
 
@@ -11,6 +12,8 @@ _ARGUMENTS = "ogive.arguments"
 
 class Command(click.Command):
     """An option that is declared as `multiple` accumulates. Any other takes a value only once."""
+
+    error_status = 1
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if ctx.resilient_parsing:  # a line that is being completed is never refused
@@ -30,6 +33,27 @@ class Command(click.Command):
                 names = "/".join([*option.opts, *option.secondary_opts])
                 ctx.fail(f"{names} was given {count} times, and can be given only once.")
         return rest
+
+
+class Gate(Command):
+    """A command whose status 1 is a verdict on the data, which no error may be taken for."""
+
+    error_status = 2
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except (click.exceptions.Exit, click.ClickException, click.Abort, BrokenPipeError):
+            raise
+        except Exception:
+            sys.excepthook(*sys.exc_info())
+            ctx.exit(self.error_status)
+
+
+def error_status() -> int:
+    """That of the command that is running."""
+    command = click.get_current_context().command
+    return command.error_status if isinstance(command, Command) else 1
 
 
 def _may_repeat(option: click.Option) -> bool:

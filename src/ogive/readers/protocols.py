@@ -7,10 +7,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from ogive._support.errors import OgiveValueError
 from ogive._support.notes import Note
 from ogive.readers.batches import ColumnBatch, RowBatch
 from ogive.readers.options import Sizes, check_width
+from ogive.readers.peeking import EmptyFileError
 from ogive.readers.streams import OpenFile
 
 # The name of the only column of something that is no table.
@@ -64,7 +64,7 @@ class FoundNames:
         parents = {name[: dot.start()] for name in self._is_filled for dot in _DOT.finditer(name)}
         names = [name for name, filled in self._is_filled.items() if filled or name not in parents]
         if not names:
-            raise OgiveValueError("the file holds no values")
+            raise EmptyFileError("the file holds no values")
         return Schema(tuple(names), infers_types=True)
 
 

@@ -16,6 +16,7 @@ from ogive.readers import extra_files, files, open_files
 from ogive.readers.logged_tables import DELTA, LogSearch
 from ogive.readers.partitions import keys_in, typed_partitions
 from ogive.readers.paths import STANDARD_INPUT, Input, check_named_file
+from ogive.readers.peeking import EmptyFileError
 from ogive.readers.walking import (
     BOOKKEEPING,
     Entry,
@@ -82,7 +83,7 @@ class Search:
                     inputs.append(part._replace(partition=partition + part.partition))
         if not inputs:
             path, why = min(self._walker.skipped.items())
-            raise OgiveValueError(f"there is no file with rows to read: {path} {why}")
+            raise EmptyFileError(f"there is no file with rows to read: {path} {why}")
         notes = (*self._notes, *self._skip_notes([each.path for each in inputs]))
         inputs[0] = inputs[0]._replace(notes=notes)
         return inputs

@@ -11,16 +11,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jinja2
 
-from ogive._support.wording import counted, printable
+from ogive._support.wording import printable
 from ogive.report import calibration, charts, findings, overview, svg
 from ogive.report.overview import Row
 from ogive.report.view import (
     ColumnView,
-    ComparisonView,
     DescriptionView,
     FrequentView,
     Labelled,
-    ShiftView,
     footnotes,
 )
 from ogive.report.words import shortened, value_text
@@ -92,7 +90,7 @@ def _fragment(body: str, **values: Any) -> str:
     return _TEMPLATES.get_template("fragment.html").render(body=body, title=None, **values)
 
 
-def _page(body: str, title: str, **values: Any) -> bytes:
+def page(body: str, title: str, **values: Any) -> bytes:
     return _TEMPLATES.get_template("page.html").render(body=body, title=title, **values).encode()
 
 
@@ -108,7 +106,7 @@ def description_fragment(description: Description, quantiles: Sequence[float]) -
 
 
 def description_page(view: DescriptionView, title: str) -> bytes:
-    return _page("description.html", title, **_description_values(view))
+    return page("description.html", title, **_description_values(view))
 
 
 def _description_values(view: DescriptionView) -> dict[str, object]:
@@ -149,14 +147,14 @@ def _column_card(column: ColumnView, row: Row, finding: str) -> Card:
         card = card._replace(axis=" to ".join(charts.ends_as_text(row.bars.first, row.bars.last)))
     numbers = column.numbers()
     if numbers is None:
-        return card._replace(frequent=_frequent_table([column.frequent()]))
+        return card._replace(frequent=frequent_table([column.frequent()]))
     if numbers.bars is not None:
         chart = charts.of_bars([numbers.bars], [numbers.sketch])
         card = card._replace(drawings=svg.drawings(chart))
     return card._replace(figures=numbers.ranked + numbers.summary + figures)
 
 
-def _frequent_table(sides: Sequence[FrequentView]) -> FrequentTable:
+def frequent_table(sides: Sequence[FrequentView]) -> FrequentTable:
     """A row for each of the values that are commonest on either side."""
     fractions = {
         value: [each.counts.get(value, 0) / each.total_weight for each in sides]
@@ -176,34 +174,14 @@ def _frequent_table(sides: Sequence[FrequentView]) -> FrequentTable:
     )
 
 
-def comparison_page(view: ComparisonView) -> bytes:
-    sizes = [counted(rows, "row") for rows in view.rows]
-    return _page(
-        "comparison.html",
-        "What changed, worst first",
-        sides=list(zip(view.labels, sizes, strict=True)),
-        notes=view.notes,
-        cards=map(_shift_card, view.shifts()),
-    )
-
-
-def _shift_card(shift: ShiftView) -> Card:
-    card = Card(shift.name, shift.problem or shift.type, shift.labelled_figures())
-    if bars := shift.bars():
-        return card._replace(drawings=svg.drawings(charts.of_bars(bars, shift.sketches())))
-    if frequent := shift.frequent():
-        return card._replace(frequent=_frequent_table(frequent))
-    return card
-
-
 def statistics_page(statistics: Calibrator, tensors: Sequence[Diagnosis], title: str) -> bytes:
     cards = (_tensor_card(tensor, statistics, ()) for tensor in tensors)
-    return _page("calibration.html", title, summary=[], notes=[], left_out={}, cards=cards)
+    return page("calibration.html", title, summary=[], notes=[], left_out={}, cards=cards)
 
 
 def quantization_page(result: Quantization, path: str) -> bytes:
     floats = calibration.float_tensors(result)
-    return _page(
+    return page(
         "calibration.html",
         path,
         summary=calibration.summary(result, path),

@@ -30,27 +30,27 @@ _MARKUP = re.compile(
 
 
 def description_lines(view: DescriptionView) -> Iterator[str]:
-    yield from (_MARKER, "", _escaped(view.heading()), "")
+    yield from (_MARKER, "", escaped(view.heading()), "")
     if view.findings:
-        yield from (f"- {_escaped(finding.message)}" for finding in view.findings)
+        yield from (f"- {escaped(finding.message)}" for finding in view.findings)
         yield ""
     if view.keys:
         sizes = ", ".join(f"{title} ({rows})" for title, rows in view.group_sizes())
-        yield from (_escaped(f"Rows by {view.by_text}: {sizes}"), "")
+        yield from (escaped(f"Rows by {view.by_text}: {sizes}"), "")
     titles = [*_TITLES]
     alignments = _ALIGNMENTS
     if view.keys:
-        titles.insert(1, _escaped(view.by_text))
+        titles.insert(1, escaped(view.by_text))
         alignments = "|---" + alignments
     yield from (_line(titles), alignments)
     rows = list(overview.rows(view, _CELLS))
     for row in rows:
-        name = _escaped(row.name)
+        name = escaped(row.name)
         yield _line([name, "(all)", *_cells(row)] if view.keys else [name, *_cells(row)])
         for group in row.groups:
-            yield _line([name, _escaped(group.name), *_cells(group)])
+            yield _line([name, escaped(group.name), *_cells(group)])
     for line in (*footnotes(view, rows), *(f"Note: {note}" for note in view.notes)):
-        yield from ("", _escaped(line))
+        yield from ("", escaped(line))
 
 
 def _cells(row: Row) -> list[str]:
@@ -63,11 +63,11 @@ def _cells(row: Row) -> list[str]:
     )
     return [
         row.type,
-        _escaped(row.missing),
-        _escaped(row.distinct),
+        escaped(row.missing),
+        escaped(row.distinct),
         chart,
         *(row.ranked_texts() or ["", "", ""]),
-        _escaped(commonest or row.remark),
+        escaped(commonest or row.remark),
     ]
 
 
@@ -75,7 +75,7 @@ def _line(cells: Sequence[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     """Spaces at the start would make a block of code."""
     text = printable(text).lstrip(" ")
     return _MARKUP.sub(lambda found: _ENTITIES.get(found[0], "\\" + found[0]), text)

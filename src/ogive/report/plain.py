@@ -15,7 +15,7 @@ import numpy as np
 
 from ogive._support.notes import Audience
 from ogive.arrays.plain import plain_value
-from ogive.report.view import ComparisonView, DescriptionView, HistView, ShiftView
+from ogive.report.view import DescriptionView, HistView
 
 if TYPE_CHECKING:
     from ogive.tables.description import Description
@@ -38,9 +38,9 @@ def description_document(view: DescriptionView) -> Document:
     findings = [finding._asdict() for finding in view.findings]
     document = {"rows": view.rows, "findings": findings} | _table(view) | {"notes": view.notes}
     if view.by is not None:
-        document["by"] = _plain(view.by)
+        document["by"] = plain(view.by)
         document["groups"] = (
-            {"value": _plain(group.label)} | _table(group.table) for group in view.groups()
+            {"value": plain(group.label)} | _table(group.table) for group in view.groups()
         )
     return document
 
@@ -48,36 +48,15 @@ def description_document(view: DescriptionView) -> Document:
 def _table(view: DescriptionView) -> Document:
     return {
         "rows": view.rows,
-        "columns": (_plain(column.all_figures()) for column in view.columns()),
+        "columns": (plain(column.all_figures()) for column in view.columns()),
     }
-
-
-def comparison_document(view: ComparisonView) -> Document:
-    return {
-        "files": list(view.labels),
-        "rows": list(view.rows),
-        "columns": (_shift(shift) for shift in view.shifts()),
-        "notes": view.notes,
-    }
-
-
-def _shift(shift: ShiftView) -> Document:
-    document: Document = {"name": shift.name, "type": shift.type, "ks": None, "ks_bounds": None}
-    distance = "total_variation" if shift.is_text else "ks"
-    document[distance] = shift.distance
-    document[f"{distance}_bounds"] = None if shift.bounds is None else list(shift.bounds)
-    document["psi"] = shift.psi
-    document["missing"] = shift.missing
-    document["missing_change"] = shift.missing_change
-    document["problem"] = shift.problem
-    return document
 
 
 def hist_document(view: HistView) -> Document:
     figures = view.column.all_figures()
-    document = {name: _plain(figures[name]) for name in _HIST_FIGURES if name in figures}
+    document = {name: plain(figures[name]) for name in _HIST_FIGURES if name in figures}
     if view.column.type != "text":
-        document["edges"] = _plain(view.edges)
+        document["edges"] = plain(view.edges)
         document["counts"] = [_integer_if_exact(count) for count in view.counts]
         document["below"] = _integer_if_exact(view.below)
         document["above"] = _integer_if_exact(view.above)
@@ -90,7 +69,7 @@ def _integer_if_exact(weight: float) -> float:
     return int(weight) if weight == int(weight) else float(weight)
 
 
-def _plain(figure: Any) -> Any:
+def plain(figure: Any) -> Any:
     """The commonest cases come first, since a wide table has millions of figures."""
     if type(figure) in _PLAIN_TYPES:
         return figure
@@ -99,9 +78,9 @@ def _plain(figure: Any) -> Any:
     if type(figure) is np.int64:
         return int(figure)
     if isinstance(figure, (list, tuple)):
-        return [_plain(value) for value in figure]
+        return [plain(value) for value in figure]
     if isinstance(figure, dict):
-        return {key: _plain(value) for key, value in figure.items()}
+        return {key: plain(value) for key, value in figure.items()}
     if isinstance(figure, np.ndarray):
         return _plain_array(figure)
     if isinstance(figure, str):
@@ -113,7 +92,7 @@ def _plain_array(array: np.ndarray[Any, Any]) -> Any:
     kind = array.dtype.kind
     if kind in "iu" or (kind == "f" and np.isfinite(array).all()):
         return array.tolist()
-    return [_plain(value) for value in array]
+    return [plain(value) for value in array]
 
 
 def _filled(document: Document) -> dict[str, Any]:

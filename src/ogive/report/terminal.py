@@ -6,14 +6,13 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from ogive._support.wording import counted, printable
+from ogive._support.wording import printable
 from ogive.report import findings, overview
 from ogive.report.overview_lines import chart_cells, group_lines, overview_lines
 from ogive.report.screen import Screen, cell_count, fitted
 from ogive.report.view import (
     CONCEALED,
     ColumnView,
-    ComparisonView,
     DescriptionView,
     FrequentView,
     HistView,
@@ -30,7 +29,6 @@ _MOST_CARDS = 6
 _MOST_NAMED = 6
 _MOST_FREQUENT = 5
 _LONGEST_VALUE = 40
-_LONGEST_ALIGNED_NAME = 24
 
 
 def description_text(description: Description, quantiles: Sequence[float]) -> str:
@@ -124,27 +122,6 @@ def _chart_items(bars: Bars, ends: tuple[str, str], screen: Screen) -> list[str]
     if tails := tails_text(bars.below, bars.above):
         items.append(screen.styled(tails, "dim"))
     return items
-
-
-def comparison_lines(view: ComparisonView, screen: Screen) -> Iterator[str]:
-    """A heading, a line for each column, and any notes."""
-    first, second = (
-        f"{printable(label)} ({counted(rows, 'row')})"
-        for label, rows in zip(view.labels, view.rows, strict=True)
-    )
-    yield screen.styled(f"{first} against {second}, worst first", "bold")
-    yield ""
-    longest = max((screen.measure(printable(name)) for name in view.names), default=0)
-    name_size = min(longest, _LONGEST_ALIGNED_NAME)
-    for shift in view.shifts():
-        name = printable(shift.name)
-        padding = " " * (name_size - screen.measure(name))
-        items = [screen.styled(name + padding, "bold cyan")]
-        if shift.problem:
-            items.append(screen.styled(printable(shift.problem), "yellow"))
-        items += screen.labelled(shift.labelled_figures())
-        yield from screen.flow(items, indent="")
-    yield from screen.note_lines(view.notes)
 
 
 def hist_lines(view: HistView, screen: Screen) -> Iterator[str]:

@@ -9,24 +9,20 @@ from __future__ import annotations
 
 import functools
 import heapq
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ogive._support.wording import counted, percent
-from ogive.arrays.dtypes import is_time
+from ogive._support.wording import counted
 from ogive.distributions.statistic import Query
-from ogive.report.bars import Bars, bars_like, chart_bars
+from ogive.report.bars import Bars, chart_bars
 from ogive.report.words import digits_to_tell_apart, percent_at_least, percent_text, value_text
-from ogive.tables.glance import weights_of
 
 if TYPE_CHECKING:
     from ogive.distributions.sketch import QuantileSketch
     from ogive.report.overview import Row
     from ogive.tables.column import Column
-    from ogive.tables.comparison import Comparison, Shift
     from ogive.tables.description import Description
     from ogive.tables.findings import Finding
     from ogive.tables.hist import ColumnHistogram
@@ -203,14 +199,14 @@ class GroupView(NamedTuple):
 
     @property
     def title(self) -> str:
-        return _title(self.label)
+        return group_title(self.label)
 
 
 def _labels(label: Label) -> tuple[str | None, ...]:
     return label if isinstance(label, tuple) else (label,)
 
 
-def _title(label: Label) -> str:
+def group_title(label: Label) -> str:
     return ", ".join("(missing)" if each is None else each for each in _labels(label))
 
 
@@ -261,7 +257,7 @@ class DescriptionView:
 
     def group_sizes(self) -> list[Labelled]:
         """The title of each of those, and its rows."""
-        return [(_title(label), f"{rows:,}") for label, rows in self._largest.items()]
+        return [(group_title(label), f"{rows:,}") for label, rows in self._largest.items()]
 
     def groups_left_out(self) -> int:
         return len(self.description.groups) - len(self._largest)
@@ -297,104 +293,6 @@ def footnotes(view: DescriptionView, rows: Iterable[Row]) -> list[str]:
     if any(row.distinct == "?" for row in every):
         marks.append("? is not known.")
     return [*lines, " ".join(marks)] if marks else lines
-
-
-class ShiftView:
-    """How far one column has moved; see `Shift`."""
-
-    def __init__(self, shift: Shift) -> None:
-        self._sides = [side for side in (shift.first, shift.second) if side is not None]
-        self.name = shift.name
-        self.type = self._sides[0].type
-        self.is_text = shift.is_text
-        self.distance = shift.distance
-        self.bounds = shift.bounds
-        self.psi = shift.psi
-        self.missing = shift.missing
-        self.missing_change = shift.missing_change
-        self.problem = shift.problem
-
-    def labelled_figures(self) -> list[Labelled]:
-        found = []
-        if self.distance is not None and self.bounds is not None:
-            label = "variation" if self.is_text else "KS"
-            found.append((label, f"{self.distance:.4f} ({_bounds_text(*self.bounds)})"))
-        if self.psi is not None:
-            found.append(("PSI", f"{self.psi:.3f}"))
-        if self.missing_change:
-            before, after = (percent(side) if side else "0%" for side in self.missing)
-            found.append(("missing", f"{before} to {after}"))
-        return found
-
-    def bars(self) -> list[Bars]:
-        """Each side's bars, over the bulk of both, if both have numbers that fit on one axis."""
-        first = self._sides[0].sketch
-        second = self._sides[-1].sketch
-        if self.distance is None or first is None or second is None:
-            return []
-        both = _merged(first, second)
-        bars = None if both is None else chart_bars(both)
-        if bars is None:
-            return []
-        return [bars_like(bars, first), bars_like(bars, second)]
-
-    def sketches(self) -> list[QuantileSketch]:
-        return [sketch for side in self._sides if (sketch := side.sketch) is not None]
-
-    def frequent(self) -> list[FrequentView]:
-        """Each side's values, if both are text."""
-        if self.distance is None or not self.is_text:
-            return []
-        # One side may conceal a value that the other spells.
-        spelled = [value for side in self._sides for value, _ in side.frequent(_MOST_FREQUENT)]
-        values = list(dict.fromkeys(spelled))
-        return [
-            FrequentView(
-                dict(zip(values, weights_of(side, values), strict=True)),
-                side.frequent_error,
-                side.total_weight,
-                not values and is_concealed(side),
-            )
-            for side in self._sides
-        ]
-
-
-def _bounds_text(low: float, high: float) -> str:
-    """Rounded outwards, so that they stay bounds."""
-    if high <= low:
-        return "exact"
-    return f"{math.floor(low * 1e4) / 1e4:.4f} to {math.ceil(high * 1e4) / 1e4:.4f}"
-
-
-def _merged(first: QuantileSketch, second: QuantileSketch) -> QuantileSketch | None:
-    """None if no one dtype, such as a unit of time, holds both."""
-    finer, coarser = sorted([first, second], key=lambda sketch: sketch.epsilon)
-    try:
-        return coarser + finer
-    except OverflowError:
-        return None
-    except TypeError:
-        if is_time(first.min.dtype):
-            return None
-        # Integers that are too large to mix exactly are near enough for a picture.
-        return coarser.rounded_to_float() + finer.rounded_to_float()
-
-
-class ComparisonView:
-    """A comparison, worst first. `side_notes` has the notes of each of the two descriptions."""
-
-    def __init__(self, compared: Comparison, side_notes: Sequence[Sequence[str]]) -> None:
-        self._shifts = compared.shifts
-        self.labels = compared.labels
-        self.rows = compared.rows
-        self.names = [shift.name for shift in compared.shifts]
-        self.notes: list[str] = []
-        for label, notes in zip(compared.labels, side_notes, strict=True):
-            self.notes += [f"{label}: {note}" for note in notes]
-        self.notes += compared.notes
-
-    def shifts(self) -> Iterator[ShiftView]:
-        return map(ShiftView, self._shifts)
 
 
 class HistRow(NamedTuple):

@@ -117,11 +117,13 @@ class Side(NamedTuple):
     read: Sequence[str]
 
 
-def compared_names(choice: ColumnChoice, sides: Sequence[Side]) -> list[str]:
+def compared_names(
+    choice: ColumnChoice, sides: Sequence[Side], where: str = " in either"
+) -> list[str]:
     """A pattern, or a name to exclude, need fit only one of the sides."""
     names = list(dict.fromkeys(name for side in sides for name in side.names))
     leaves = list(dict.fromkeys(leaf for side in sides for leaf in side.leaves))
-    choice.check(names, leaves, " in either")
+    choice.check(names, leaves, where)
     read = {name for side in sides for name in side.read}
     chosen = choice.among(names, leaves)
     for side in sides:

@@ -197,6 +197,11 @@ class Column:
         return None if lengths is None else lengths.summary()
 
     @property
+    def distinct_values(self) -> Distinct | None:
+        """For finding how many values two columns share; None where `distinct` is."""
+        return statistics.find(self._statistics, Distinct)
+
+    @property
     def fraction_true(self) -> float:
         """The weighted fraction of booleans that are true."""
         return float(self.mean) if self.type == "boolean" else math.nan

@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive._support import upward
+from ogive._support.errors import OgiveKeyError
+from ogive._support.wording import listed, no_column
 from ogive.arrays.dtypes import Array
 from ogive.distributions.sketch import QuantileSketch
 from ogive.readers.parts import TEXT
+from ogive.tables import sampling
 from ogive.tables.column import Column
 from ogive.tables.description import Description
+from ogive.tables.keys import Label
+from ogive.tables.label_distance import total_variation
 
 _PSI_BINS = 10
 # An empty bin would make the index infinite, so a fraction counts as at least this.
@@ -19,7 +27,10 @@ _LEAST_FRACTION = 1e-4
 
 
 class Shift(NamedTuple):
-    """`distance` is Kolmogorov-Smirnov's, or for text the total variation, within `bounds`."""
+    """`distance` is Kolmogorov-Smirnov's, or for text the total variation, within `bounds`.
+
+    `sampling` is the distance that two random samples of these sizes stay below 19 times in 20.
+    """
 
     name: str
     first: Column | None
@@ -28,6 +39,7 @@ class Shift(NamedTuple):
     bounds: tuple[float, float] | None = None
     psi: float | None = None
     problem: str | None = None
+    sampling: float | None = None
 
     @property
     def missing(self) -> list[float | None]:
@@ -41,52 +53,94 @@ class Shift(NamedTuple):
 
     @property
     def worst(self) -> float:
-        """What `--fail-above` is compared with."""
+        """The larger of the distance and the change in missing values."""
         if self.problem:
             return 1.0
         return max(self.distance or 0, abs(self.missing_change or 0))
+
+    @property
+    def excess(self) -> float:
+        """The same, less what sampling would give. `--fail-above` is compared with it."""
+        if self.problem or self.first is None or self.second is None:
+            return 1.0
+        excess = 0.0
+        if self.distance is not None and self.bounds is not None and self.sampling is not None:
+            # The sketches' error is no change either.
+            excess = (self.distance if self.is_text else self.bounds[0]) - self.sampling
+        before, after = self.missing
+        if before is not None and after is not None:
+            chance = sampling.chance_of_fraction(
+                before, _cells(self.first), after, _cells(self.second)
+            )
+            excess = max(excess, abs(after - before) - chance)
+        return max(excess, 0.0)
 
     @property
     def is_text(self) -> bool:
         return any(side is not None and side.type == TEXT for side in (self.first, self.second))
 
 
+def _cells(column: Column) -> int:
+    return column.count + column.missing + column.strays
+
+
 def _missing_fraction(column: Column | None) -> float | None:
-    if column is None:
+    if column is None or not _cells(column):
         return None
-    left_out = column.missing + column.strays
-    cells = column.count + left_out
-    return left_out / cells if cells else None
+    return (column.missing + column.strays) / _cells(column)
 
 
-class Comparison(NamedTuple):
-    """`notes` are about the comparison, and do not repeat those of the two descriptions."""
+@dataclasses.dataclass(frozen=True, repr=False)
+class Comparison:
+    """`columns` has a `Shift` for each, the worst first. Index it by a column's name.
+
+    Attributes:
+        by: The keys of the `groups`, each of which is a comparison of its own.
+    """
 
     labels: tuple[str, str]
     rows: tuple[int, int]
-    shifts: list[Shift]
+    columns: list[Shift]
     notes: list[str]
+    by: tuple[str, ...] = ()
+    groups: dict[Label, Comparison] = dataclasses.field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> Shift:
+        for shift in self.columns:
+            if shift.name == name:
+                return shift
+        raise OgiveKeyError(no_column(name, [shift.name for shift in self.columns]))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `ogive compare --json` prints."""
+        return upward.comparison_dict(self)
+
+    def __repr__(self) -> str:
+        return upward.comparison_text(self)
 
 
 def compare(
-    sides: list[Description], labels: tuple[str, str], names: list[str] | None
+    first: Description, second: Description, labels: tuple[str, str], names: Sequence[str]
 ) -> Comparison:
-    """The columns, worst first."""
-    first, second = sides
-    first_columns = {name: first[name] for name in first}
-    second_columns = {name: second[name] for name in second}
-    shifts = []
-    for name in names or first_columns | second_columns:
-        shifts.append(_shift(name, first_columns.get(name), second_columns.get(name), labels))
-    shifts.sort(key=lambda shift: -shift.worst)
+    """Without groups. The notes do not repeat those of the two descriptions."""
+    shifts = [shift_of(name, first, second, labels) for name in names]
+    shifts.sort(key=lambda shift: (-shift.excess, -shift.worst))
+    texts = [each for each in shifts if each.is_text and not each.problem]
     notes = []
-    for shift in shifts:
-        if shift.is_text and not shift.problem and shift.psi is None:
-            how = "are of a kind that was not kept" if shift.distance is None else "are too many"
-            notes.append(f"The values of column {shift.name!r} {how}, so a change may not show.")
+    if unknown := [each.name for each in texts if each.distance is None]:
+        notes.append(f"The values of {listed(unknown)} were not kept, so a change may not show.")
+    if rough := [each.name for each in texts if each.distance is not None and each.psi is None]:
+        notes.append(
+            f"The values of {listed(rough)} are too many to list, so the distance is an estimate."
+        )
     if first.weights != second.weights:
         notes.append("The two are not weighted alike.")
     return Comparison(labels, (first.rows, second.rows), shifts, notes)
+
+
+def shift_of(name: str, first: Description, second: Description, labels: tuple[str, str]) -> Shift:
+    before, after = (side[name] if name in side else None for side in (first, second))
+    return _shift(name, before, after, labels)
 
 
 def _shift(
@@ -110,8 +164,9 @@ def _shift(
     second_sketch = second.sketch
     if first_sketch is None or second_sketch is None:
         return _of_text(shift, first, second)
+    chance = sampling.chance_of_ks(sampling.sample_size(first), sampling.sample_size(second))
     try:
-        return _of_numbers(shift, first_sketch, second_sketch)
+        return _of_numbers(shift._replace(sampling=chance), first_sketch, second_sketch)
     except (TypeError, OverflowError) as error:
         return shift._replace(problem=str(error))
 
@@ -168,7 +223,9 @@ def _of_text(shift: Shift, first: Column, second: Column) -> Shift:
     psi = None
     if max(unknown_before, unknown_after) < 0.5:
         psi = _psi(_commonest_and_rest(before), _commonest_and_rest(after))
-    return shift._replace(distance=least, bounds=(least, most), psi=psi)
+    estimate, chance = total_variation(first, second, before, after)
+    distance = least if estimate is None else min(max(estimate, least), most)
+    return shift._replace(distance=distance, bounds=(least, most), psi=psi, sampling=chance)
 
 
 def _rest(fractions: Array) -> float:

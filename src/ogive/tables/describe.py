@@ -99,6 +99,10 @@ def describe(
 
 def describe_source(source: object, request: Request, weights: object = None) -> Description:
     """`weights` are those that are no column of the table."""
+    return Description(SettledTable(state_of_source(source, request, weights)))
+
+
+def state_of_source(source: object, request: Request, weights: object = None) -> TableState:
     if (inputs := inputs_of(source)) is not None:
         if weights is not None:
             raise OgiveTypeError("weights must be the name of a column, when the source is files")
@@ -113,7 +117,7 @@ def describe_source(source: object, request: Request, weights: object = None) ->
         state = upward.state_of_dask_table(source, weights, request)
     else:
         state = state_of_object(source, weights, request)
-    return Description(SettledTable(state))
+    return state
 
 
 def state_of_files(

@@ -11,6 +11,7 @@ from ogive._support.parallel import check_threads
 from ogive._support.wording import listed, no_column
 from ogive.distributions.sketch import QuantileSketch
 from ogive.readers.options import ReadOptions
+from ogive.readers.peeking import EmptyFileError
 from ogive.readers.protocols import Schema, Selection
 from ogive.tables.choosing import ColumnChoice
 from ogive.tables.periods import Grouping
@@ -79,7 +80,7 @@ class Request:
         """Refuse any name or pattern that fits none of the table's files."""
         if not whole.names:
             check_present([*(self.columns or ()), self.weights, *self.keys], whole)
-            raise OgiveValueError("the table has no columns")
+            raise EmptyFileError("the table has no columns")
         if self.is_one_side:
             named = [name for name in self.choice.columns if not self.choice.is_pattern(name)]
             check_present(named, whole)

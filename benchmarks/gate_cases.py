@@ -1,0 +1,113 @@
+"""Real tables cut into periods, and the faults that are put into them."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from benchmarks import shapes
+
+Rng = np.random.Generator
+
+
+class DataSet(NamedTuple):
+    """`measures` are the columns of numbers, and `labels` those of text, that faults are put in."""
+
+    name: str
+    periods: list[pl.DataFrame]
+    measures: list[str]
+    labels: list[str]
+    many_labels: str | None = None
+
+    @property
+    def whole(self) -> pl.DataFrame:
+        return pl.concat(self.periods)
+
+
+def _by_day(table: pl.DataFrame) -> list[pl.DataFrame]:
+    table = table.with_columns(pl.col("time_hour").str.to_datetime(time_zone="UTC"))
+    days = table.partition_by("year", "month", "day", as_dict=True, include_key=False)
+    return [days[day] for day in sorted(days)]
+
+
+@functools.cache
+def flights() -> DataSet:
+    days = _by_day(shapes.flights())
+    numbers = [name for name, dtype in days[0].schema.items() if dtype.is_numeric()]
+    return DataSet("Flights", days, numbers, ["carrier", "origin", "dest"], "tailnum")
+
+
+class Faulty(NamedTuple):
+    table: pl.DataFrame
+    column: str | None  # the one to be named; None for the whole table
+
+
+def _in_rows(
+    fraction: float, change: Callable[[pl.Expr], pl.Expr], kinds: str
+) -> Callable[[pl.DataFrame, DataSet, Rng], Faulty]:
+    """A fault in this fraction of the rows of one column, which is drawn from `kinds`."""
+
+    def fault(table: pl.DataFrame, data: DataSet, rng: Rng) -> Faulty:
+        names = [name for kind in kinds.split() for name in getattr(data, kind)]
+        name = str(rng.choice(names))
+        chosen = np.zeros(len(table), bool)
+        chosen[rng.choice(len(table), max(round(fraction * len(table)), 1), replace=False)] = True
+        changed = pl.when(pl.Series(chosen)).then(change(pl.col(name))).otherwise(pl.col(name))
+        return Faulty(table.with_columns(changed.alias(name)), name)
+
+    return fault
+
+
+def _rows_kept(fraction: float) -> Callable[[pl.DataFrame, DataSet, Rng], Faulty]:
+    def fault(table: pl.DataFrame, data: DataSet, rng: Rng) -> Faulty:
+        rows = max(round(fraction * len(table)), 1)
+        return Faulty(table.sample(rows, seed=int(rng.integers(1 << 30))), None)
+
+    return fault
+
+
+def _labels_replaced(table: pl.DataFrame, data: DataSet, rng: Rng) -> Faulty:
+    name = data.many_labels or data.labels[0]
+    return Faulty(table.with_columns(pl.col(name).str.reverse() + "x"), name)
+
+
+def _category_lost(table: pl.DataFrame, data: DataSet, rng: Rng) -> Faulty:
+    name = str(rng.choice(data.labels))
+    return Faulty(table.filter(pl.col(name) != table[name].mode().sort()[0]), name)
+
+
+def _column_lost(table: pl.DataFrame, data: DataSet, rng: Rng) -> Faulty:
+    name = str(rng.choice(table.columns))
+    return Faulty(table.drop(name), name)
+
+
+def _times_stand_still(table: pl.DataFrame, data: DataSet, rng: Rng) -> Faulty:
+    name = next(name for name, dtype in table.schema.items() if dtype.is_temporal())
+    return Faulty(table.with_columns(pl.col(name).dt.offset_by("-1d")), name)
+
+
+FAULTS = {
+    "99% of the rows lost": _rows_kept(0.01),
+    "Every row doubled": lambda table, data, rng: Faulty(pl.concat([table, table]), None),
+    "2% of a column set to -9999": _in_rows(0.02, lambda _: pl.lit(-9999), "measures"),
+    "3% multiplied by 1,000": _in_rows(0.03, lambda column: column * 1000, "measures"),
+    "A new category in 2% of rows": _in_rows(0.02, lambda _: pl.lit("ZZZ"), "labels"),
+    "New nulls in 10% of rows": _in_rows(0.1, lambda _: pl.lit(None), "measures labels"),
+    "Every label replaced": _labels_replaced,
+    "Half of the rows lost": _rows_kept(0.5),
+    "A column gone": _column_lost,
+    "A column constant": _in_rows(1, lambda column: column.drop_nulls().first(), "measures labels"),
+    "A column multiplied by 60": _in_rows(1, lambda column: column * 60, "measures"),
+    "A column multiplied by 1.6": _in_rows(1, lambda column: column * 1.6, "measures"),
+    "A column's sign reversed": _in_rows(1, lambda column: -column, "measures"),
+    "20% of a column set to 0": _in_rows(0.2, lambda _: pl.lit(0), "measures"),
+    "The commonest category gone": _category_lost,
+    "Times that stand still": _times_stand_still,
+}
+
+
+def faults(table: pl.DataFrame, data: DataSet, seed: int) -> Iterator[tuple[str, Faulty]]:
+    for number, (name, fault) in enumerate(FAULTS.items()):
+        yield name, fault(table, data, np.random.default_rng([seed, number]))

@@ -1,0 +1,1 @@
+"""Judges a table against earlier ones: `check`, `compare` and `trend`."""

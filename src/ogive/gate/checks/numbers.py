@@ -1,0 +1,139 @@
+"""The range and the shape of a column of numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from typing import NamedTuple
+
+import numpy as np
+
+from ogive.arrays.dtypes import Array
+from ogive.gate.history import History, recalled
+from ogive.gate.profile import Profile
+from ogive.gate.variation import SMALL_EFFECT, Strictness, angles
+from ogive.gate.words import percentage, position_text
+
+# A value matters if it is this many times as far from the median as any before it.
+_FAR = 1.5
+_TAILS = [0.001, 0.003, 0.01, 0.03]
+_LEVELS = np.array([*_TAILS, *np.arange(1, 20) / 20, *(1 - level for level in _TAILS)])
+# Neighbouring levels move together, so they count as fewer tests.
+_INDEPENDENT_LEVELS = 10
+
+
+class Side(NamedTuple):
+    """One end of a history. Positions are multiplied by `sign`, so that outwards is upwards.
+
+    Attributes:
+        edge: The farthest value, but for that of an odd period.
+        reach: How far that is from the median, or if it is the median, the whole range.
+        varied: As far as the periods' own extremes ordinarily vary.
+    """
+
+    sign: int
+    edge: float
+    reach: float
+    varied: float
+    extremes: Array
+
+    @staticmethod
+    def of(sign: int, past: History, strictness: Strictness) -> Side:
+        ends = [each.curve.high if sign > 0 else -each.curve.low for each in past.periods]
+        band = strictness.band(ends)
+        edge = float(band.kept[-1])
+        reach = edge - sign * past.curve.quantile(0.5)
+        if reach <= 0:
+            reach = past.curve.high - past.curve.low
+        return Side(sign, edge, reach, band.high, sign * np.array(ends))
+
+    def limit(self, times: float = _FAR) -> float:
+        """Beyond this a value matters, as does one of a sign that the column never had."""
+        limit = self.edge + (times - 1) * self.reach
+        if self.edge < 0 or (self.edge == 0 and self.sign < 0):
+            limit = min(limit, 0.0)
+        return max(limit, self.varied)
+
+
+def far_values(
+    new: Profile, past: History, strictness: Strictness, ends: Container[str]
+) -> str | None:
+    """Values beyond the range, more or farther than even a tail as heavy as Cauchy's would give."""
+    for sign, word in ((-1, "minimum"), (1, "maximum")):
+        if word not in ends:
+            continue
+        outwards = sign * new.tally.keys[::-sign]
+        fractions = np.cumsum(new.tally.fractions[::-sign])
+        side = Side.of(sign, past, strictness)
+        # A column that was constant has no scale, and is judged as categories.
+        count = np.count_nonzero(outwards > side.limit()) if side.reach else 0
+        if not count:
+            continue
+        times = 1 + (outwards[:count] - side.edge) / side.reach
+        surprises = fractions[:count] * new.size * np.log1p(times * past.size / new.size)
+        if surprises.max() <= strictness.level:
+            continue
+        farthest = sign * float(outwards[0])
+        extreme = position_text(farthest, new.kind)
+        where = f" in {percentage(fractions[0])} of rows"
+        if count > 1:
+            edge = position_text(sign * side.edge, new.kind)
+            direction = "above" if sign > 0 else "below"
+            where = f", and {percentage(fractions[count - 1])} of rows are far {direction} {edge}"
+        before = recalled(side.extremes, lambda each: position_text(each, new.kind), farthest)
+        return f"the {word} is {extreme}{where}; it was {before}"
+    return None
+
+
+def shape(new: Profile, past: History, strictness: Strictness) -> str | None:
+    return _moved(new, past, strictness, may_rise=False)
+
+
+def moved_back(new: Profile, past: History, strictness: Strictness) -> str | None:
+    return _moved(new, past, strictness, may_rise=True)
+
+
+def _moved(new: Profile, past: History, strictness: Strictness, may_rise: bool) -> str | None:
+    """Compares the two cumulative curves at the quantiles of each."""
+    cuts = np.union1d(past.curve.quantiles(_LEVELS), new.curve.quantiles(_LEVELS))
+    now = new.curve.at_most(cuts)
+    usual = past.curve.at_most(cuts)
+    effects = angles(now) - angles(usual)
+    if not may_rise:
+        effects = np.abs(effects)
+    places = np.flatnonzero(effects >= SMALL_EFFECT)
+    if not places.size:
+        return None
+    each_period = np.array([each.curve.at_most(cuts) for each in past.periods])
+    error = new.curve.error + past.curve.error
+    strictness = strictness.among(_INDEPENDENT_LEVELS)
+    # The widest gap makes the clearest message.
+    for at in places[np.argsort(-np.abs(now - usual)[places], kind="stable")]:
+        if not strictness.is_beyond_chance(now[at], new.size, usual[at], past.size, error):
+            continue
+        if not strictness.is_odd_fraction(now[at], new.size, each_period[:, at], past.sizes):
+            continue
+        # Where a period's rows move together, a small step in value is a great one in rank.
+        level = (now[at] + usual[at]) / 2
+        if strictness.is_odd(new.curve.quantile(level), past.quantile_of_each(level)):
+            return _shape_text(new, past, float(cuts[at]), now[at], each_period[:, at])
+    return None
+
+
+def _shape_text(new: Profile, past: History, cut: float, now: float, before: Array) -> str:
+    side = "at most"
+    if now < before.mean():
+        side = "above"
+        now = 1 - now
+        before = 1 - before
+    text = (
+        f"{percentage(now)} of values are {side} {position_text(cut, new.kind)}; it was "
+        f"{recalled(before, percentage, now)}"
+    )
+    median = new.curve.quantile(0.5)
+    usual = past.curve.quantile(0.5)
+    if median == usual:
+        return text
+    return (
+        f"{text}, and the median went from {position_text(usual, new.kind)} to "
+        f"{position_text(median, new.kind)}"
+    )
