@@ -115,7 +115,7 @@ def read_case(
     if new is not None and table is None:
         table = _read(new, alike, request, progress)
     tables = past if table is None else [*past, table]
-    names = _judged_names(tables, request, rules) if tables else []
+    names = _judged_names(tables, request, rules) if tables and (table or not new) else []
     return Case(table, past, names, rules, alike.keys, notes)
 
 
@@ -135,9 +135,7 @@ def _read(source: Source, alike: Request, asked: Request, progress: Progress) ->
 def _judged_names(tables: Sequence[Table], request: Request, rules: Rules) -> list[str]:
     sides = [each.side for each in tables]
     held = dict.fromkeys(name for side in sides for name in (*side.names, *side.leaves))
-    # With only rules to go by, a column that they name may be the one that is gone.
-    if len(tables) > 1:
-        rules.check_names(held)
+    rules.check_names(held)
     try:
         ColumnChoice((), rules.ignore).check(list(held))
     except OgiveValueError as error:
@@ -155,7 +153,7 @@ def verdict(case: Case, audience: Audience) -> CheckResult:
     strictness = Strictness.for_columns(len(case.names))
     failures = [
         *_row_failures(new, past, case.rules, strictness),
-        *_broken_rules(new, table, case),
+        *_broken_rules(new, case.rules),
         *judge(new, past, case.rules, strictness),
     ]
     notes = [*case.notes, *table.notes(audience), *_limits(new, past)]
@@ -168,7 +166,7 @@ def verdict(case: Case, audience: Audience) -> CheckResult:
         new.rows,
         case.names,
         len(past),
-        in_groups.count,
+        in_groups.groups,
     )
 
 
@@ -185,13 +183,11 @@ def _row_failures(
         yield Failure.of(None, "rows", what)
 
 
-def _broken_rules(new: Period, table: Table, case: Case) -> Iterator[Failure]:
-    for name, own in case.rules.columns.items():
+def _broken_rules(new: Period, rules: Rules) -> Iterator[Failure]:
+    for name, own in rules.columns.items():
         if name in new.columns:
             for check_name, what in stated.broken(new.columns[name], own):
                 yield Failure.of(name, check_name, what)
-        elif not case.past and name not in (*table.side.names, *table.side.leaves):
-            yield Failure.of(name, "columns", "the rules name this column, but it is not there")
 
 
 def _limits(new: Period, past: Sequence[Period]) -> Iterator[str]:

@@ -20,7 +20,7 @@ from ogive.tables.keys import Label
 class Judged(NamedTuple):
     failures: list[Failure]
     notes: list[str]
-    count: int = 0
+    groups: int = 0
 
 
 def judge_groups(

@@ -17,11 +17,6 @@ from ogive.readers.parts import TEXT
 Check = Callable[[Profile, History, Strictness], str | None]
 
 _CELL_CHECKS = {"missing": cells.missing, "strays": cells.strays, "infinite": cells.infinite}
-_CATEGORY_CHECKS: list[tuple[str, Check]] = [
-    ("categories", categories.new_values),
-    ("categories", categories.gone_values),
-    ("categories", categories.replaced_values),
-]
 
 
 def judge(
@@ -90,10 +85,16 @@ def _usual_kinds(periods: Sequence[Profile]) -> set[str]:
 
 
 def _value_checks(new: Profile, past: History, skipped: set[str]) -> list[tuple[str, Check]]:
+    of_categories: list[tuple[str, Check]] = [("categories", categories.gone_values)]
+    if "new values" not in skipped:
+        of_categories[:0] = [
+            ("categories", categories.new_values),
+            ("categories", categories.replaced_values),
+        ]
     if new.kind == TEXT:
         return [
             ("constant", categories.constant),
-            *_CATEGORY_CHECKS,
+            *of_categories,
             ("unique", variety.unique),
             ("frequency", categories.frequency),
             ("distinct", variety.distinct),
@@ -107,7 +108,7 @@ def _value_checks(new: Profile, past: History, skipped: set[str]) -> list[tuple[
         ("distinct", variety.distinct),
     ]
     if advancing.has_advanced(past):
-        return [far_off, ("stale", advancing.stale), *of_any_number]
+        return [far_off, *of_any_number, ("stale", advancing.stale)]
     if advancing.continues_ids(new, past):
         return [far_off, *of_any_number]
     if advancing.is_time(new, past):
@@ -115,9 +116,10 @@ def _value_checks(new: Profile, past: History, skipped: set[str]) -> list[tuple[
     return [
         ("constant", categories.constant),
         ("range", functools.partial(numbers.far_values, ends=ends)),
-        *_CATEGORY_CHECKS,
-        ("frequency", categories.frequency),
+        *of_categories,
+        ("frequency", categories.spike),
         ("shape", numbers.shape),
+        ("frequency", categories.frequency),
         ("unique", variety.unique),
         ("distinct", variety.distinct),
     ]

@@ -57,7 +57,7 @@ class Source(NamedTuple):
 
 
 class Table(NamedTuple):
-    """`side` has its columns, even those that were not read. `found` are the notes of the search."""
+    """`side` has its columns, even those that were not read. `found` are its search's notes."""
 
     label: str
     description: Description

@@ -54,6 +54,20 @@ class Band(NamedTuple):
         return self.low <= figure <= self.high
 
 
+class Noise(NamedTuple):
+    """The variance that sampling gives the new figure, and an earlier one on average."""
+
+    now: float = 0
+    before: float = 0
+
+    @staticmethod
+    def of_angles(size: float, sizes: Figures) -> Noise:
+        return Noise(1 / size, float(np.mean(np.divide(1, sizes))))
+
+
+_NO_NOISE = Noise()
+
+
 class Strictness(NamedTuple):
     """Chance must be below `exp(-level)`."""
 
@@ -81,45 +95,40 @@ class Strictness(NamedTuple):
         nearest = fraction - math.copysign(error, fraction - usual)
         return surprise(min(nearest, 1), size, min(usual, 1), usual_size) > self.level
 
-    def band(self, figures: Figures, margin: float = 0, variance: float = 0) -> Band:
-        """It reaches at least `margin` past the figures. `variance` is added to their own.
+    def band(self, figures: Figures, margin: float = 0, noise: Noise = _NO_NOISE) -> Band:
+        """It reaches at least `margin` past the figures.
 
         In a long history, one period at each end is left out if it is twice as far off as the
         others allow. So one bad night does not hide the next.
         """
         kept = np.sort(figures)
         if kept.size >= LONG_HISTORY:
-            inner = self._band(kept[1:-1], margin, variance)
+            inner = self._band(kept[1:-1], margin, noise)
             room = (inner.high - inner.low) / 2
             start = 1 if kept[0] < inner.low - room else 0
             stop = -1 if kept[-1] > inner.high + room else None
             kept = kept[start:stop]
-        return self._band(kept, margin, variance)
+        return self._band(kept, margin, noise)
 
-    def _band(self, ordered: Array, margin: float, variance: float) -> Band:
-        if ordered.size > 1:
-            variance += float(ordered.var(ddof=1))
-        factor = widening(ordered.size)
+    def _band(self, ordered: Array, margin: float, noise: Noise) -> Band:
+        seen = float(ordered.var(ddof=1)) if ordered.size > 1 else 0.0
+        # Only the part of the spread that sampling does not explain is in doubt.
+        variance = max(seen - noise.before, 0) * widening(ordered.size) ** 2
+        variance += noise.now + noise.before / ordered.size
         mean = float(ordered.mean())
-        reach = self.deviations * factor * math.sqrt(variance)
-        low = min(mean - reach, float(ordered[0]) - margin * factor)
-        high = max(mean + reach, float(ordered[-1]) + margin * factor)
+        reach = self.deviations * math.sqrt(variance)
+        low = min(mean - reach, float(ordered[0]) - margin)
+        high = max(mean + reach, float(ordered[-1]) + margin)
         return Band(low, high, ordered)
 
-    def is_odd(self, figure: float, figures: Figures, margin: float = 0) -> bool:
+    def is_odd(
+        self, figure: float, figures: Figures, margin: float = 0, noise: Noise = _NO_NOISE
+    ) -> bool:
         """One baseline shows no variation, and so excuses nothing."""
-        return len(figures) < 2 or not self.band(figures, margin).holds(figure)
+        return len(figures) < 2 or not self.band(figures, margin, noise).holds(figure)
 
     def is_odd_fraction(
-        self,
-        fraction: float,
-        size: float,
-        fractions: Figures,
-        sizes: Figures,
-        margin: float = SMALL_EFFECT,
+        self, fraction: float, size: float, fractions: Figures, sizes: Figures
     ) -> bool:
-        """A period that is smaller than the others may stray further."""
-        if len(fractions) < 2:
-            return True
-        variance = max(1 / size - float(np.mean(np.divide(1, sizes))), 0)
-        return not self.band(angles(fractions), margin, variance).holds(angle(fraction))
+        noise = Noise.of_angles(size, sizes)
+        return self.is_odd(angle(fraction), angles(fractions), SMALL_EFFECT, noise)

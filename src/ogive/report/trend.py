@@ -105,8 +105,11 @@ def lines(trend: Trend, screen: Screen) -> Iterator[str]:
             series = track.series.get(label)
             if series is None or (label == "missing" and not series.ends[1]):
                 continue
+            if track.about == "datetime" and label.startswith("p"):
+                continue
             chart = screen.styled(_sparkline(series, stride, screen), "green")
-            yield f"  {label}".ljust(_LABEL_CELLS) + f"{chart}  {series.range_text()}"
+            start = f"  {label}".ljust(_LABEL_CELLS) + chart
+            yield from screen.flow([start, series.range_text()], indent="")
         yield from _odd_lines(track, trend.labels, stride, screen)
     yield ""
     legend = "Each line runs from its least figure to its greatest, and ^ marks an odd period."

@@ -139,8 +139,13 @@ def compare(
 
 
 def shift_of(name: str, first: Description, second: Description, labels: tuple[str, str]) -> Shift:
-    before, after = (side[name] if name in side else None for side in (first, second))
-    return _shift(name, before, after, labels)
+    return _shift(name, _column(first, name), _column(second, name), labels)
+
+
+def _column(description: Description, name: str) -> Column | None:
+    if name not in description:
+        return None
+    return description[name]
 
 
 def _shift(

@@ -35,12 +35,12 @@ def total_variation(
     ]
     # The other values are taken to be equally common, and the shared ones are counted.
     others = [
-        max((side.distinct or 0) - np.count_nonzero(own), 1)
+        max((side.distinct or 0) - int(np.count_nonzero(own)), 1)
         for side, own in zip((first, second), heavy, strict=True)
     ]
     each = [max(1 - own.sum(), 0) / count for own, count in zip(heavy, others, strict=True)]
     shared = overlap(first.distinct_values, second.distinct_values).shared
-    shared = min(max(shared - np.count_nonzero(heavy[0] * heavy[1]), 0), *others)
+    shared = min(max(shared - int(np.count_nonzero(heavy[0] * heavy[1])), 0), *others)
     labels = np.append(np.ones(heavy[0].size), [shared, others[0] - shared, others[1] - shared])
     before = np.append(heavy[0], [each[0], each[0], 0])
     after = np.append(heavy[1], [each[1], 0, each[1]])

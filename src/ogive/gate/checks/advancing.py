@@ -18,6 +18,8 @@ _MOST_STEPS = 0.9
 # Fewer periods of measurements may rise in a row by chance.
 _FEWEST_RISES = 5
 _FEWEST_IDS = 10
+# Of the usual step. The same day, extracted again, may end a little later.
+_LEAST_STEP = 0.01
 _NEARLY_UNIQUE = 0.9
 # The most by which the gap between one id and the next may grow.
 _SPARSER = 10
@@ -27,6 +29,7 @@ _NUMBERS_OF_TIMES += [(20010101, 21000101)]
 
 
 def is_time(new: Profile, past: History) -> bool:
+    """Whether both hold times, or numbers that could be times in one unit."""
     if new.kind != NUMBER:
         return new.kind == "datetime"
     curve = past.curve
@@ -39,18 +42,18 @@ def is_time(new: Profile, past: History) -> bool:
 def has_advanced(past: History) -> bool:
     """Whether the history shows each period to lie after another, or to end later than the last."""
     latest = past.periods[-1]
-    is_datetime = latest.kind == "datetime"
-    if len(past) < 2 or not (is_datetime or latest.kind == NUMBER):
+    are_times = is_time(latest, past)
+    if len(past) < 2 or not (are_times or latest.kind == NUMBER):
         return False
-    if len(past) < _FEWEST_RISES and not is_datetime and not _are_ids(latest):
+    if len(past) < _FEWEST_RISES and not are_times and not _are_ids(latest):
         return False
     curves = sorted((each.curve for each in past.periods), key=lambda each: each.high)
     starts = np.array([each.quantile(0.25) for each in curves[1:]])
     if np.mean(starts > [each.high for each in curves[:-1]]) >= _MOST_STEPS:
         # Measurements that are the same in all of a period's rows lie apart too, but in no order.
-        if is_datetime or curves[-1].low < curves[-1].high:
+        if are_times or curves[-1].low < curves[-1].high:
             return True
-    elif not is_datetime and not _are_ids(latest):
+    elif not are_times and not _are_ids(latest):
         return False
     steps = np.diff([each.curve.high for each in past.periods])
     return len(past) >= _FEWEST_RISES and bool(np.mean(steps > 0) >= _MOST_STEPS)
@@ -88,12 +91,11 @@ def continues_ids(new: Profile, past: History) -> bool:
     latest = past.periods[-1]
     if new.kind != NUMBER or new.curve.high <= latest.curve.high or not _are_ids(latest):
         return False
-    if _gap(new) > _SPARSER * _gap(latest):
-        return False
-    if new.curve.quantile(0.1) >= latest.curve.high:
+    if is_key(latest) and _gap(latest) <= 2 and _gap(new) <= 2:
         return True
-    is_unique = latest.distinct is None or latest.distinct >= _NEARLY_UNIQUE * latest.column.count
-    return is_unique and _gap(latest) <= 2 and _gap(new) <= 2
+    # A history would have shown such ids to advance.
+    is_after = len(past) == 1 and new.curve.quantile(0.1) >= latest.curve.high
+    return is_after and _gap(new) <= _SPARSER * _gap(latest)
 
 
 def stale(new: Profile, past: History, strictness: Strictness) -> str | None:
@@ -103,8 +105,11 @@ def stale(new: Profile, past: History, strictness: Strictness) -> str | None:
         return None
     latest = max((each.curve for each in past.periods), key=lambda c: (c.quantile(0.5), c.high))
     highest = latest.high
+    steps = np.diff(np.sort([each.curve.high for each in past.periods]))
+    if new.curve.high > highest + _LEAST_STEP * np.median(steps):
+        return None
     # One time that was far ahead must not make the next period stale.
-    if new.curve.high > highest or new.curve.quantile(0.5) > latest.quantile(0.9):
+    if new.curve.quantile(0.5) > latest.quantile(0.9):
         return None
     return (
         f"it has stopped advancing: the latest value is {position_text(new.curve.high, new.kind)}; "
@@ -125,9 +130,14 @@ def far_off(
     ahead = max(curve.high, new.curve.quantile(0.9)) + _bulk(new.curve)
     if new.kind == "datetime":
         ahead = min(ahead, curve.high + _FARTHEST_AHEAD)
+    elif is_time(past.periods[-1], past):
+        ahead = min(ahead, 2 * curve.high)  # beyond that, the unit has changed
+    behind = curve.low - margin
+    if new.kind == NUMBER and curve.low >= 0:
+        behind = max(behind, 0)
     tally = new.tally
     for is_far, word, extreme, usual in [
-        (tally.keys < curve.low - margin, "minimum", new.curve.low, curve.low),
+        (tally.keys < behind, "minimum", new.curve.low, curve.low),
         (tally.keys > ahead + margin, "maximum", new.curve.high, curve.high),
     ]:
         fraction = float(tally.fractions[is_far].sum())

@@ -12,7 +12,7 @@ from ogive.arrays.dtypes import Array
 from ogive.distributions.distinct import Distinct
 from ogive.gate.history import History, recalled
 from ogive.gate.profile import Profile
-from ogive.gate.variation import SMALL_EFFECT, Strictness, angle, angles, matters
+from ogive.gate.variation import SMALL_EFFECT, Noise, Strictness, angle, angles, matters
 from ogive.gate.words import percentage, value_text, values_text
 from ogive.readers.parts import TEXT
 from ogive.tables.overlap import overlap
@@ -59,15 +59,16 @@ def new_values(new: Profile, past: History, strictness: Strictness) -> str | Non
     expected = _seen_once(past)
     if not strictness.is_beyond_chance(fraction, new.size, expected, past.size):
         return None
-    before = _new_in_each(past)
-    most = max([expected, *before])
+    before, foreseen = _new_in_each(past)
+    most = max([expected, *before[len(before) // 2 :]])
     if fraction <= most or not (matters(fraction, expected) or fraction > _MANY_TIMES * most):
         return None
-    if any(before):
-        sizes = past.sizes[-len(before) :]
-        # A second figure gives a history of two periods a spread.
-        figures = [expected, *before]
-        if not strictness.is_odd_fraction(fraction, new.size, figures, [sizes[0], *sizes], 0):
+    if before.any():
+        # Some columns always have more new values than their rare ones foretell. The zero gives a
+        # history of two periods a spread.
+        excesses = np.append(angles(before) - angles(foreseen), [0] if len(past) == 2 else [])
+        noise = Noise.of_angles(new.size, past.sizes)
+        if angle(fraction) - angle(expected) <= strictness.band(excesses, 0, noise).high:
             return None
     if not is_new.any():
         return (
@@ -84,7 +85,7 @@ def new_values(new: Profile, past: History, strictness: Strictness) -> str | Non
 
 def is_growing(past: History) -> bool:
     """Whether more values are likely to come."""
-    return bool(_seen_once(past)) or any(_new_in_each(past))
+    return bool(_seen_once(past)) or bool(_new_in_each(past)[0].any())
 
 
 def _seen_once(past: History) -> float:
@@ -94,16 +95,21 @@ def _seen_once(past: History) -> float:
     return float(np.count_nonzero(fractions < 1.5 / rows) / rows)
 
 
-def _new_in_each(past: History) -> list[float]:
-    """For the later half of the periods, the fraction of rows with a value that none before had."""
-    first_seen = np.empty(past.tally.keys.size, int)
-    places = [np.searchsorted(past.tally.keys, each.tally.keys) for each in past.periods]
-    for index in reversed(range(len(past))):
-        first_seen[places[index]] = index
-    return [
-        float(past.periods[index].tally.fractions[first_seen[places[index]] == index].sum())
-        for index in range(max(len(past) // 2, 1), len(past))
-    ]
+def _new_in_each(past: History) -> tuple[Array, Array]:
+    """For each period but the first, the fraction of rows with a value that none before had.
+
+    With those comes what `_seen_once` would have foreseen.
+    """
+    counts = np.zeros(past.tally.keys.size)
+    found = []
+    foreseen = []
+    for period in past.periods:
+        places = np.searchsorted(past.tally.keys, period.tally.keys)
+        if rows := counts.sum():
+            found.append(period.tally.fractions[counts[places] == 0].sum())
+            foreseen.append(np.count_nonzero((counts > 0) & (counts < 1.5)) / rows)
+        counts[places] += period.tally.fractions * period.column.count
+    return np.array(found), np.array(foreseen)
 
 
 def _heaviest_first(keys: Array, fractions: Array) -> list[float]:
@@ -133,6 +139,15 @@ def gone_values(new: Profile, past: History, strictness: Strictness) -> str | No
     return f"{names} {'is' if len(gone) == 1 else 'are'} gone; that was {before}"
 
 
+def spike(new: Profile, past: History, strictness: Strictness) -> str | None:
+    """The same as `frequency`, where one number accounts for most of a change in shape."""
+    keys = new.curve.positions
+    distance = np.abs(new.curve.cumulative - past.curve.at_most(keys)).max()
+    if 2 * (new.tally.fractions - past.tally.at(keys)).max() < distance:
+        return None
+    return frequency(new, past, strictness)
+
+
 def frequency(new: Profile, past: History, strictness: Strictness) -> str | None:
     """A value that has become much more common, such as a default, or a category much less."""
     keys = np.union1d(new.tally.keys, past.tally.keys) if new.kind == TEXT else new.tally.keys
@@ -151,12 +166,13 @@ def frequency(new: Profile, past: History, strictness: Strictness) -> str | None
     if not places:
         return None
     greatest = [_greatest_rise(each, past) for each in past.periods] if len(past) > 1 else []
+    noise = Noise.of_angles(new.size, past.sizes)
     for at in sorted(places, key=lambda at: -effects[at]):
         before = [each.tally.at(keys[at : at + 1])[0] for each in past.periods]
         if not strictness.is_odd_fraction(now[at], new.size, before, past.sizes):
             continue
         # In some columns, every period has a favourite value of its own.
-        if greatest and effects[at] <= strictness.band(greatest).high:
+        if greatest and effects[at] <= strictness.band(greatest, 0, noise).high:
             continue
         value = value_text(keys[at], [new, *past.periods])
         return (
@@ -225,4 +241,6 @@ def _repeated(profile: Profile) -> float:
     counts = profile.tally.fractions * count
     # The repeats that the tally does not list are spread over values that each hide few.
     hidden = count - (profile.distinct or count) - profile.distinct_error - counts.sum()
-    return float(max(np.count_nonzero(counts > 1.5), hidden / max(profile.tally.error * count, 1)))
+    return float(
+        max(np.count_nonzero(counts > 1.5), hidden / max(profile.tally.error * count - 1, 1))
+    )

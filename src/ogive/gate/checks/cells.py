@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ogive.arrays.dtypes import Array
 from ogive.gate.history import named, recalled
 from ogive.gate.profile import Period, Profile
 from ogive.gate.variation import SMALL_EFFECT, Strictness, angle, angles, matters
@@ -48,9 +49,7 @@ def _moved(
         return None
     pooled = float(fractions @ sizes / sizes.sum())
     if not strictness.is_beyond_chance(fraction, new.cells, pooled, sizes.sum()):
-        # One bad period in a long history pulls the pooled fraction towards a second one.
-        if not strictness.is_beyond_chance(fraction, new.cells, usual, np.median(sizes)):
-            return None
+        return None
     is_unheard_of = not fractions.any() or (fraction == 1 and fractions.max() < 1)
     if not is_unheard_of and not (
         matters(fraction, usual)
@@ -77,15 +76,17 @@ def missing_alone(
     # With one companion, either may be the cause, and the one that lost values is named.
     if len(companions) == 1 and column.missing < new.columns[next(iter(companions))].missing:
         return None
+    sizes = np.array([each.rows for each in past], float)
     for other, theirs in companions.items():
-        fraction = new.columns[other].missing
-        gap = angle(column.missing) - angle(fraction)
-        gaps = angles(own) - angles(theirs)
-        if abs(gap - gaps.mean()) < SMALL_EFFECT:
+        gap = column.missing - new.columns[other].missing
+        # The rows that lack only one of the two are at least the gap between their fractions.
+        gaps = np.maximum(np.sign(gap) * (own - theirs), 0)
+        usual = float(gaps @ sizes / sizes.sum())
+        if abs(gap) <= usual or not matters(abs(gap), usual):
             return None
-        if not strictness.is_beyond_chance(column.missing, column.cells, fraction, column.cells):
+        if not strictness.is_beyond_chance(abs(gap), new.rows, usual, sizes.sum()):
             return None
-        if not strictness.is_odd(gap, gaps, SMALL_EFFECT / 2):
+        if not strictness.is_odd(angle(abs(gap)), angles(gaps), SMALL_EFFECT / 2):
             return None
     closest = next(iter(companions))
     return (
@@ -95,9 +96,7 @@ def missing_alone(
     )
 
 
-def _companions(
-    name: str, own: np.ndarray, new: Period, past: Sequence[Period]
-) -> dict[str, np.ndarray]:
+def _companions(name: str, own: Array, new: Period, past: Sequence[Period]) -> dict[str, Array]:
     """Each one's missing fractions, the closest first."""
     own_angles = angles(own)
     found = []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Container
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 from ogive.arrays.dtypes import Array
 from ogive.gate.history import History, recalled
 from ogive.gate.profile import Profile
-from ogive.gate.variation import SMALL_EFFECT, Strictness, angles
+from ogive.gate.variation import SMALL_EFFECT, Noise, Strictness, angles
 from ogive.gate.words import percentage, position_text
 
 # A value matters if it is this many times as far from the median as any before it.
@@ -77,8 +78,9 @@ def far_values(
         where = f" in {percentage(fractions[0])} of rows"
         if count > 1:
             edge = position_text(sign * side.edge, new.kind)
+            beyond = new.steps.fractions[::-sign][:count].sum()
             direction = "above" if sign > 0 else "below"
-            where = f", and {percentage(fractions[count - 1])} of rows are far {direction} {edge}"
+            where = f", and {percentage(beyond)} of rows are far {direction} {edge}"
         before = recalled(side.extremes, lambda each: position_text(each, new.kind), farthest)
         return f"the {word} is {extreme}{where}; it was {before}"
     return None
@@ -114,9 +116,20 @@ def _moved(new: Profile, past: History, strictness: Strictness, may_rise: bool) 
             continue
         # Where a period's rows move together, a small step in value is a great one in rank.
         level = (now[at] + usual[at]) / 2
-        if strictness.is_odd(new.curve.quantile(level), past.quantile_of_each(level)):
+        noise = _noise_of_quantile(level, past)
+        if strictness.is_odd(new.curve.quantile(level), past.quantile_of_each(level), 0, noise):
             return _shape_text(new, past, float(cuts[at]), now[at], each_period[:, at])
     return None
+
+
+def _noise_of_quantile(level: float, past: History) -> Noise:
+    """That of a period of the usual size. Any more in the new one has been allowed for in rank."""
+    step = math.sqrt(level * (1 - level) * len(past) / past.size)
+    low, high = past.curve.quantiles(np.array([level - step, level + step]))
+    # Across a gap between values, the step tells nothing.
+    seen = float(past.quantile_of_each(level).var())
+    variance = min(float(high - low) ** 2 / 4, seen * len(past) / max(len(past) - 1, 1))
+    return Noise(variance, variance)
 
 
 def _shape_text(new: Profile, past: History, cut: float, now: float, before: Array) -> str:

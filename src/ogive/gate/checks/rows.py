@@ -9,12 +9,12 @@ import numpy as np
 
 from ogive.gate.history import named, recalled
 from ogive.gate.profile import Period
-from ogive.gate.variation import LONG_HISTORY, Strictness, widening
+from ogive.gate.variation import LONG_HISTORY, Strictness
 
-# A count matters if it is a tenth beyond any in the history.
-_MARGIN = math.log(1.1)
+# A count matters if it is an eighth beyond any in the history.
+_MARGIN = math.log(1.125)
 # Two or three periods may all be weekdays.
-_MARGIN_OF_A_WEEK = math.log(1.3)
+_MARGIN_OF_A_WEEK = math.log(1.5)
 _WEEK = 7
 # Each count is a multiple of two by a chance of a half.
 _FEWEST_COUNTS = 20
@@ -23,16 +23,14 @@ _FEWEST_COUNTS = 20
 def row_limits(counts: Sequence[int], strictness: Strictness) -> tuple[float, float]:
     """The fewest and the most rows that are ordinary."""
     margin = _MARGIN if len(counts) >= _WEEK else _MARGIN_OF_A_WEEK
-    band = strictness.band(np.log1p(counts), margin)
-    low, high, kept = band
+    low, high, kept = strictness.band(np.log1p(counts), margin)
     if len(counts) >= LONG_HISTORY:
         # Quiet weekends make a wide spread, but each end of it is still sharp.
         reach = strictness.level - math.log(kept.size)
         quarter = kept.size // 4
-        least = margin * widening(kept.size)
-        low = max(low, kept[0] - max(reach * (kept[quarter] - kept[:quarter].mean()), least))
+        low = max(low, kept[0] - max(reach * (kept[quarter] - kept[:quarter].mean()), margin))
         high = min(
-            high, kept[-1] + max(reach * (kept[-quarter:].mean() - kept[-quarter - 1]), least)
+            high, kept[-1] + max(reach * (kept[-quarter:].mean() - kept[-quarter - 1]), margin)
         )
     # No count is surer than one of Poisson's, whose square root varies by a half.
     root = math.sqrt(math.expm1(float(np.median(kept))))

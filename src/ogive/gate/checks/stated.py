@@ -27,11 +27,11 @@ def row_count(rows: int, rules: Rules) -> str | None:
 
 
 def replaced_checks(rules: ColumnRules) -> set[str]:
-    """The inferred checks whose place these rules take. A bound takes only its own end's."""
+    """The inferred checks whose place these rules take. Some replace only a part of one."""
     stated = {
         "type": rules.type,
         "missing": rules.max_missing,
-        "categories": rules.allowed,
+        "new values": rules.allowed,
         "unique": rules.unique,
         "minimum": rules.min,
         "maximum": rules.max,

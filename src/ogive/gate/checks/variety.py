@@ -12,7 +12,7 @@ from ogive.gate.variation import Strictness, matters
 from ogive.gate.words import percentage
 
 _MOST_REPEATS = 0.1
-_FEWEST_DISTINCT = 0.5
+_DISTINCT_CHANGE = 1.5
 _LENGTH_CHANGE = 0.1
 
 
@@ -51,16 +51,21 @@ def unique(new: Profile, past: History, strictness: Strictness) -> str | None:
 
 
 def distinct(new: Profile, past: History, strictness: Strictness) -> str | None:
-    """Far fewer values, as after rounding. A part of the rows has at least its part of them."""
+    """Far fewer values or far more. Their number grows with the rows, but no faster."""
     known = [each for each in past.periods if each.distinct is not None]
     if new.distinct is None or not known:
         return None
     counts = np.array([each.distinct for each in known], float)
-    expected = counts * np.minimum(new.size / np.array([each.size for each in known]), 1)
+    growth = new.size / np.array([each.size for each in known])
+    is_fewer = new.distinct < np.median(counts * np.minimum(growth, 1))
+    expected = counts * (np.minimum(growth, 1) if is_fewer else np.maximum(growth, 1))
     usual = float(np.median(expected))
-    if new.distinct > _FEWEST_DISTINCT * usual:
+    fewer, more = (new.distinct, usual) if is_fewer else (usual, new.distinct)
+    if more < _DISTINCT_CHANGE * fewer:
         return None
-    if usual - new.distinct <= strictness.deviations * math.sqrt(usual + new.distinct):
+    # A count that was scaled up has its error scaled too.
+    variance = (fewer + more) * max(float(np.median(growth)), 1)
+    if more - fewer <= strictness.deviations * math.sqrt(variance):
         return None
     if not strictness.is_odd(math.log(new.distinct), np.log(expected)):
         return None
