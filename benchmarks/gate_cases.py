@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
+from importlib import metadata
 from typing import NamedTuple
 
 import numpy as np

@@ -17,7 +17,7 @@ from ogive.gate.words import percentage, value_text, values_text
 from ogive.readers.parts import TEXT
 from ogive.tables.overlap import overlap
 
-# Numbers are codes if there are no more than this, and text is a short list.
+# Integers are codes if there are no more than this, and text is a short list.
 _MOST_CODES = 20
 _MOST_LISTED = 100
 # New values matter, however rare, if they are this many times as common as was to be expected.
@@ -27,8 +27,13 @@ _FEWEST_RECURRING = 0.9
 
 def is_listed(past: History) -> bool:
     """Whether its values are categories, all of which are known."""
-    is_text = past.periods[0].kind == TEXT
-    return not past.tally.error and (is_text or past.tally.keys.size <= _MOST_CODES)
+    keys = past.tally.keys
+    if past.tally.error:
+        return False
+    if past.periods[0].kind == TEXT:
+        return True
+    # Numbers with fractions are measurements, however few there are.
+    return keys.size <= _MOST_CODES and (keys.size == 1 or bool((keys == np.rint(keys)).all()))
 
 
 def constant(new: Profile, past: History, strictness: Strictness) -> str | None:

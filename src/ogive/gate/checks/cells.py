@@ -50,7 +50,9 @@ def _moved(
     pooled = float(fractions @ sizes / sizes.sum())
     if not strictness.is_beyond_chance(fraction, new.cells, pooled, sizes.sum()):
         return None
-    is_unheard_of = not fractions.any() or (fraction == 1 and fractions.max() < 1)
+    is_unheard_of = not fractions.any() or (
+        fraction == 1 and strictness.is_beyond_chance(1, new.cells, fractions.max(), sizes.sum())
+    )
     if not is_unheard_of and not (
         matters(fraction, usual)
         and strictness.is_odd_fraction(fraction, new.cells, fractions, sizes)

@@ -16,6 +16,8 @@ from ogive.gate.words import percentage, position_text
 
 # A value matters if it is this many times as far from the median as any before it.
 _FAR = 1.5
+_FEWEST_FOR_A_TAIL = 100
+_LIGHTEST_TAIL = 3
 _TAILS = [0.001, 0.003, 0.01, 0.03]
 _LEVELS = np.array([*_TAILS, *np.arange(1, 20) / 20, *(1 - level for level in _TAILS)])
 # Neighbouring levels move together, so they count as fewer tests.
@@ -58,7 +60,7 @@ class Side(NamedTuple):
 def far_values(
     new: Profile, past: History, strictness: Strictness, ends: Container[str]
 ) -> str | None:
-    """Values beyond the range, more or farther than even a tail as heavy as Cauchy's would give."""
+    """Values beyond the range, more or farther than a heavy tail would give."""
     for sign, word in ((-1, "minimum"), (1, "maximum")):
         if word not in ends:
             continue
@@ -69,8 +71,10 @@ def far_values(
         count = np.count_nonzero(outwards > side.limit()) if side.reach else 0
         if not count:
             continue
-        times = 1 + (outwards[:count] - side.edge) / side.reach
-        surprises = fractions[:count] * new.size * np.log1p(times * past.size / new.size)
+        times = 1 + (outwards[:count] - side.edge) / max(side.reach, 1e-150)
+        # Beyond a value, the new rows are outnumbered by the old ones times how rare it is.
+        odds = _tail_power(side, past) * np.log(times) + math.log(past.size / new.size)
+        surprises = fractions[:count] * new.size * np.logaddexp(0, odds)
         if surprises.max() <= strictness.level:
             continue
         farthest = sign * float(outwards[0])
@@ -84,6 +88,17 @@ def far_values(
         before = recalled(side.extremes, lambda each: position_text(each, new.kind), farthest)
         return f"the {word} is {extreme}{where}; it was {before}"
     return None
+
+
+def _tail_power(side: Side, past: History) -> float:
+    """Half the power at which the history's outer tenth thins out, and at least Cauchy's 1."""
+    median = past.curve.quantile(0.5)
+    tenth = side.sign * (past.curve.quantile(0.5 + side.sign * 0.4) - median)
+    if tenth <= 0 or past.size < _FEWEST_FOR_A_TAIL:
+        return 1
+    spread = math.log(max(side.reach, tenth)) - math.log(tenth)
+    power = math.log(past.size / 10) / max(spread, 1e-9)
+    return min(max(power / 2, 1), _LIGHTEST_TAIL)
 
 
 def shape(new: Profile, past: History, strictness: Strictness) -> str | None:
