@@ -9,9 +9,10 @@ from importlib import metadata
 
 SECTIONS = ["histograms", "operators", "streaming", "binning", "threads", "tables", "extremes"]
 SECTIONS += ["merging", "calibration", "quantization", "latencies", "utilization", "cluster"]
+SECTIONS += ["gate"]
 PEERS = """numpy pygram11 fast-histogram boost-histogram ihist fastpercentile torch
 datasketches pandas polars duckdb pyarrow scikit-learn lightgbm xgboost-cpu xgboost onnx onnxruntime
-prometheus-client ddsketch hdrhistogram dask distributed dask-histogram"""
+prometheus-client ddsketch hdrhistogram dask distributed dask-histogram evidently"""
 
 
 def main() -> None:

@@ -150,12 +150,7 @@ def verdict(case: Case, audience: Audience) -> CheckResult:
         return CheckResult([empty], case.notes, 0, case.names, len(case.past))
     new = Period(table.description, case.names)
     past = [Period(each.description, case.names) for each in case.past]
-    strictness = Strictness.for_columns(len(case.names))
-    failures = [
-        *_row_failures(new, past, case.rules, strictness),
-        *_broken_rules(new, case.rules),
-        *judge(new, past, case.rules, strictness),
-    ]
+    failures = table_failures(new, past, case.rules)
     notes = [*case.notes, *table.notes(audience), *_limits(new, past)]
     for baseline in case.past:
         notes += [note.worded(audience) for note in baseline.found]
@@ -168,6 +163,16 @@ def verdict(case: Case, audience: Audience) -> CheckResult:
         len(past),
         in_groups.groups,
     )
+
+
+def table_failures(new: Period, past: Sequence[Period], rules: Rules) -> list[Failure]:
+    """Of all the rows together."""
+    strictness = Strictness.for_columns(len(new.columns))
+    return [
+        *_row_failures(new, past, rules, strictness),
+        *_broken_rules(new, rules),
+        *judge(new, past, rules, strictness),
+    ]
 
 
 def _row_failures(
