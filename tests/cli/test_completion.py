@@ -9,7 +9,7 @@ import pytest
 
 from tests.helpers.command import COMMAND, commands
 
-PATH_METAVARS = {"A", "B", "BINS", "DIR", "FILE", "FOLDER", "MODEL", "SAVED"}
+PATH_METAVARS = {"A", "B", "BASELINE", "BINS", "DIR", "FILE", "FOLDER", "MODEL", "NEW", "SAVED"}
 
 
 def answer(instruction, **variables):
@@ -25,7 +25,7 @@ def test_each_shell_has_a_script(shell):
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
-        ("ogive c", ["plain,compare", "plain,calibrate"]),
+        ("ogive c", ["plain,compare", "plain,check", "plain,calibrate"]),
         ("ogive bins ", ["plain,fit", "plain,apply"]),
         ("ogive describe --de", ["plain,--delimiter", "plain,--decimal"]),
         ("ogive describe a.csv fl", ["file,fl"]),

@@ -158,4 +158,5 @@ class TestCompare:
             pd.DataFrame({"id": [f"{name}{n}" for n in range(5000)]}).to_parquet(name)
         plain = found("compare", "a", "b")
         assert plain["columns"][0]["total_variation_bounds"] == [0, 1]
+        assert plain["columns"][0]["total_variation"] == pytest.approx(1, abs=0.02)
         assert "too many" in plain["notes"][0]

@@ -39,6 +39,8 @@ WRITERS = {
     "merge b.ogive --html": "page.html",
     "show b.ogive --html": "page.html",
     "compare a.csv b.csv --html": "page.html",
+    "check a.csv --against b.csv --html": "page.html",
+    "trend a.csv b.csv --html": "page.html",
     "bins fit a.csv --output": "bins.json",
     "bins apply bins.json a.csv --output": "coded.parquet",
     f"{CALIBRATE} --output": "int8.onnx",
@@ -78,7 +80,8 @@ def mode_of(path):
 def assert_refused(command, *words):
     before = snapshot()
     result = run(command)
-    assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (1, "", 1)
+    status = 2 if command.startswith(("check", "compare")) else 1
+    assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (status, "", 1)
     assert all(word in result.stderr for word in words), result.stderr
     assert snapshot() == before
 
@@ -127,7 +130,8 @@ class TestWhatIsReplaced:
             name = " ".join(path)
             for option in command.params:
                 is_file = option.param_type_name == "option" and option.metavar == "FILE"
-                if is_file and option.name != "statistics":
+                # Rules may have been edited, so none is an earlier output; tests/gate has them.
+                if is_file and option.name not in ("statistics", "rules", "learn"):
                     assert any(w.startswith(name) and w.endswith(option.opts[0]) for w in WRITERS)
 
     @pytest.mark.parametrize("writer", WRITERS)

@@ -39,7 +39,7 @@ def test_describe_loads_no_other_command_and_no_slow_package(colour, tmp_path):
 def test_the_help_lists_every_command():
     _, listing = run("--help").stdout.split("Commands:\n")
     names = " ".join(line.split()[0] for line in listing.splitlines())
-    assert names == "describe hist compare calibrate sizes trace merge show bins"
+    assert names == "describe hist compare check trend calibrate sizes trace merge show bins"
 
 
 def test_a_mistyped_command_gets_a_suggestion():

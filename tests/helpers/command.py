@@ -25,7 +25,7 @@ def commands(group=app, path=()):
             yield (*path, name), command
 
 
-def assert_one_line(result, *words):
-    assert (result.exit_code, result.stdout) == (1, "")
+def assert_one_line(result, *words, status=1):
+    assert (result.exit_code, result.stdout) == (status, "")
     (line,) = result.stderr.splitlines()
     assert all(word in line for word in words), line

@@ -130,8 +130,12 @@ def test_compare_needs_a_match_on_only_one_side(is_saved, tmp_path):
 
     assert compared("--exclude", "x1,x2,*_*") == ["a*b", "axb"]
     assert compared("--columns", "x*") == ["x1", "x2"]
-    assert_one_line(run("compare", first, second, "--exclude", "z*"), "no column in either")
-    assert_one_line(run("compare", first, second, "--exclude", "dep_tme"), "mean 'dep_time'")
+    assert_one_line(
+        run("compare", first, second, "--exclude", "z*"), "no column in either", status=2
+    )
+    assert_one_line(
+        run("compare", first, second, "--exclude", "dep_tme"), "mean 'dep_time'", status=2
+    )
 
 
 def test_bins_take_the_numbers_that_match(tmp_path):

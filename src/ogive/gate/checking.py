@@ -168,11 +168,14 @@ def verdict(case: Case, audience: Audience) -> CheckResult:
 def table_failures(new: Period, past: Sequence[Period], rules: Rules) -> list[Failure]:
     """Of all the rows together."""
     strictness = Strictness.for_columns(len(new.columns))
-    return [
-        *_row_failures(new, past, rules, strictness),
-        *_broken_rules(new, rules),
-        *judge(new, past, rules, strictness),
+    broken = list(_broken_rules(new, rules))
+    explained = {each.column for each in broken if each.check != "missing"}
+    inferred = [
+        each
+        for each in judge(new, past, rules, strictness)
+        if each.column not in explained or each.check == "missing"
     ]
+    return [*_row_failures(new, past, rules, strictness), *broken, *inferred]
 
 
 def _row_failures(

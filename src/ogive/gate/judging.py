@@ -31,7 +31,7 @@ def judge(
         own = rules.of(name)
         skipped = {*rules.skip, *own.skip, *stated.replaced_checks(own)}
         if failures and failures[0].check == "duplicates":
-            skipped.add("unique")
+            skipped |= {"unique", "distinct"}
         for check, what in _column(name, new, past, skipped, strictness):
             if check not in skipped:
                 failures.append(Failure.of(name, check, what))

@@ -16,7 +16,7 @@ from ogive.formats import container, urls
 from ogive.readers.formats import FORMATS, PARQUET
 from ogive.readers.options import ReadOptions
 from ogive.readers.paths import STANDARD_INPUT, Input
-from ogive.readers.peeking import Peekable, Readable
+from ogive.readers.peeking import EmptyFileError, Peekable, Readable
 from ogive.readers.protocols import FoundNames, Reader, Schema, Selection
 from ogive.readers.refusals import refuse_known
 from ogive.readers.snapshots import Stamp
@@ -55,6 +55,8 @@ def naming(label: str | None, system_errors: bool = True) -> Iterator[None]:
             ) from error
         if isinstance(error, OSError) and error.errno is not None:
             raise OSError(error.errno, error.strerror, error.filename or label) from error
+        if isinstance(error, EmptyFileError):
+            raise EmptyFileError(f"{label}: {error}") from error
         raise OgiveValueError(f"{label}: {str(error) or 'the file is truncated'}") from error
 
 

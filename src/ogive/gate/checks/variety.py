@@ -18,7 +18,7 @@ _LENGTH_CHANGE = 0.1
 
 def repeats(profile: Profile) -> float:
     """The fewest rows whose value an earlier row has."""
-    count = profile.column.count
+    count = profile.column.count - profile.column.infinities
     return max(count - (profile.distinct or count) - profile.distinct_error, 0)
 
 
