@@ -179,6 +179,17 @@ class TestGroups:
         ]
 
 
+def test_weighted_samples_pass_and_a_change_in_the_weights_shows():
+    def table(seed, favoured=1):
+        rows = day(0, 3000, seed)[["city", "price", "buyer"]]
+        weights = np.random.default_rng(seed).exponential(size=3000)
+        return rows.assign(w=weights * np.where(rows.city == "Bodø", favoured, 1))
+
+    before = saved(table(1), weights="w")
+    assert all(ogive.check(table(seed), before).passed for seed in range(2, 10))
+    assert found(ogive.check(table(2, favoured=4), before)) == [("city", "frequency")]
+
+
 def test_a_list_of_records_or_of_numbers_is_one_baseline():
     records = day(0, 50).to_dict("records")
     assert ogive.check(records, records).periods == ogive.check([1, 2], [1, 2]).periods == 1

@@ -176,8 +176,9 @@ class TestRules:
     @pytest.mark.parametrize(
         ("text", "message"),
         [
+            ("", "no rule here"),
             ("ignored = []", "no key 'ignored'"),
-            ('ignore = ["prise"]', "no column 'prise'"),
+            ('ignore = ["prise"]\n[columns.id]', "no column 'prise'"),
             ('ignore = "price"', "a list"),
             ("[columns.prise]", "did you mean 'price'"),
             ("[columns.price]\nminimum = 0", "no key 'minimum'"),

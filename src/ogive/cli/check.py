@@ -1,6 +1,7 @@
 """`ogive check`."""
 
 import itertools
+import os
 
 import click
 
@@ -150,7 +151,8 @@ def _new_and_baselines(
         following = typed[typed.index("--against") + 2 :]
         spilled = tuple(itertools.takewhile(lambda word: not word.startswith("-"), following))
         is_new_earlier = len(paths) == len(spilled) + 1 and paths[1:] == spilled
-        if spilled and (is_new_earlier or (learn is not None and paths == spilled)):
+        are_alike = len({os.path.splitext(each)[1] for each in (*against, *spilled)}) == 1
+        if spilled and (is_new_earlier or (learn is not None and paths == spilled and are_alike)):
             paths = paths[: -len(spilled)]
             against = tuple(sorted((*against, *spilled), key=sources.natural_order))
     if (*paths, *against).count(STANDARD_INPUT) > 1:

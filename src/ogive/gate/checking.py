@@ -88,6 +88,8 @@ def read_case(
     request: Request,
     progress: Progress = no_progress,
 ) -> Case:
+    if not baselines and not rules.states_anything:
+        raise OgiveValueError(f"{rules.label}: there is no rule here, and no baseline to go by")
     notes = []
     if new is not None and new.inputs and len(baselines) > 1:
         # Among its own baselines, it would pass whatever it held.

@@ -23,23 +23,31 @@ def judge(
     new: Period, past: Sequence[Period], rules: Rules, strictness: Strictness
 ) -> list[Failure]:
     """What the history shows to be wrong with the rows, where no rule has taken its place."""
+    if not past:
+        return []
     failures = []
-    if past and (what := rows.duplicates(new, past)) and "duplicates" not in rules.skip:
+    if (what := rows.duplicates(new, past)) and "duplicates" not in rules.skip:
         failures.append(Failure.of(None, "duplicates", what))
     names = dict.fromkeys(name for each in (new, *past) for name in each.columns)
-    for name in names if past else ():
+    companions = cells.Companions(new, past)
+    for name in names:
         own = rules.of(name)
         skipped = {*rules.skip, *own.skip, *stated.replaced_checks(own)}
         if failures and failures[0].check == "duplicates":
             skipped |= {"unique", "distinct"}
-        for check, what in _column(name, new, past, skipped, strictness):
+        for check, what in _column(name, new, past, companions, skipped, strictness):
             if check not in skipped:
                 failures.append(Failure.of(name, check, what))
     return failures
 
 
 def _column(
-    name: str, table: Period, tables: Sequence[Period], skipped: set[str], strictness: Strictness
+    name: str,
+    table: Period,
+    tables: Sequence[Period],
+    companions: cells.Companions,
+    skipped: set[str],
+    strictness: Strictness,
 ) -> Iterator[tuple[str, str]]:
     new = table.columns.get(name)
     past = [each.columns[name] for each in tables if name in each.columns]
@@ -65,10 +73,11 @@ def _column(
             continue
         what = moved(new, past, strictness)
         if what is None and check == "missing":
-            what = cells.missing_alone(name, table, tables, strictness)
+            what = companions.missing_alone(name, strictness)
         if what is not None:
             yield check, what
-    if not new.has_values or not filled:
+    # Weighted by themselves, the weights are a few heavy rows and no fair sample.
+    if not new.has_values or not filled or name == table.description.weights:
         return
     history = History([each for each in filled if each.kind == new.kind])
     # One fault upsets several checks, and the first of them explains it best.

@@ -29,8 +29,8 @@ def learnt_rules(past: Sequence[Period], ignored: Sequence[str]) -> str:
     names = list(past[-1].columns)
     strictness = Strictness.for_columns(len(names))
     lines = [
-        f"# Learnt by ogive from {named(len(past))}. A rule takes the place of the check that",
-        "# would be inferred, and one row can break it. Delete a rule to have it inferred again.",
+        f"# Learnt by ogive from {named(len(past))}. One row can break a rule.",
+        "# A rule takes the place of an inferred check. Delete it to have that again.",
         f"ignore = [{', '.join(map(_string, ignored))}]",
     ]
     if len(past) > 1:

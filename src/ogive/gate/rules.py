@@ -42,6 +42,10 @@ class Rules:
     def of(self, name: str) -> ColumnRules:
         return self.columns.get(name, _NONE)
 
+    @property
+    def states_anything(self) -> bool:
+        return bool(self.columns) or (self.min_rows, self.max_rows) != (None, None)
+
     def check_names(self, held: Collection[str]) -> None:
         for name in self.columns:
             if name not in held:

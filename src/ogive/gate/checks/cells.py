@@ -62,51 +62,56 @@ def _moved(
     return f"{percentage(fraction)} of rows ({count(new):,}) are {what}; it was {before}"
 
 
-def missing_alone(
-    name: str, new: Period, past: Sequence[Period], strictness: Strictness
-) -> str | None:
+class Companions:
     """Where missing values vary widely, the columns that go missing together set a closer limit."""
-    if len(past) < _FEWEST_FOR_COMPANIONS or any(name not in each.columns for each in past):
-        return None
-    column = new.columns[name]
-    own = np.array([each.columns[name].missing for each in past])
-    if not matters(own.min(), own.max()):
-        return None
-    companions = _companions(name, own, new, past)
-    if not companions:
-        return None
-    # With one companion, either may be the cause, and the one that lost values is named.
-    if len(companions) == 1 and column.missing < new.columns[next(iter(companions))].missing:
-        return None
-    sizes = np.array([each.rows for each in past], float)
-    for other, theirs in companions.items():
-        gap = column.missing - new.columns[other].missing
-        # The rows that lack only one of the two are at least the gap between their fractions.
-        gaps = np.maximum(np.sign(gap) * (own - theirs), 0)
-        usual = float(gaps @ sizes / sizes.sum())
-        if abs(gap) <= usual or not matters(abs(gap), usual):
-            return None
-        if not strictness.is_beyond_chance(abs(gap), new.rows, usual, sizes.sum()):
-            return None
-        if not strictness.is_odd(angle(abs(gap)), angles(gaps), SMALL_EFFECT / 2):
-            return None
-    closest = next(iter(companions))
-    return (
-        f"{percentage(column.missing)} of rows are missing, but "
-        f"{percentage(new.columns[closest].missing)} in {closest}; the two went missing together "
-        f"in {named(len(past))}"
-    )
 
+    def __init__(self, new: Period, past: Sequence[Period]) -> None:
+        self._new = new
+        self._sizes = np.array([each.rows for each in past], float)
+        self._before: dict[str, Array] = {}
+        for name in new.columns if len(past) >= _FEWEST_FOR_COMPANIONS else ():
+            if all(name in each.columns for each in past):
+                fractions = np.array([each.columns[name].missing for each in past])
+                if fractions.any():
+                    self._before[name] = fractions
+        self._names = list(self._before)
+        self._angles = angles(np.array(list(self._before.values())))
 
-def _companions(name: str, own: Array, new: Period, past: Sequence[Period]) -> dict[str, Array]:
-    """Each one's missing fractions, the closest first."""
-    own_angles = angles(own)
-    found = []
-    for other in new.columns:
-        if other == name or any(other not in each.columns for each in past):
-            continue
-        theirs = np.array([each.columns[other].missing for each in past])
-        spread = float(np.std(own_angles - angles(theirs)))
-        if spread * _CLOSENESS < own_angles.std():
-            found.append((spread, other, theirs))
-    return {other: theirs for _, other, theirs in sorted(found, key=lambda each: each[0])}
+    def missing_alone(self, name: str, strictness: Strictness) -> str | None:
+        own = self._before.get(name)
+        if own is None or not matters(own.min(), own.max()):
+            return None
+        companions = self._of(name)
+        if not companions or not all(self._has_parted(name, c, strictness) for c in companions):
+            return None
+        closest = companions[0]
+        now, theirs = (self._new.columns[each].missing for each in (name, closest))
+        # With one companion, either may be the cause, and the one that lost values is named.
+        if len(companions) == 1 and now < theirs:
+            return None
+        return (
+            f"{percentage(now)} of rows are missing, but {percentage(theirs)} in {closest}; the "
+            f"two went missing together in {named(own.size)}"
+        )
+
+    def _of(self, name: str) -> list[str]:
+        """The closest first."""
+        own = angles(self._before[name])
+        spreads = np.std(self._angles - own, axis=1)
+        close = np.flatnonzero(spreads * _CLOSENESS < own.std())
+        names = (self._names[at] for at in close[np.argsort(spreads[close], kind="stable")])
+        return [other for other in names if other != name]
+
+    def _has_parted(self, name: str, other: str, strictness: Strictness) -> bool:
+        """The rows that lack only one of the two are at least the gap between their fractions."""
+        signed = self._new.columns[name].missing - self._new.columns[other].missing
+        gap = abs(signed)
+        gaps = np.maximum(np.sign(signed) * (self._before[name] - self._before[other]), 0)
+        rows = self._sizes.sum()
+        usual = float(gaps @ self._sizes / rows)
+        return (
+            gap > usual
+            and matters(gap, usual)
+            and strictness.is_beyond_chance(gap, self._new.rows, usual, rows)
+            and strictness.is_odd(angle(gap), angles(gaps), SMALL_EFFECT / 2)
+        )
