@@ -34,7 +34,8 @@ def judge(
         own = rules.of(name)
         skipped = {*rules.skip, *own.skip, *stated.replaced_checks(own)}
         if failures and failures[0].check == "duplicates":
-            skipped |= {"unique", "distinct"}
+            # These would only find the same fault again.
+            skipped |= {"unique", "distinct", "new values"}
         for check, what in _column(name, new, past, companions, skipped, strictness):
             if check not in skipped:
                 failures.append(Failure.of(name, check, what))
