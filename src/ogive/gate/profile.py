@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -165,7 +166,11 @@ class Profile:
     def spellings(self) -> dict[int, str]:
         """The texts that are not concealed, by their fingerprints."""
         texts = [text for text, _ in self.column.frequent(KEPT)]
-        return dict(zip(keys_of(texts).tolist(), texts, strict=True))
+        keys = keys_of(texts)
+        # The stand-in for a concealed text is not itself among the values.
+        is_spelled = self.tally.at(keys) > 0
+        pairs = zip(keys.tolist(), texts, strict=True)
+        return dict(itertools.compress(pairs, is_spelled))
 
 
 class Period:

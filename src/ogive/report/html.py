@@ -176,7 +176,9 @@ def frequent_table(sides: Sequence[FrequentView]) -> FrequentTable:
 
 def statistics_page(statistics: Calibrator, tensors: Sequence[Diagnosis], title: str) -> bytes:
     cards = (_tensor_card(tensor, statistics, ()) for tensor in tensors)
-    return page("calibration.html", title, summary=[], notes=[], left_out={}, cards=cards)
+    return page(
+        "calibration.html", title, summary=[], notes=[], candidates=[], left_out={}, cards=cards
+    )
 
 
 def quantization_page(result: Quantization, path: str) -> bytes:
@@ -186,6 +188,7 @@ def quantization_page(result: Quantization, path: str) -> bytes:
         path,
         summary=calibration.summary(result, path),
         notes=result.notes,
+        candidates=calibration.candidate_rows(result),
         left_out=result.left_out,
         cards=(_tensor_card(tensor, result.statistics, floats) for tensor in result.tensors),
     )

@@ -20,6 +20,8 @@ class ColumnState(NamedTuple):
     size: int = 0
     parts: Mapping[str, Part] = {}
     votes: Votes = NO_VOTES
+    # Of the settled column, when it was saved. Its parts may no longer add up to that exactly.
+    exact_distinct: int | None = None
 
     @staticmethod
     def of(column: ColumnBatch, weights: Array | None, epsilon: float) -> ColumnState:
@@ -57,6 +59,13 @@ class ColumnState(NamedTuple):
             if (new_name := new_names.get(name, name)) is not None:
                 state = state.merged(ColumnState(0, {new_name: part}), epsilon)
         return state
+
+    def in_wide_table(self) -> ColumnState:
+        found = {
+            name: part.mapped(lambda each: each.in_wide_table())
+            for name, part in self.parts.items()
+        }
+        return ColumnState(self.size, found, self.votes)
 
     def shrunk(self, room: int, epsilon: float) -> ColumnState:
         """With each part in about `room` bytes at most."""
