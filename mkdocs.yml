@@ -34,7 +34,13 @@ plugins:
         python:
           paths: [src]
           options:
-            filters: ["!^_"]
+            # Besides private names, leave out the methods that only ogive's other packages call.
+            filters:
+              - "!^_"
+              - "!^(to_fields|from_fields|of_batch|with_batch|converted|with_nan_count|totals)$"
+              - "!^(from_buckets|buckets|dtype_and_steps|entries|known_weights|coarsened)$"
+              - "!^(unordered|rounded_to_float|unsure_tail|notes_for|findings_to_share|glance)$"
+              - "!^(figures|weights_by_fingerprint|distinct_values)$"
             inherited_members: true
             separate_signature: true
             show_bases: false

@@ -33,5 +33,7 @@ def test_the_examples(module, tmp_path, monkeypatch):
     assert [each.__name__ for each in publics if ">>> " not in each.__doc__] == []
     for public in publics:
         for name, text in docstrings_of(public):
+            if name == "HostedAccumulators":
+                continue  # it needs a cluster, so the tests of clusters run it
             examples = doctest.DocTestParser().get_doctest(text or "", {}, name, module, 0)
             assert not doctest.DocTestRunner().run(examples).failed

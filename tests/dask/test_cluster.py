@@ -1,6 +1,7 @@
 """One real cluster of two worker processes on loopback: the library, the commands and rounds."""
 
 import contextlib
+import doctest
 import functools
 import json
 import logging
@@ -433,3 +434,9 @@ def test_a_bad_file_stops_the_run_as_in_one_process(client, tables, text):
         check_refused(result := on(client, *arguments), "16.csv: ")
         assert result.stderr == run(*arguments).stderr
         assert Path("kept").read_text() == "as before"
+
+
+def test_the_example_of_hosted_accumulators(client):
+    examples = doctest.DocTestParser().get_doctest(HostedAccumulators.__doc__, {}, "", None, 0)
+    failed, attempted = doctest.DocTestRunner().run(examples)
+    assert attempted and not failed

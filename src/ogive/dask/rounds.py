@@ -37,7 +37,7 @@ class HostedAccumulators:
 
         The rest needs a cluster, so create a `distributed.Client` first.
 
-        >>> with ogive.dask.HostedAccumulators(accumulators) as hosted:  # doctest: +SKIP
+        >>> with ogive.dask.HostedAccumulators(accumulators) as hosted:
         ...     hosted.add_summaries(0, summaries, part=0)
         ...     hosted.flush(0, next_stamp=1)
         ...     hosted.get_buckets(1)
