@@ -9,7 +9,7 @@ import pytest
 
 from tests.helpers.command import COMMAND, commands
 
-PATH_METAVARS = set(["A", "B", "BASELINE", "BINS", "DIR", "FILE", "MODEL", "NEW", "PATH", "SAVED"])
+PATH_METAVARS = {"A", "B", "BASELINE", "BINS", "DIR", "FILE", "MODEL", "NEW", "PATH", "SAVED"}
 
 
 def answer(instruction, **variables):
