@@ -182,7 +182,7 @@ def test_a_subgraph_reads_what_it_read_before(out):
         ]
     )
     report = quantize(model, images(8), out)
-    assert report.outputs["chosen"]["cosine"] > 0.999 and "were not: label" in report.notes[0]
+    assert report.outputs["chosen"]["cosine"] > 0.999 and "head_out" in report.outputs
     assert all(dequantized_inputs(out)["first"])
 
 

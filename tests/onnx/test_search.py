@@ -319,3 +319,101 @@ def test_static_convs_beside_dynamic_layers_with_shared_weights(out):
         ours = [each for each in result.candidates if "smoothed" in each.recipe]
         assert ours and all(each.fidelity > 0.9 and each.cosine > 0.999 for each in ours)
         assert not result.notes and fidelity(model, out, images(3, seed=1)) > 0.99
+
+
+def with_decisions(model, kind, keep_input):
+    """The model with its output replaced by booleans or indices, and perhaps a float beside."""
+    graph = model.graph
+    given = {"Greater": ["b_out", "zero"], "TopK": ["b_out", "one"], "ArgMax": ["b_out"]}[kind]
+    made = ["largest", "decided"] if kind == "TopK" else ["decided"]
+    settings = {"axis": 1} if kind == "ArgMax" else {}
+    graph.initializer.append(numpy_helper.from_array(np.array(0, "f4"), "zero"))
+    graph.initializer.append(numpy_helper.from_array(np.array([1]), "one"))
+    graph.node.append(helper.make_node(kind, given, made, **settings))
+    graph.node.append(helper.make_node("Cast", ["decided"], ["label"], to=TensorProto.INT32))
+    graph.output[0].CopyFrom(helper.make_tensor_value_info("label", TensorProto.INT32, None))
+    if keep_input:
+        graph.node.append(helper.make_node("Neg", ["x"], ["echo"]))
+        graph.output.append(helper.make_tensor_value_info("echo", TensorProto.FLOAT, None))
+    return model
+
+
+@pytest.mark.parametrize(
+    ("kind", "keep_input"), [("Greater", False), ("TopK", False), ("ArgMax", True)]
+)
+def test_every_integer_output_is_judged_by_the_floats_behind_it(out, kind, keep_input):
+    matrix, batches = hopeless()
+    model = with_decisions(layer(matrix), kind, keep_input)
+    with pytest.raises(ValueError, match=r"reaches a fidelity.*'b_out'"):
+        quantize(model, batches, out)
+    result = quantize(model, inputs(10), out)
+    assert result.outputs["b_out"]["fidelity"] > 0.99
+    assert not any("can be measured" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("count", [2, 6])
+def test_one_held_out_input_does_not_hide_ruin(out, count):
+    """Each class has an offset of its own, which is all that the quantized model gets right."""
+    matrix, batches = hopeless()
+    model = layer(matrix, bias=np.arange(WIDTH // 2))
+    singles = [batch[:1] for batch in batches[:count]]
+    with pytest.raises(ValueError, match="reaches a fidelity"):
+        quantize(model, singles, out)
+    with pytest.raises(ValueError, match="reaches a fidelity"):
+        quantize(model, singles[1:], out, holdout=singles[:1])
+    assert quantize(model, [batch[:1] for batch in inputs(count)], out).fidelity > 0.99
+
+
+def test_a_single_input_is_said_to_prove_little(out):
+    notes = quantize(layer(SQUARE), [inputs(1)[0][:1]], out).notes
+    assert any("only one input" in note for note in notes)
+    assert not any("only one input" in x for x in quantize(layer(SQUARE), inputs(1), out).notes)
+
+
+def test_a_floor_that_cannot_be_checked_is_refused(out, tmp_path):
+    statistics = quantize(layer(SQUARE), inputs(2), tmp_path / "first.onnx").statistics
+    with pytest.raises(ValueError, match="min_fidelity needs batches"):
+        quantize(layer(SQUARE), None, out, statistics=statistics, min_fidelity=0.99)
+    assert not out.exists()
+    assert quantize(layer(SQUARE), None, out, statistics=statistics).fidelity is None
+
+
+def test_a_file_whose_rows_belong_together_is_not_split(out, tmp_path):
+    """A graph's nodes, with the matrix of their links."""
+    nodes = [("a", "MatMul", "x w"), ("b", "MatMul", "links a_out")]
+    model = model_of(nodes, {"x": ["n", WIDTH], "links": ["n", "n"]}, ["b_out"], {"w": SQUARE})
+    np.savez(tmp_path / "graph.npz", x=inputs(1)[0], links=np.eye(64, dtype="f4"))
+    assert quantize(model, tmp_path / "graph.npz", out).calibration_batches == 1
+
+
+@pytest.mark.parametrize("real", [0, 1])
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_padding_mask_may_mark_the_padding_or_the_tokens(out, real, side):
+    shapes = {"x": ["b", "t", WIDTH], "padding_mask": ["b", "t"]}
+    model = model_of([("a", "MatMul", "x w")], shapes, ["a_out"], {"w": SQUARE})
+    is_token = (np.arange(8) <= np.arange(8)[:, None])[:, ::side]
+    x = inputs(1)[0].reshape(8, 8, WIDTH) * np.where(is_token, 1, 0.01)[..., None]
+    batch = {"x": np.float32(x), "padding_mask": np.float32(is_token == real)}
+    result = quantize(model, [batch], out)
+    wanted, got = (outputs(m, [batch])[0].reshape(8, 8, -1)[is_token] for m in (model, out))
+    error = np.mean((wanted - got) ** 2) / wanted.var(axis=0, ddof=1).mean()
+    assert 1 - result.fidelity == pytest.approx(error)
+
+
+def test_top_1_agreement_is_over_the_classes_of_each_pixel(out):
+    nodes = [("logits", "Conv", "x w"), ("p", "Softmax", "logits_out", {"axis": 1})]
+    constants = weights(w=(20, 3, 1, 1))
+    model = model_of(nodes, {"x": ["b", 3, 8, 8]}, ["p_out", "logits_out"], constants)
+    batches = images(1)
+    result = quantize(model, batches, out)
+    wanted, got = (outputs(m, batches)[0].reshape(8, 20, 64).argmax(1) for m in (model, out))
+    assert result.outputs["p_out"]["top1"] == np.mean(wanted == got) < 1
+    assert result.outputs["logits_out"]["top1"] is None
+
+
+def test_an_output_that_cannot_be_measured_is_named(out):
+    model = layer(SQUARE)
+    model.graph.node.append(helper.make_node("Shape", ["b_out"], ["shape"]))
+    model.graph.output.append(helper.make_tensor_value_info("shape", TensorProto.INT64, [2]))
+    result = quantize(model, inputs(2), out)
+    assert list(result.outputs) == ["b_out"] and "were not: shape." in result.notes[0]

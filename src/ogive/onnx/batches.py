@@ -131,14 +131,20 @@ class Batches:
         """How many inputs to take at a time, if all the arrays run over inputs and are too long."""
         lengths = set()
         fixed_sizes = set()
+        first_axes = set()
+        other_axes: set[str] = set()
         for name, kind in self._inputs.items():
             dims = kind.tensor_type.shape.dim
             if not dims or np.ndim(arrays[name]) != len(dims):
                 return None
             lengths.add(len(arrays[name]))
             fixed_sizes.add(max(dims[0].dim_value, 0))
+            first_axes.add(dims[0].dim_param)
+            other_axes.update(each.dim_param for each in dims[1:])
         if len(lengths) != 1 or len(fixed_sizes - {0}) > 1:
             return None
+        if first_axes & other_axes - {"", "?"}:
+            return None  # the rows belong together, as a graph's nodes do
         (length,) = lengths
         if fixed := max(fixed_sizes):
             return int(fixed) if length > fixed and length % fixed == 0 else None

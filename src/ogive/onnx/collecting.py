@@ -18,6 +18,7 @@ from ogive.onnx.batches import LAST_HELD, Batch, Batches, is_held_out
 from ogive.onnx.channels import Channels
 from ogive.onnx.graph import Graph
 from ogive.onnx.runtime import session_options, start_session, with_outputs
+from ogive.onnx.scoring import ENOUGH_INPUTS
 from ogive.saving import load
 
 # Enough of a batch to tell whether it repeats another.
@@ -35,7 +36,11 @@ def _digests(batch: Batch) -> list[int]:
 
 
 class Split:
-    """Goes once through the batches, giving those for calibration and keeping the held-out ones."""
+    """Goes once through the batches, giving those for calibration and keeping the held-out ones.
+
+    `spare` has the first few calibration batches. They show how outputs vary between inputs, where
+    too few inputs are held out for that.
+    """
 
     def __init__(self, graph: Graph, batches: Any, holdout: Any) -> None:
         inputs = graph.model.graph
@@ -43,6 +48,7 @@ class Split:
         self.notes: list[str] = []
         self.files = [] if self._batches is None else self._batches.files
         self.held_out: list[Batch] = []
+        self.spare: list[Batch] = []
         self.calibration_count = 0
         if holdout is not None:
             held = Batches(holdout, inputs, "held-out batch")
@@ -70,6 +76,8 @@ class Split:
                 is_early = must_hold and index < LAST_HELD
                 seen.update(each for each in _digests(batch) if is_early or each in held)
                 self.calibration_count += 1
+                if sum(max(each.size, 1) for each in self.spare) < ENOUGH_INPUTS:
+                    self.spare.append(batch)
                 yield batch
             progress(1, self._batches.count)
         self.notes = list(dict.fromkeys(self._batches.notes + self.notes))
@@ -83,6 +91,7 @@ class Split:
             )
         if not self.held_out:
             self.measured_on = [batch]
+            self.spare = []
             self.notes.append("With one batch, none is held out: the figures are for that batch.")
 
 

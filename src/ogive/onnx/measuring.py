@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 
 from ogive.onnx.batches import Batch
-from ogive.onnx.graph import Graph, is_standard, unused_name
+from ogive.onnx.graph import Graph, is_standard, nested_inputs, unused_name
 from ogive.onnx.layers import Layer
 from ogive.onnx.runtime import session_options, start_session, with_outputs
 from ogive.onnx.scoring import Expected, Score
@@ -17,6 +17,8 @@ from ogive.onnx.scoring import Expected, Score
 # The first batch is run again for its time: so often, or until so many seconds have gone.
 _MOST_TIMED_RUNS = 5
 _TIMING_SECONDS = 0.5
+_FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.DOUBLE)
+_MOST_AXES_OF_TEXT = 3
 
 
 class Measurement(NamedTuple):
@@ -31,15 +33,26 @@ def _is_floats(value: Any) -> bool:
 
 
 class Reference:
-    """The float model's outputs, time and multiplications, for the held-out batches."""
+    """The float model's outputs, time and multiplications, for the held-out batches.
+
+    The `spare` batches are run through the float model alone, to show how its outputs vary.
+    `stand_ins` has the tensors by which each output that is not floats is judged.
+    """
 
     def __init__(
-        self, graph: Graph, layers: list[Layer], batches: list[Batch], threads: int | None
+        self,
+        graph: Graph,
+        layers: list[Layer],
+        batches: list[Batch],
+        spare: list[Batch],
+        threads: int | None,
     ) -> None:
         self._batches = batches
         self._threads = threads
         self._names = [output.name for output in graph.model.graph.output]
-        self._inner = _scores_behind_labels(graph)
+        self.stand_ins = _scores_behind_labels(graph, layers)
+        behind = (name for names in self.stand_ins.values() for name in names)
+        self._inner = [name for name in dict.fromkeys(behind) if name not in graph.outputs]
         self._names += self._inner
         self._expected: dict[str, Expected] = {}
         self.work = {layer.name: 0 for layer in layers}
@@ -47,12 +60,12 @@ class Reference:
         if not batches:
             return
         self._count_work(graph, layers)
-        outputs, self.seconds = self._run(graph.model, "the model")
-        logits = _logits(graph, layers)
+        outputs, self.seconds = self._run(graph.model, batches + spare, "the model")
+        axes = _class_axes(graph, layers)
         for name, values in outputs.items():
             if all(map(_is_floats, values)):
                 self._expected[name] = Expected(
-                    batches, values, name in logits or name in self._inner
+                    batches + spare, values, len(batches), axes.get(name)
                 )
 
     @property
@@ -76,12 +89,14 @@ class Reference:
                     *(found[name].tolist() for name in operands[layer.name])
                 )
 
-    def _run(self, model: onnx.ModelProto, what: str) -> tuple[dict[str, list[Any]], float]:
+    def _run(
+        self, model: onnx.ModelProto, batches: list[Batch], what: str
+    ) -> tuple[dict[str, list[Any]], float]:
         """Each output's value for each batch, and the time."""
         if self._inner:
             model = with_outputs(model, self._inner)
         session = start_session(model, session_options(self._threads), what)
-        first, *others = self._batches
+        first, *others = batches
         times: list[float] = []
         while len(times) < _MOST_TIMED_RUNS and sum(times) < _TIMING_SECONDS:
             start = time.perf_counter()
@@ -96,26 +111,45 @@ class Reference:
         if not self._batches:
             start_session(model, session_options(self._threads), "the quantized model")
             return Measurement({}, None)
-        outputs, seconds = self._run(model, "the quantized model")
+        outputs, seconds = self._run(model, self._batches, "the quantized model")
         scores = {name: each.score(outputs[name]) for name, each in self._expected.items()}
         return Measurement({name: score for name, score in scores.items() if score}, seconds)
 
 
-def _scores_behind_labels(graph: Graph) -> list[str]:
-    """A model that gives out no floats is judged by what its ArgMax nodes choose from."""
-    floats = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.DOUBLE)
-    if any(graph.types[name] in floats for name in graph.outputs):
-        return []
-    scores = (node.input[0] for node in graph.model.graph.node if is_standard(node, "ArgMax"))
-    return list(dict.fromkeys(name for name in scores if graph.types.get(name) in floats))
+def _scores_behind_labels(graph: Graph, layers: list[Layer]) -> dict[str, list[str]]:
+    """For each output that is not floats, such as labels, the last floats on the way to it.
 
-
-def _logits(graph: Graph, layers: list[Layer]) -> set[str]:
-    """The outputs that are named as logits, or come from a softmax or straight from a layer."""
-    found = {name for name in graph.outputs if "logit" in name.lower()}
-    products = {layer.node.output[0] for layer in layers if layer.is_linear}
+    Only those that a layer affects are given. A shape is the same however the floats are rounded.
+    """
+    affected = {layer.node.output[0] for layer in layers}
+    behind: dict[str, list[str]] = {}
     for node in graph.model.graph.node:
-        is_biased = is_standard(node, "Add") and {*node.input} - graph.constants.keys() <= products
-        if is_biased or is_standard(node, "Softmax", "LogSoftmax"):
-            found.update(node.output)
-    return found | products
+        given = [name for name in [*node.input, *nested_inputs(node)] if name in affected]
+        if not given or is_standard(node, "Shape", "Size"):
+            continue
+        affected.update(node.output)
+        floats = [name for name in given if graph.types.get(name) in _FLOATS]
+        floats += [name for each in given for name in behind.get(each, [])]
+        for name in node.output:
+            if graph.types.get(name) not in _FLOATS:
+                behind[name] = list(dict.fromkeys(floats))
+    return {x.name: behind[x.name] for x in graph.model.graph.output if behind.get(x.name)}
+
+
+def _class_axes(graph: Graph, layers: list[Layer]) -> dict[str, int]:
+    """The axis that runs over classes, for the tensors that look like logits or probabilities."""
+    # In an image's logits the name does not tell which axis that is.
+    named = (name for name in graph.outputs if "logit" in name.lower())
+    axes = {name: -1 for name in named if len(graph.shapes[name]) <= _MOST_AXES_OF_TEXT}
+    products = {layer.node.output[0] for layer in layers if layer.is_linear}
+    axes |= dict.fromkeys(products, -1)
+    for node in graph.model.graph.node:
+        default = 0 if is_standard(node, "ArgMax") else -1
+        axis = next((each.i for each in node.attribute if each.name == "axis"), default)
+        if is_standard(node, "Add") and {*node.input} - graph.constants.keys() <= products:
+            axes[node.output[0]] = -1
+        elif is_standard(node, "Softmax", "LogSoftmax"):
+            axes[node.output[0]] = axis
+        elif is_standard(node, "ArgMax", "TopK"):
+            axes[node.input[0]] = axis
+    return axes

@@ -110,7 +110,16 @@ def quantize(
     notes += split.notes
 
     ranges = ranges_by(parsed, calibrator, names, allowed, grid)
-    reference = Reference(graph, layers, split.measured_on, threads)
+    reference = Reference(graph, layers, split.measured_on, split.spare, threads)
+    if min_fidelity and not reference.can_score:
+        raise OgiveValueError(
+            "min_fidelity needs batches to measure on, and an output of finite floats"
+        )
+    if sum(batch.size for batch in split.measured_on + split.spare) == 1:
+        notes.append(
+            "With only one input, ogive cannot see how outputs vary between inputs, and the "
+            "fidelity of a ruined model can be high. Give more inputs."
+        )
     workshop = Workshop(
         graph, layers, ruled_out, excluded, reference.work, channels, grid, reduce_range, min_snr
     )
@@ -129,7 +138,7 @@ def quantize(
     best = search.best_of(recipes)
 
     seen = max(int(calibrator._tensors[name].batches[0]) for name in ranges.chosen)
-    notes += search.notes + _advice(best, graph, reference.seconds)
+    notes += search.notes + _advice(best, graph, reference)
     if statistics is not None and holdout is None and 0 < split.calibration_count < seen:
         notes.append("The saved statistics may have seen the batches that were held out here.")
     recipe = best.recipe
@@ -235,9 +244,11 @@ def _ruled_out(
     raise choosing.all_in_float(reasons)
 
 
-def _advice(best: Attempt, graph: Graph, float_seconds: float | None) -> list[str]:
+def _advice(best: Attempt, graph: Graph, reference: Reference) -> list[str]:
     notes = []
-    if unmeasured := sorted(graph.outputs - best.scores.keys()):
+    float_seconds = reference.seconds
+    judged = {name for name, floats in reference.stand_ins.items() if best.scores.keys() & floats}
+    if unmeasured := sorted(graph.outputs - best.scores.keys() - judged):
         notes.append(
             "Only outputs of floats, with a finite value other than zero on the held-out batches, "
             f"can be measured. These were not: {', '.join(unmeasured)}."

@@ -17,6 +17,8 @@ from ogive.onnx.batches import Batch
 
 # Variation below this fraction of an output's power is only the rounding of float32.
 _LEAST_VARIATION = 1e-12
+# Fewer inputs than this say too little about how an output varies.
+ENOUGH_INPUTS = 8
 
 
 class Score(NamedTuple):
@@ -45,12 +47,18 @@ class Score(NamedTuple):
 
 
 class Expected:
-    """The float model's values of one output for each batch, and which of them count."""
+    """The float model's values of one output for each batch, and which of them count.
 
-    def __init__(self, batches: list[Batch], values: list[Array], is_logits: bool) -> None:
-        self._batches = batches
+    Only the first `scored` batches are compared. Any others help to show how the output varies.
+    `class_axis` is the axis along which the largest value is the model's answer, if there is one.
+    """
+
+    def __init__(
+        self, batches: list[Batch], values: list[Array], scored: int, class_axis: int | None
+    ) -> None:
+        self._batches = batches[:scored]
         self._shapes = [each.shape for each in values]
-        self._is_logits = is_logits and all(each.ndim > 1 and each.shape[-1] > 1 for each in values)
+        self._class_axis = _from_the_end(class_axis, self._shapes)
         # The first axis must run over inputs. If it does not, a batch counts as one input.
         self._has_batch_axis = all(
             each.shape[:1] == (batch.size,) for batch, each in zip(batches, values, strict=True)
@@ -60,8 +68,11 @@ class Expected:
         masks = _padding_masks(batches, values)
         for usable, mask in zip(self._usable, map(self._by_input, masks), strict=False):
             usable &= mask.reshape(mask.shape + (1,) * (usable.ndim - mask.ndim))
-        self.count = sum(int(usable.sum()) for usable in self._usable)
-        self._variance = self._variation(is_sequence=bool(masks)) / max(self.count, 1)
+        if sum(map(len, self._values[:scored])) >= ENOUGH_INPUTS:
+            del self._values[scored:], self._usable[scored:]
+        counts = [int(usable.sum()) for usable in self._usable]
+        self.count = sum(counts[:scored])
+        self._variance = self._variation(is_sequence=bool(masks)) / max(sum(counts), 1)
 
     def _by_input(self, values: Array) -> Array:
         return values if self._has_batch_axis else values[None]
@@ -121,9 +132,9 @@ class Expected:
             if means.max() > worst[0]:
                 place = f", input {means.argmax()}" if len(first) > 1 else ""
                 worst = float(means.max()), batch.label + place
-            if self._is_logits:
-                wanted, given = (np.where(usable, x, -np.inf).argmax(-1) for x in (first, second))
-                agreed.append((wanted == given)[usable.any(axis=-1)])
+            if (axis := self._class_axis) is not None:
+                wanted, given = (np.where(usable, x, -np.inf).argmax(axis) for x in (first, second))
+                agreed.append((wanted == given)[usable.any(axis=axis)])
         if not sums.any():
             return None
         signal, power, product, noise = sums.tolist()
@@ -141,6 +152,16 @@ class Expected:
         return mean_square / self._variance if self._variance else math.inf
 
 
+def _from_the_end(axis: int | None, shapes: list[tuple[int, ...]]) -> int | None:
+    """The axis as a negative number, if it follows the first and offers a choice."""
+    rank = len(shapes[0])
+    if axis is None or any(len(shape) != rank for shape in shapes):
+        return None
+    if axis >= 0:
+        axis -= rank
+    return axis if -rank < axis < 0 and all(shape[axis] > 1 for shape in shapes) else None
+
+
 def _usable(values: Array) -> Array:
     """Where the values are finite and not masks, which would drown all the rest."""
     observed = Observed(axis=None, channels=1)
@@ -156,15 +177,24 @@ def _padding_masks(batches: list[Batch], values: list[Array]) -> list[Array]:
     """For each batch, where the output is not padding; or nothing, if no input tells.
 
     A mask is named as one, holds zeros and ones, and has the shape of the output's first two axes.
-    Ones mark real tokens, except in what PyTorch calls a padding mask.
+    Ones mark real tokens. In a padding mask that is so for Keras, and the reverse for PyTorch.
     """
     for name in reversed(batches[0].feed):  # a decoder's mask follows an encoder's
         masks = [batch.feed[name] for batch in batches]
         if "mask" in name.lower() and all(map(_is_mask_of, masks, values)):
-            real = 0 if "pad" in name.lower() else 1
+            real = _mark_of_tokens(masks) if "pad" in name.lower() else 1
             if any((mask == real).any() for mask in masks):
                 return [mask == real for mask in masks]
     return []
+
+
+def _mark_of_tokens(masks: list[Array]) -> Any:
+    """Every row starts with a token, unless the padding is on the left, and then ends with one."""
+    for place in (slice(None, 1), slice(-1, None)):
+        marks = np.unique(np.concatenate([mask[:, place] for mask in masks], axis=None))
+        if len(marks) == 1:
+            return marks[0]
+    return 0
 
 
 def _is_mask_of(mask: Any, values: Array) -> bool:
