@@ -33,6 +33,15 @@ class Calibrator(Saved):
     It keeps the exact extremes, the sums of each batch's extremes, the counts of zeros, NaN and
     infinities, and the distribution. The counts are the same however the values are ordered,
     batched or merged. Any number of threads can observe at once.
+
+    Examples:
+        >>> import ogive
+        >>> calibrator = ogive.calibration.Calibrator()
+        >>> for batch in ([-1.0, 0.5], [2.0, 4.0]):
+        ...     _ = calibrator.observe("hidden", batch)
+        >>> chosen = calibrator.ranges("min_max")["hidden"]
+        >>> chosen.min, chosen.max, chosen.zero_point
+        (-1.0, 4.0, 51)
     """
 
     _KIND = "Calibrator"

@@ -31,6 +31,13 @@ class Diagnosis:
     `snr` is the predicted signal-to-noise ratio in decibels. `bulk_snr` leaves out the largest 0.1%
     of the values, whose power can hide the ruin of the rest. These three leave out masks and what
     is not finite. With no finite value, every float here is NaN.
+
+    Examples:
+        >>> import numpy as np, ogive
+        >>> scores = np.append(np.linspace(-1, 4, 3000), -1e9)
+        >>> (found,) = ogive.calibration.Calibrator().observe("scores", scores).diagnose()
+        >>> found.flags, found.mask_count, round(found.snr)
+        (('mask',), 1, 51)
     """
 
     name: str

@@ -76,6 +76,13 @@ def write_tensorflow_statistics(
 
     A calibrator's counts go into `num_bins` of TensorFlow's bins, without the masks. Statistics
     that have seen no data are left out, as TensorFlow leaves them.
+
+    Examples:
+        >>> import ogive
+        >>> calibrator = ogive.calibration.Calibrator().observe("relu", [0.0, 1.0, 1.5, 4.0])
+        >>> ogive.calibration.write_tensorflow_statistics(calibrator, "statistics.pb")
+        >>> list(ogive.calibration.read_tensorflow_statistics("statistics.pb"))
+        ['relu']
     """
     records = {}
     for name, each in _as_statistics(statistics, tensorflow_edges, num_bins):
@@ -92,7 +99,16 @@ def write_tensorflow_statistics(
 
 
 def read_tensorflow_statistics(path: Path) -> dict[str, Statistics]:
-    """Read a binary `CalibrationStatisticsMap`, whatever the file's extension."""
+    """Read a binary `CalibrationStatisticsMap`, whatever the file's extension.
+
+    Examples:
+        >>> import ogive
+        >>> calibrator = ogive.calibration.Calibrator().observe("relu", [0.0, 1.0, 1.5, 4.0])
+        >>> ogive.calibration.write_tensorflow_statistics(calibrator, "statistics.pb")
+        >>> read = ogive.calibration.read_tensorflow_statistics("statistics.pb")
+        >>> read["relu"].range("min_max")[:2]
+        (0.0, 4.0)
+    """
     read = {}
     with open(os.fspath(path), "rb") as file, prefixed(os.fsdecode(path)):
         for name, record in tensorflow_calibration.read_statistics(file.read()).items():
@@ -115,6 +131,13 @@ def write_caffe2_histograms(
 
     A calibrator's counts go into `num_bins` bins between the extremes, without the masks. Each
     tensor is the one output of an operator of its own. A name cannot hold white space.
+
+    Examples:
+        >>> import ogive
+        >>> calibrator = ogive.calibration.Calibrator().observe("relu", [0.0, 1.0, 1.5, 4.0])
+        >>> ogive.calibration.write_caffe2_histograms(calibrator, "histograms.txt", num_bins=2)
+        >>> ogive.calibration.read_caffe2_histograms("histograms.txt")["relu"].counts.tolist()
+        [3.0, 1.0]
     """
     records = {}
     for name, each in _as_statistics(statistics, caffe2_edges, num_bins):
@@ -132,6 +155,14 @@ def read_caffe2_histograms(path: Path, *, delimiter: str | None = None) -> dict[
 
     Fields are split at white space, or at `delimiter`. If a name is on several lines, as when an
     operator works in place, the later ones get `#2`, `#3`... after it.
+
+    Examples:
+        >>> import ogive
+        >>> calibrator = ogive.calibration.Calibrator().observe("relu", [0.0, 1.0, 1.5, 4.0])
+        >>> ogive.calibration.write_caffe2_histograms(calibrator, "histograms.txt")
+        >>> read = ogive.calibration.read_caffe2_histograms("histograms.txt")
+        >>> read["relu"].range("min_max")[:2]
+        (0.0, 4.0)
     """
     read = {}
     with open(os.fspath(path), "rb") as file, prefixed(os.fsdecode(path)):
@@ -148,6 +179,13 @@ def write_onnxruntime_ranges(ranges: Mapping[str, Range], path: Path) -> None:
 
     The file is labelled MinMax, the default `calibrate_method`, whatever chose the ranges. It must
     have every tensor that onnxruntime will quantize, and none observed per channel.
+
+    Examples:
+        >>> import pathlib, ogive
+        >>> calibrator = ogive.calibration.Calibrator().observe("relu", [0.0, 1.0, 1.5, 4.0])
+        >>> ogive.calibration.write_onnxruntime_ranges(calibrator.ranges(), "ranges.json")
+        >>> '"relu"' in pathlib.Path("ranges.json").read_text()
+        True
     """
     if not isinstance(ranges, Mapping) or not all(isinstance(r, Range) for r in ranges.values()):
         raise OgiveTypeError("ranges must be a dict of Range by name, as Calibrator.ranges returns")

@@ -22,6 +22,12 @@ class Range(NamedTuple):
 
     The scale is finite and above zero, and zero has a code of its own. Per tensor the fields are
     three floats and an int; per channel each is an array.
+
+    Examples:
+        >>> import ogive
+        >>> calibrator = ogive.calibration.Calibrator().observe("x", [-10.0, 117.5])
+        >>> calibrator.ranges("min_max")["x"]
+        Range(min=-10.0, max=117.5, scale=0.5, zero_point=20)
     """
 
     min: Any

@@ -64,6 +64,12 @@ class CalibrationOptions(NamedTuple):
     """TensorFlow's `CalibrationOptions`: one of its six methods, and their options.
 
     It can be passed wherever a `method` is.
+
+    Examples:
+        >>> from ogive.calibration import CalibrationOptions
+        >>> options = CalibrationOptions("percentile", min_percentile=1.0, max_percentile=99.0)
+        >>> CalibrationOptions.from_proto(options.to_proto()) == options
+        True
     """
 
     method: str | int = "min_max"
@@ -284,6 +290,12 @@ def select_range(
 
     TensorFlow's and Caffe2's methods search equal bins as they are given; with other bins, or with
     `num_bins`, they rebin first. The arguments are otherwise those of `Calibrator.ranges`.
+
+    Examples:
+        >>> from ogive.calibration import select_range
+        >>> chosen = select_range([1, 500, 498, 1], [0, 1, 2, 3, 4], "p99")
+        >>> chosen.min, chosen.max
+        (1.0, 3.0)
     """
     parsed, grid = parse_settings(method, bits, symmetric, signed, options)
     return parsed.from_histogram(*check_histogram(counts, edges), grid)

@@ -52,6 +52,12 @@ def aggregate(tensor: Any, num_bins: int = TENSORFLOW_BINS) -> Aggregate:
     Values are read as float32. Where `num_bins` of those bins would end below the maximum, there is
     one more, which TensorFlow's saver reads rightly. `num_bins=0` gives no counts. An empty tensor
     has the extremes inf and -inf. NaN and infinities, for which a triple has no place, are refused.
+
+    Examples:
+        >>> from ogive.calibration import aggregate
+        >>> _, low, high, histogram = aggregate([0, 1, 1, 3.5], num_bins=4)
+        >>> float(low), float(high), histogram.tolist()
+        (0.0, 3.5, [1, 2, 0, 1])
     """
     bins = 0 if num_bins == 0 else check_bins(num_bins)
     source, spans = reading.flat_spans(reading.take_in_tensor(tensor, "tensor"))
@@ -88,6 +94,15 @@ class Statistics:
 
     `add` builds them up as TensorFlow's `CalibrationStatisticsSaver` does. `counts` are float64,
     between equally spaced `edges`.
+
+    Examples:
+        >>> from ogive.calibration import Statistics, aggregate
+        >>> statistics = Statistics()
+        >>> for batch in ([0, 1, 1, 4], [-2, 1.5]):
+        ...     _, low, high, histogram = aggregate(batch, num_bins=4)
+        ...     _ = statistics.add(low, high, histogram)
+        >>> statistics.range("average_min_max")[:2]
+        (-1.0, 2.75)
     """
 
     min: float | None = None

@@ -56,9 +56,6 @@ def quantize(
 ) -> Quantization:
     """Write an INT8 model to `output`, whole or not at all, and report on it.
 
-        result = quantize("model.onnx", "batches", "model.int8.onnx")
-        print(result.recipe, result.fidelity)
-
     `model` is a path or a `ModelProto`. `batches` is a `.npz` file, a folder of them, or an
     iterable of dicts of arrays, which is read once, in memory that does not grow. The second batch
     and then every fifth, up to eight, are held out to measure on, unless `holdout` gives others.
@@ -79,6 +76,18 @@ def quantize(
     Activations are uint8, or with `symmetric` int8, which implies `static`. `reduce_range` keeps
     weights to seven bits, without which x86 processors that lack VNNI saturate.
     `progress(1, total)` is called after each batch, and `options` are the method's.
+
+    Examples:
+        >>> import numpy as np, onnx, ogive
+        >>> model = onnx.parser.parse_model(
+        ...     '<ir_version: 8, opset_import: ["": 17]>'
+        ...     "net (float[N, 16] x) => (float[N, 16] y) { [dense] y = MatMul(x, w) }"
+        ... )
+        >>> weights, *batches = np.random.default_rng(0).normal(size=(5, 16, 16)).astype("float32")
+        >>> model.graph.initializer.extend([onnx.numpy_helper.from_array(weights, "w")])
+        >>> result = ogive.onnx.quantize(model, [{"x": x} for x in batches], "model.int8.onnx")
+        >>> result.quantized, result.fidelity > 0.99
+        (['dense'], True)
     """
     parsed = Method.parse("mse" if method is None else method, options)
     searches = method is None and min_snr == choosing.MIN_SNR
@@ -250,8 +259,8 @@ def _advice(best: Attempt, graph: Graph, reference: Reference) -> list[str]:
     judged = {name for name, floats in reference.stand_ins.items() if best.scores.keys() & floats}
     if unmeasured := sorted(graph.outputs - best.scores.keys() - judged):
         notes.append(
-            "Only outputs of floats, with a finite value other than zero on the held-out batches, "
-            f"can be measured. These were not: {', '.join(unmeasured)}."
+            "Only outputs that come from floats, with a finite value other than zero on the "
+            f"held-out batches, can be measured. These were not: {', '.join(unmeasured)}."
         )
     if best.fidelity is not None and best.fidelity < _GOOD_FIDELITY:
         how = "far from" if best.fidelity < _MIN_FIDELITY else "noticeably unlike"

@@ -14,6 +14,18 @@ class Candidate:
     """One of the models that `quantize` built, with the worst figures of its outputs.
 
     `seconds` is the time of the first held-out batch. It is reported, and never decides.
+
+    Examples:
+        >>> import numpy as np, onnx, ogive
+        >>> model = onnx.parser.parse_model(
+        ...     '<ir_version: 8, opset_import: ["": 17]>'
+        ...     "net (float[N, 16] x) => (float[N, 16] y) { [dense] y = MatMul(x, w) }"
+        ... )
+        >>> weights, *batches = np.random.default_rng(0).normal(size=(5, 16, 16)).astype("float32")
+        >>> model.graph.initializer.extend([onnx.numpy_helper.from_array(weights, "w")])
+        >>> first = ogive.onnx.quantize(model, batches, "model.int8.onnx").candidates[0]
+        >>> first.recipe, first.fidelity > 0.99
+        ('static mse', True)
     """
 
     recipe: str
@@ -33,6 +45,18 @@ class Quantization:
     ConvTranspose nodes that are quantized, and `weight_share` that of their weights. What could not
     be measured is None. `left_out` gives the reason for each such node that stays in float.
     `tensors` is the diagnosis under `method`, worst first.
+
+    Examples:
+        >>> import numpy as np, onnx, ogive
+        >>> model = onnx.parser.parse_model(
+        ...     '<ir_version: 8, opset_import: ["": 17]>'
+        ...     "net (float[N, 16] x) => (float[N, 16] y) { [dense] y = MatMul(x, w) }"
+        ... )
+        >>> weights, *batches = np.random.default_rng(0).normal(size=(5, 16, 16)).astype("float32")
+        >>> model.graph.initializer.extend([onnx.numpy_helper.from_array(weights, "w")])
+        >>> result = ogive.onnx.quantize(model, batches, "model.int8.onnx", method="min_max")
+        >>> result.recipe, result.work_share, result.left_out, result.held_out_batches
+        ('static min_max', 1.0, {}, 1)
     """
 
     method: str
