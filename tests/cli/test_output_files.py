@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -138,7 +139,9 @@ class TestWhatIsReplaced:
             assert_refused(f"{writer} target", "target", "--force")
 
     @pytest.mark.parametrize("writer", WRITERS)
-    def test_an_earlier_output_an_empty_file_or_by_force(self, writer):
+    def test_an_earlier_output_an_empty_file_or_by_force(self, writer, monkeypatch):
+        # The page of `calibrate` shows measured times, so its clock is stopped.
+        monkeypatch.setattr("ogive.onnx.measuring.time", SimpleNamespace(perf_counter=lambda: 0.0))
         names = {*os.listdir(), "target"}
         assert run(f"{writer} target").exit_code == 0
         expected = Path("target").read_bytes()
