@@ -9,7 +9,8 @@ from importlib import metadata
 
 SECTIONS = ["histograms", "operators", "streaming", "binning", "threads", "tables", "extremes"]
 SECTIONS += ["merging", "calibration", "quantization", "latencies", "utilization", "cluster"]
-PEERS = """numpy pygram11 fast-histogram boost-histogram ihist fastpercentile torch
+SECTIONS += ["family", "builds"]
+PEERS = """numpy scipy pygram11 fast-histogram boost-histogram ihist fastpercentile torch
 datasketches pandas polars duckdb pyarrow scikit-learn lightgbm xgboost-cpu xgboost onnx onnxruntime
 prometheus-client ddsketch hdrhistogram dask distributed dask-histogram"""
 

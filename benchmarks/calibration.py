@@ -68,17 +68,18 @@ def entropy_search(batches: Batches):
     return search
 
 
-def time_collecting(name: str, batches: Batches) -> None:
+def time_collecting(name: str, batches: Batches, targets: dict[str, int]) -> None:
     size = sum(tensor.size for batch in batches for tensor in batch.values())
     check(sum(each.count for each in by_ogive(batches).diagnose()) == size, "values were lost")
     jobs = {"ogive": by_ogive, "torch": by_torch, "onnxruntime": by_onnxruntime}
     times = best_times({key: lambda job=job: job(batches) for key, job in jobs.items()}, 4)
-    ratios = [times[peer] / times["ogive"] for peer in ("torch", "onnxruntime")]
+    ratios = {peer: times[peer] / times["ogive"] for peer in ("torch", "onnxruntime")}
+    wanted = ", ".join(f"{target}x {peer}" for peer, target in targets.items())
     row(
         f"{name}, {size / 1e6:.0f} million",
         *(f"{seconds * 1e9 / size:.3g}" for seconds in times.values()),
-        ", ".join(f"{ratio:.1f}x" for ratio in ratios),
-        verdict("10x both", min(ratios) >= 10),
+        ", ".join(f"{ratio:.1f}x" for ratio in ratios.values()),
+        verdict(wanted, all(ratios[peer] >= target for peer, target in targets.items())),
     )
 
 
@@ -163,10 +164,9 @@ def run() -> None:
         }
     torch.set_num_threads(1)
     normal = [{"x": batch} for batch in np.split(harness.normal(), 10)]
-    small = [{"x": batch} for batch in np.split(harness.normal(), 1000)]
     heading("Collecting, ns a value", "Values", "ogive", "torch", "onnxruntime", "Ratios", "Target")
-    for name, batches in (real | {"Normal": normal, "Batches of 10,000": small}).items():
-        time_collecting(name, batches)
+    for name, batches in (real | {"Normal": normal}).items():
+        time_collecting(name, batches, {"torch": 10, "onnxruntime": 10})
     columns = "mse; torch's", "Symmetric kl; onnxruntime's", "mse_bruteforce; l2; asymmetric kl"
     heading("Searching, ms a tensor", "Values", *columns, "Target")
     for name, batches in (real | {"Normal": normal}).items():

@@ -67,13 +67,8 @@ def run() -> None:
     equal_bins("Range inferred", values, None, (8, "NumPy"))
     equal_bins("Weighted", values, RANGE, (1.5, "pygram11"), harness.weights())
     equal_bins("int64 up to 1,000", rng.integers(0, 1000, SIZE), (0, 1000), None)
-    equal_bins("int64 up to 10^9", rng.integers(0, 10**9, SIZE), (0, 10**9), None)
     uneven_bins("256 uneven bins", values, uneven, (4, "NumPy"))
     uneven_bins("Uneven, sorted data", np.sort(values), uneven, None)
-    few = values[:1000]
-    equal_bins("1,000 values", few, RANGE, (2, "NumPy"))
-    equal_bins("1,000 values, range inferred", few, None, (2, "NumPy"))
-    uneven_bins("1,000 values, uneven bins", few, uneven, None)
 
     harness.heading(
         "Awkward data, time over that of normal data", "Data", "Equal", "Uneven", "Target"

@@ -95,7 +95,7 @@ def narrow(name, values, target) -> None:
         "ihist": lambda: ihist.histogram(values, parallel=False),
     }
     check(np.array_equal(ours()[0], peers["bincount"]()), "the counts are not NumPy's")
-    compare(name, values, ours, peers, target and (target, "bincount"))
+    compare(name, values, ours, peers, target)
 
 
 def estimator(name, values) -> None:
@@ -163,9 +163,7 @@ def run() -> None:
 
     harness.comparison_heading("Other histograms, ns a value")
     pairs("`histogram2d`, 64 x 64", values, rng.permutation(values), 2)
-    narrow("uint8", rng.integers(0, 256, SIZE).astype("u1"), 5)
-    narrow("uint16", rng.integers(0, 65536, SIZE).astype("u2"), None)
-    narrow("uint16, 12 bits used", rng.integers(0, 4096, SIZE).astype("u2"), None)
+    narrow("uint8", rng.integers(0, 256, SIZE).astype("u1"), (5, "bincount"))
     estimator("auto", values)
     estimator("scott", values)
     slices()

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from ogive import _core
-from ogive.arrays import kernels
+from ogive.arrays import kernels, small
 
 pytest.register_assert_rewrite("tests.helpers")
 
@@ -22,5 +22,7 @@ settings.load_profile("seeded")
 def isa(request):
     """Runs the test on each build that this machine supports."""
     _core.use(request.param)
+    small.forget()
     yield request.param
     _core.use(kernels.ISA)
+    small.forget()

@@ -200,13 +200,18 @@ inline void count_bytes(const uint8_t* values, size_t size, int64_t* sums) {
   }
 }
 
-// So are 16-bit patterns, whose one table already outgrows the first cache.
+// So are 16-bit patterns. Counters of one byte, which carry into the sums, nearly fit the first
+// cache.
 inline void count_pairs(const uint16_t* values, size_t size, int64_t* sums) {
-  const Scratch<uint32_t> table(65536);
-  uint32_t* const counts = table;
+  const Scratch<uint8_t> table(65536);
+  uint8_t* const counts = table;
+  memset(sums, 0, 65536 * sizeof *sums);
 #pragma GCC unroll 8
-  for (size_t i = 0; i < size; ++i) ++counts[values[i]];
-  for (size_t slot = 0; slot < 65536; ++slot) sums[slot] = counts[slot];
+  for (size_t i = 0; i < size; ++i) {
+    const size_t pattern = values[i];
+    if (__builtin_expect(!++counts[pattern], 0)) sums[pattern] += 256;
+  }
+  for (size_t slot = 0; slot < 65536; ++slot) sums[slot] += counts[slot];
 }
 
 }  // namespace

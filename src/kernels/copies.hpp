@@ -1,4 +1,4 @@
-// Loops that only move values: transposing, and converting floats that are whole.
+// Loops that only move values: transposing, packing, grouping, and converting whole floats.
 #pragma once
 
 #include "vectors.hpp"
@@ -42,6 +42,47 @@ void transpose_matrix(const T* from, size_t rows, size_t width, size_t stride, T
       }
     }
   }
+}
+
+// Copies the values that are not NaN, fills the rest with infinity, and returns their number.
+template <class T>
+size_t move_nans_last(const T* values, size_t size, T* out) {
+  size_t count = 0, i = 0;
+#if defined(__AVX512F__) && OGIVE_BYTES == 64
+  for (; i + kLanes<T> <= size; i += kLanes<T>) {
+    const auto x = load<Vector<T>>(values + i);
+    const unsigned known = lane_signs(x == x);
+    if constexpr (sizeof(T) == 4) {
+      store(out + count, _mm512_maskz_compress_ps(known, x));
+    } else {
+      store(out + count, _mm512_maskz_compress_pd(known, x));
+    }
+    count += __builtin_popcount(known);
+  }
+#endif
+#pragma GCC unroll 4
+  for (; i < size; ++i) {
+    const T x = values[i];
+    out[count] = x;
+    count += x == x;
+  }
+  for (i = count; i < size; ++i) out[i] = kHighest<T>;
+  return count;
+}
+
+// Copies each item to its code's place, and moves that on. False if a code or a place is outside.
+template <class Item, class Code>
+bool scatter_items(const Item* items, const Code* codes, size_t size, int64_t* places,
+                   size_t groups, Item* out, size_t room) {
+  for (size_t i = 0; i < size; ++i) {
+    const size_t code = codes[i];
+    if (code >= groups || size_t(places[code]) >= room) return false;
+    const size_t place = places[code]++;
+    // No prefetcher follows thousands of streams, so each asks for its own next cache line.
+    __builtin_prefetch(reinterpret_cast<void*>(uintptr_t(out + place) + 64), 1);
+    memcpy(out + place, items + i, sizeof(Item));
+  }
+  return true;
 }
 
 // Whether all are NaN, which becomes INT32_MIN, or whole numbers of a size up to 2^24.

@@ -40,8 +40,8 @@ template <class Use>
 void with_slots(Span values, Span thresholds, Use use) {
   with_wide_type(values, [&](auto data) {
     using T = Element<decltype(data)>;
-    with_locator<T>(thresholds, values.size,
-                    [&](const auto& locate) { use(LocatedSlots(data, values.size, locate)); });
+    with_locator(Thresholds<T>(thresholds), values.size,
+                 [&](const auto& locate) { use(LocatedSlots(data, values.size, locate)); });
   });
 }
 
@@ -96,16 +96,54 @@ template <class Out>
   for (size_t i = 0; i < size; ++i) out[i] = slots[i] > last ? nan_slot : slots[i];
 }
 
-void find_slots(Span values, Span thresholds, int32_t nan_slot, Span out) {
-  for_each_batch(values, thresholds, [=](const int32_t* slots, size_t start, size_t count) {
-    const auto write = [&](auto* to) {
-      narrow(slots, count, thresholds.size, nan_slot, to + start);
-    };
+void write_slots(const Slots& located, int32_t last, int32_t nan_slot, Span out) {
+  located.for_each_batch([=](const int32_t* slots, size_t start, size_t count) {
+    const auto write = [&](auto* to) { narrow(slots, count, last, nan_slot, to + start); };
     if (out.type == Type::u8) return write(static_cast<uint8_t*>(out.data));
     if (out.type == Type::u16) return write(static_cast<uint16_t*>(out.data));
     if (out.type == Type::i32) return write(static_cast<int32_t*>(out.data));
     write(static_cast<int64_t*>(out.data));
   });
+}
+
+void find_slots(Span values, Span thresholds, int32_t nan_slot, Span out) {
+  with_slots(values, thresholds,
+             [&](const Slots& located) { write_slots(located, thresholds.size, nan_slot, out); });
+}
+
+template <class T, class Locator>
+struct Kept : KeptLocator {
+  Kept(Thresholds<T>& from, Locator& locator)
+      : KeptLocator{count_with, find_with,
+                    [](KeptLocator* self) { delete static_cast<Kept*>(self); }},
+        thresholds(static_cast<Thresholds<T>&&>(from)),
+        locate(static_cast<Locator&&>(locator)) {}
+
+  static void count_with(const KeptLocator* self, Span values, Span sums) {
+    accumulate(static_cast<const Kept*>(self)->slots_of(values), Span{}, sums);
+  }
+  static void find_with(const KeptLocator* self, Span values, int32_t nan_slot, Span out) {
+    const auto kept = static_cast<const Kept*>(self);
+    write_slots(kept->slots_of(values), kept->thresholds.size, nan_slot, out);
+  }
+  LocatedSlots<T, Locator> slots_of(Span values) const {
+    return {static_cast<T*>(values.data), values.size, locate};
+  }
+
+  const Thresholds<T> thresholds;
+  const Locator locate;
+};
+
+KeptLocator* keep_locator(Span given, size_t values) {
+  KeptLocator* kept;
+  with_wide_type(given, [&](auto data) {
+    using T = Element<decltype(data)>;
+    Thresholds<T> thresholds(given);
+    with_locator(thresholds, values, [&](auto&& locate) {
+      kept = new Kept<T, std::decay_t<decltype(locate)>>(thresholds, locate);
+    });
+  });
+  return kept;
 }
 
 // Copies the items of a batch whose bits are set, and returns their number.
@@ -158,24 +196,25 @@ size_t find_outside(Span values, Span ends, int64_t* positions) {
 }
 
 template <class Rank, bool kWeighted, class T>
-void select_as(const T* values, size_t rows, size_t length, Span weights, Span ranks, Span found) {
-  const size_t requests = found.size / rows;
-  RowSelector<T, Rank, kWeighted> selector(length, requests);
-  for (size_t row = 0; row < rows; ++row) {
-    selector.select(values + row * length,
-                    kWeighted ? static_cast<Rank*>(weights.data) + row * length : nullptr,
+void select_as(const T* values, Runs runs, Span weights, Span ranks, Span found) {
+  const size_t requests = found.size / runs.count;
+  RowSelector<T, Rank, kWeighted> selector(runs.longest, requests);
+  for (size_t row = 0; row < runs.count; ++row) {
+    const size_t start = runs.starts ? runs.starts[row] : row * runs.longest;
+    selector.select(values + start, kWeighted ? static_cast<Rank*>(weights.data) + start : nullptr,
+                    runs.sizes ? runs.sizes[row] : runs.longest,
                     static_cast<Rank*>(ranks.data) + (ranks.size == requests ? 0 : row * requests),
                     static_cast<T*>(found.data) + row * requests);
   }
 }
 
-void select_ranks(Span values, size_t rows, Span weights, Span ranks, Span found) {
+void select_ranks(Span values, Runs runs, Span weights, Span ranks, Span found) {
   with_wide_type(values, [&](auto data) {
     const auto select = weights.type == Type::f64 ? select_as<double, true, Element<decltype(data)>>
                         : weights.type == Type::i64
                             ? select_as<int64_t, true, Element<decltype(data)>>
                             : select_as<int64_t, false, Element<decltype(data)>>;
-    select(data, rows, values.size / rows, weights, ranks, found);
+    select(data, runs, weights, ranks, found);
   });
 }
 
@@ -252,6 +291,32 @@ size_t compress(Span values, const bool* keep, Span out) {
   });
 }
 
+void pack_known(Span values, size_t rows, Span out, int64_t* known) {
+  with_float_type(values, [&](auto data) {
+    const size_t length = values.size / rows;
+    for (size_t row = 0; row < rows; ++row) {
+      const auto to = static_cast<decltype(data)>(out.data) + row * length;
+      known[row] = move_nans_last(data + row * length, length, to);
+    }
+  });
+}
+
+bool scatter(Span values, Span codes, Span places, Span out) {
+  return with_wide_type(codes, [&](auto numbers) {
+    const auto move = [&](auto* from) {
+      return scatter_items(from, numbers, values.size, static_cast<int64_t*>(places.data),
+                           places.size, static_cast<decltype(from)>(out.data), out.size);
+    };
+    if constexpr (kIsFloat<Element<decltype(numbers)>>) {
+      return false;
+    } else if (values.type == Type::f32 || values.type == Type::i32) {
+      return move(static_cast<int32_t*>(values.data));
+    } else {
+      return move(static_cast<int64_t*>(values.data));
+    }
+  });
+}
+
 size_t merge_summaries(Summary first, Summary second, bool same_values, Summary out) {
   return with_wide_type(first.values, [&](auto data) {
     using T = Element<decltype(data)>;
@@ -296,6 +361,7 @@ const Kernels OGIVE_ISA = {
     extremes,     count_slots,      count_radix,  count_patterns,  flag_slots,       find_slots,
     count_grid,   keep_odd_slots,   find_outside, select_ranks,    interpolate,      split_cells,
     as_whole,     transpose,        compress,     merge_summaries, summarise_sorted, prune_summary,
-    count_floats, find_divergences, sum_gains,    count_logs,      measure,          mark_cells};
+    count_floats, find_divergences, sum_gains,    count_logs,      measure,          mark_cells,
+    keep_locator, pack_known,       scatter};
 
 }  // namespace ogive

@@ -67,6 +67,19 @@ struct PlainRows {
   size_t size, rows, cells;
 };
 
+// Runs of values. Without `starts` and `sizes`, they are the rows of a matrix.
+struct Runs {
+  size_t count, longest;
+  const int64_t *starts, *sizes;
+};
+
+// A locator that outlives one call, with its tables. One thread may use it at a time.
+struct KeptLocator {
+  void (*count_slots)(const KeptLocator* self, Span values, Span sums);
+  void (*find_slots)(const KeptLocator* self, Span values, int32_t nan_slot, Span out);
+  void (*destroy)(KeptLocator* self);
+};
+
 // Of m ascending thresholds, a value's slot is the number at or below it; NaN's slot is m + 1.
 // `sums` is int64 with no weights or int64 weights (which wrap), and float64 otherwise.
 struct Kernels {
@@ -81,7 +94,7 @@ struct Kernels {
   size_t (*keep_odd_slots)(Span values, Span thresholds, Span weights, Span kept,
                            Span kept_weights);
   size_t (*find_outside)(Span values, Span ends, int64_t* positions);
-  void (*select_ranks)(Span values, size_t rows, Span weights, Span ranks, Span found);
+  void (*select_ranks)(Span values, Runs runs, Span weights, Span ranks, Span found);
   void (*interpolate)(Span ends, size_t width, const double* blends, size_t blend_count, Span out);
   void (*split_cells)(Span values, Span lows, const uint8_t* shifts, unsigned bits, int32_t* cells,
                       int64_t* sizes, Span least, Span greatest);
@@ -105,6 +118,9 @@ struct Kernels {
   // Reads up to 63 bytes past the text. If there are `ends`, they need room for 64 more than its
   // size.
   PlainRows (*mark_cells)(const uint8_t* text, size_t size, Syntax syntax, uint32_t* ends);
+  KeptLocator* (*keep_locator)(Span thresholds, size_t values);
+  void (*pack_known)(Span values, size_t rows, Span out, int64_t* known);
+  bool (*scatter)(Span values, Span codes, Span places, Span out);
 };
 
 extern const Kernels baseline, avx2, avx512;

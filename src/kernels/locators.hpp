@@ -9,29 +9,33 @@
 namespace ogive {
 namespace {
 
-// For evenly spaced floats. Only vectors with a value next to a threshold look one up.
+// For evenly spaced thresholds. Only vectors with a value next to a threshold look one up.
 template <class T>
 struct EvenLocator {
+  using R = Real<T>;
+
   explicit EvenLocator(const Thresholds<T>& thresholds)
       : at(thresholds.at), ruler(at[0], (at - 1)[thresholds.size], thresholds.size - 1) {
-    if (!ruler.usable) return;
-    Vector<T> expected{}, worst{};
-    for (size_t lane = 0; lane < kLanes<T>; ++lane) expected[lane] = T(lane);
-    for (size_t i = 0; i < thresholds.size; i += kLanes<T>, expected += T(kLanes<T>)) {
-      const auto x = load<Vector<T>>(at + i);
-      const Vector<T> miss = x == x ? ruler.position(x) - expected : Vector<T>{};
+    if (!thresholds.size || !ruler.usable) return;
+    Vector<R> expected{}, worst{};
+    for (size_t lane = 0; lane < kLanes<T>; ++lane) expected[lane] = R(lane);
+    for (size_t i = 0; i < thresholds.size; i += kLanes<T>, expected += R(kLanes<T>)) {
+      const Vector<R> position = ruler.position(as_reals<T>(load<Vector<T>>(at + i)));
+      const Vector<R> miss = expected < R(thresholds.size) ? position - expected : Vector<R>{};
       worst = greater(worst, greater(miss, -miss));
     }
-    constexpr T rounding = std::numeric_limits<T>::epsilon();
+    constexpr R rounding = std::numeric_limits<R>::epsilon();
     tolerance = 0;
     for (size_t lane = 0; lane < kLanes<T>; ++lane) tolerance = greater(tolerance, +worst[lane]);
-    tolerance += T(thresholds.size + 2) * rounding;  // covers the addition in operator()
+    tolerance += R(thresholds.size + 2) * rounding;  // covers the addition in operator()
   }
-  bool usable() const { return tolerance < T(0.25); }
+  // Narrow bins of integers are uneven by their rounding, and a table has no doubts about those.
+  bool usable() const { return tolerance < R(kIsFloat<T> ? 0.25 : 0.002); }
 
   void operator()(const T* values, size_t size, int32_t* __restrict slots) const {
-    const Ruler<T> local = ruler;
-    const T under = 1 - tolerance, over = 1 + tolerance, *below = at - 1;
+    const Ruler<R> local = ruler;
+    const R under = 1 - tolerance, over = 1 + tolerance;
+    const T* below = at - 1;
     const auto settle = [&](size_t i) {
       const auto beneath = load<Vector<T>>(values + i) < gather<Vector<T>>(below, slots + i);
       store(slots + i, load<Indices<T>>(slots + i) + __builtin_convertvector(beneath, Indices<T>));
@@ -39,7 +43,7 @@ struct EvenLocator {
     if (busy_batches) {
       --busy_batches;
       for (size_t i = 0; i < size; i += kLanes<T>) {
-        const Vector<T> position = local.position(load<Vector<T>>(values + i));
+        const Vector<R> position = local.position(as_reals<T>(load<Vector<T>>(values + i)));
         store(slots + i, __builtin_convertvector(position + over, Indices<T>));
       }
       for (size_t i = 0; i < size; i += kLanes<T>) settle(i);
@@ -48,7 +52,7 @@ struct EvenLocator {
     size_t doubts = 0;
 #pragma GCC unroll 2
     for (size_t i = 0; i < size; i += kLanes<T>) {
-      const Vector<T> position = local.position(load<Vector<T>>(values + i));
+      const Vector<R> position = local.position(as_reals<T>(load<Vector<T>>(values + i)));
       const auto most = __builtin_convertvector(position + over, Indices<T>);
       store(slots + i, most);
       if (__builtin_expect(any(__builtin_convertvector(position + under, Indices<T>) - most), 0)) {
@@ -59,8 +63,8 @@ struct EvenLocator {
   }
 
   const T* at;
-  Ruler<T> ruler;
-  T tolerance = 1;
+  Ruler<R> ruler;
+  R tolerance = 1;
   // Where much of the data is on thresholds, looking up every one is cheaper than asking.
   mutable unsigned busy_batches = 0;
 };
@@ -137,7 +141,7 @@ struct TableLocator {
   const int32_t last;
   const unsigned fine_bits;
   const Marks ruler;
-  const Scratch<int32_t> table;
+  Scratch<int32_t> table;
   int32_t first_step = 1;
   size_t crowded = 0;  // thresholds that are not the first in their cell
 };
@@ -171,10 +175,9 @@ struct FewLocator {
   const Signed<T> last;
 };
 
-// Calls `use` with the locator that suits these thresholds and this many values.
+// Calls `use` with the locator that suits these thresholds and this many values. It may move it.
 template <class T, class Use>
-void with_locator(Span given, size_t values, Use use) {
-  const Thresholds<T> thresholds(given);
+void with_locator(const Thresholds<T>& thresholds, size_t values, Use use) {
   const size_t size = thresholds.size;
   T first = size ? thresholds.at[0] : 0, last = size ? thresholds.at[size - 1] : 0;
   // Outermost thresholds that are far from the rest must not set the table's range.
@@ -192,15 +195,13 @@ void with_locator(Span given, size_t values, Use use) {
     const BitRuler<T> ruler(thresholds, first, last, steps, fine_bits);
     return TableLocator<T, BitRuler<T>>(thresholds, ruler, fine_bits);
   };
-  if constexpr (kIsFloat<T>) {
-    if (const EvenLocator<T> even(thresholds); even.usable()) return use(even);
-  }
+  if (EvenLocator<T> even(thresholds); even.usable()) return use(even);
   if (size <= FewLocator<T>::kMost) return use(FewLocator<T>(thresholds));
   if constexpr (kIsFloat<T>) {
     if (const Ruler<T> ruler(first, last, steps, fine_bits); ruler.usable) {
-      const TableLocator<T, Ruler<T>> linear(thresholds, ruler, fine_bits);
+      TableLocator<T, Ruler<T>> linear(thresholds, ruler, fine_bits);
       if (linear.crowded <= size / 16) return use(linear);
-      const auto logarithmic = by_bits();
+      auto logarithmic = by_bits();
       return logarithmic.crowded < linear.crowded ? use(logarithmic) : use(linear);
     }
   }
@@ -224,9 +225,9 @@ struct RadixLocator {
     }
   }
   void operator()(const T* values, size_t size, int32_t* __restrict slots) const {
-    const Unsigned<T> base = key(lowest);
-    for (size_t i = 0; i < size; ++i)
-      slots[i] = lesser((key(values[i]) - base) >> shift, last_slot);
+    const Unsigned<T> base = key(lowest), last = last_slot;
+    const Unsigned<T> down = shift;
+    for (size_t i = 0; i < size; ++i) slots[i] = lesser((key(values[i]) - base) >> down, last);
   }
 
   T lowest;

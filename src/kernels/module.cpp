@@ -17,6 +17,7 @@ namespace {
 
 using Input = Buffer<nb::ro>;
 using Output = Buffer<>;
+using Numbers = Buffer<const int64_t>;
 using InputRanks = Buffer<const double, nb::shape<-1, 3>>;
 using OutputRanks = Buffer<double, nb::shape<-1, 3>>;
 
@@ -70,6 +71,21 @@ template <class Ranks>
 Summary summary(Span values, const Ranks& ranks) {
   require(values.size && ranks.shape(0) == values.size, "wrong number of ranks");
   return {values, static_cast<Rank*>(span(ranks).data)};
+}
+
+Runs runs_of(const Input& values, size_t count, const Numbers& starts, const Numbers& sizes) {
+  if (!starts.is_valid()) {
+    require(values.ndim() == 2 && values.shape(0) == count, "wrong size");
+    return {count, values.shape(1), nullptr, nullptr};
+  }
+  require(span(starts).size == count && span(sizes).size == count, "wrong size");
+  Runs runs{count, 0, starts.data(), sizes.data()};
+  for (size_t i = 0; i < count; ++i) {
+    const size_t start = runs.starts[i], size = runs.sizes[i];
+    require(start <= values.size() && size <= values.size() - start, "a run is outside the values");
+    if (size > runs.longest) runs.longest = size;
+  }
+  return runs;
 }
 
 template <class Kernel, class... Arguments>
@@ -187,19 +203,40 @@ void define(nb::module_& m) {
       exact, exact, exact);
   m.def(
       "select_ranks",
-      [](Input values, Input weights, Input ranks, Output found) {
-        require(values.ndim() == 2 && found.ndim() == 2 && values.size() &&
-                    found.shape(0) == values.shape(0) &&
+      [](Input values, Input weights, Input ranks, Output found, Numbers starts, Numbers sizes) {
+        require(found.ndim() == 2 && found.shape(0) &&
                     (ranks.size() == found.size() || ranks.size() == found.shape(1)),
                 "wrong size");
+        const Runs runs = runs_of(values, found.shape(0), starts, sizes);
         const Type type = span(ranks).type;
         require(type == Type::i64 || (type == Type::f64 && weights.is_valid()),
                 "wrong dtype of ranks");
         if (weights.is_valid()) like(span(ranks), span(weights), values.size());
-        run(&Kernels::select_ranks, span(values), values.shape(0), span(weights), span(ranks),
+        run(&Kernels::select_ranks, span(values), runs, span(weights), span(ranks),
             typed_like(values, found));
       },
-      exact, optional, exact, exact);
+      exact, optional, exact, exact, optional, optional);
+  m.def(
+      "pack_known",
+      [](Input rows, Output out, Buffer<int64_t> known) {
+        require(rows.ndim() == 2 && rows.size() && span(known).size == rows.shape(0) &&
+                    span(rows).type >= Type::f32,
+                "wrong dtype or size");
+        run(&Kernels::pack_known, span(rows), rows.shape(0),
+            like(span(rows), span(out), rows.size()), known.data());
+      },
+      exact, exact, exact);
+  m.def(
+      "scatter",
+      [](Input values, Input codes, Buffer<int64_t> places, Output out) {
+        one_each(values, codes);
+        require(out.dtype() == values.dtype() && uintptr_t(out.data()) % out.itemsize() == 0,
+                "wrong dtype of output");
+        // Places are 64-bit, so the output may be longer than a span is allowed to be.
+        return run(&Kernels::scatter, span(values), span(codes), span(places),
+                   Span{out.data(), out.size(), span(values).type});
+      },
+      exact, exact, exact, exact);
   m.def(
       "interpolate",
       [](Input ends, Buffer<const double> blends, Output out) {
@@ -364,6 +401,48 @@ void define_logs(nb::module_& m) {
       exact, optional, exact);
 }
 
+// Its calls are short, and keep the GIL, which also gives it to one thread at a time.
+class Locator {
+ public:
+  Locator(Input given, size_t values)
+      : type_(span(given).type),
+        size_(given.size()),
+        kept_(run(&Kernels::keep_locator, span(given), values)) {}
+  Locator(const Locator&) = delete;
+  ~Locator() { kept_->destroy(kept_); }
+
+  void count_bins(Input given, Buffer<int64_t> counts) {
+    const Span values = span(given);
+    require(values.type == type_ && span(counts).size + 1 == size_, "wrong dtype or size");
+    slots_.resize(size_ + 2);
+    const StandardFloats standard;
+    kept_->count_slots(kept_, values, {slots_.data(), slots_.size(), Type::i64});
+    memcpy(counts.data(), slots_.data() + 1, counts.nbytes());
+  }
+
+  void find_slots(Input given, int32_t nan_slot, Output out) {
+    const Span values = span(given), slots = span(out, true);
+    require(values.type == type_ && slots.size == values.size && slots.type <= Type::u64,
+            "wrong dtype or size");
+    const StandardFloats standard;
+    kept_->find_slots(kept_, values, nan_slot, slots);
+  }
+
+ private:
+  const Type type_;
+  const size_t size_;
+  KeptLocator* const kept_;
+  std::vector<int64_t> slots_;
+};
+
+void define_locator(nb::module_& m) {
+  const auto exact = nb::arg().noconvert();
+  nb::class_<Locator>(m, "Locator")
+      .def(nb::init<Input, size_t>(), exact, nb::arg())
+      .def("count_bins", &Locator::count_bins, exact, exact)
+      .def("find_slots", &Locator::find_slots, exact, nb::arg(), exact);
+}
+
 }  // namespace
 
 const Kernels& active_kernels() { return *active.load(); }
@@ -374,5 +453,6 @@ NB_MODULE(_core, module) {
   ogive::define(module);
   ogive::define_calibration(module);
   ogive::define_logs(module);
+  ogive::define_locator(module);
   ogive::define_text(module);
 }

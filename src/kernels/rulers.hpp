@@ -12,13 +12,15 @@ constexpr size_t kBatch = 256;
 // A copy of the thresholds that may be read from -1 to 2 * size + kBatch.
 template <class T>
 struct Thresholds {
-  explicit Thresholds(Span from) : size(from.size), memory(2 * size + kBatch + 2), at(memory + 1) {
+  explicit Thresholds(Span from)
+      : size(from.size), memory(2 * size + kBatch + 2, false), at(memory + 1) {
     const T padding = kIsFloat<T> ? T(__builtin_nan("")) : kHighest<T>;
     for (size_t i = 0; i < 2 * size + kBatch + 2; ++i) memory[i] = padding;
+    if constexpr (!kIsFloat<T>) at[-1] = kLowest<T>;  // no value is below it, as none is below NaN
     if (size) memcpy(at, from.data, size * sizeof(T));
   }
   const size_t size;
-  const Scratch<T> memory;
+  Scratch<T> memory;
   T* const at;
 };
 

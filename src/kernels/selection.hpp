@@ -22,10 +22,11 @@ class RowSelector {
 
   // Writes, for each rank, the least value with more weight than that at or below it; or, if there
   // is none, the greatest value that has weight.
-  void select(const T* values, const Rank* weights, const Rank* ranks, T* found) {
+  void select(const T* values, const Rank* weights, uint32_t size, const Rank* ranks, T* found) {
+    if (!size) return void(memset(found, 0, requests_ * sizeof(T)));
     ranks_ = ranks, found_ = found;
     for (size_t request = 0; request < requests_; ++request) next_[request] = request - 1;
-    parts_[0] = {values, weights, 0, uint32_t(length_), 0, int32_t(requests_) - 1, 0};
+    parts_[0] = {values, weights, 0, size, 0, int32_t(requests_) - 1, 0};
     for (waiting_ = 1; waiting_;) {
       const Part part = parts_[--waiting_];
       part.size <= kFew ? answer_by_sorting(part) : split(part);

@@ -70,7 +70,21 @@ V greater(V a, V b) {
 #define OGIVE_MIN_MAX(T, prefix, suffix)                                                    \
   inline Vector<T> lesser(Vector<T> a, Vector<T> b) { return prefix##_min_##suffix(a, b); } \
   inline Vector<T> greater(Vector<T> a, Vector<T> b) { return prefix##_max_##suffix(a, b); }
-#if defined(__AVX2__) && OGIVE_BYTES == 32
+#if defined(__AVX512F__) && OGIVE_BYTES == 64
+// Without a mask, GCC 12 warns that its own header reads an uninitialised vector.
+inline Vector<float> lesser(Vector<float> a, Vector<float> b) {
+  return _mm512_maskz_min_ps(-1, a, b);
+}
+inline Vector<float> greater(Vector<float> a, Vector<float> b) {
+  return _mm512_maskz_max_ps(-1, a, b);
+}
+inline Vector<double> lesser(Vector<double> a, Vector<double> b) {
+  return _mm512_maskz_min_pd(-1, a, b);
+}
+inline Vector<double> greater(Vector<double> a, Vector<double> b) {
+  return _mm512_maskz_max_pd(-1, a, b);
+}
+#elif defined(__AVX2__) && OGIVE_BYTES == 32
 OGIVE_MIN_MAX(float, _mm256, ps)
 OGIVE_MIN_MAX(double, _mm256, pd)
 #elif defined(__SSE2__) && OGIVE_BYTES == 16
@@ -81,16 +95,47 @@ OGIVE_MIN_MAX(double, _mm, pd)
 // GCC would convert floats two at a time.
 template <class V>
 Vector<double> widen(V lanes) {
-#if defined(__AVX2__) && OGIVE_BYTES == 32
+#if defined(__AVX512F__) && OGIVE_BYTES == 64
+  if constexpr (sizeof lanes == 32) return _mm512_maskz_cvtps_pd(-1, lanes);
+#elif defined(__AVX2__) && OGIVE_BYTES == 32
   if constexpr (sizeof lanes == 16) return _mm256_cvtps_pd(lanes);
 #endif
   return __builtin_convertvector(lanes, Vector<double>);
+}
+
+// The float that is as wide as T.
+template <class T>
+using Real = std::conditional_t<sizeof(T) == 8, double, float>;
+
+// The nearest floats. Before AVX-512, x86 has no instruction for 64-bit integers, so each half is
+// made the mantissa of a power of two, and those powers are subtracted.
+template <class T>
+Vector<Real<T>> as_reals(Vector<T> x) {
+#if defined(__SSE2__) && !defined(__AVX512DQ__)
+  if constexpr (!kIsFloat<T> && sizeof(T) == 8) {
+    constexpr uint64_t kSign = std::is_signed_v<T> ? 0x80000000 : 0;
+    const auto bits = Vector<uint64_t>(x);
+    const auto low = Vector<double>((bits & 0xffffffff) | 0x4330000000000000);
+    const auto high = Vector<double>((bits >> 32) ^ (0x4530000000000000 | kSign));
+    return high - (0x1p84 + 0x1p32 * kSign + 0x1p52) + low;
+  }
+#endif
+  return __builtin_convertvector(x, Vector<Real<T>>);
 }
 
 // Plain loads: AVX2's gather instructions measured slower on Zen 3.
 template <class V, class T>
 V gather(const T* table, const int32_t* indices) {
   V found;
+#if defined(__AVX512DQ__)
+  // GCC would put a vector this wide together in memory, and the load would wait for every store.
+  if constexpr (sizeof(V) == 64) {
+    using Half = typename VectorOf<T, 32 / sizeof(T)>::type;
+    const auto low = __m256i(gather<Half>(table, indices));
+    const auto high = __m256i(gather<Half>(table, indices + 32 / sizeof(T)));
+    return V(_mm512_maskz_inserti64x4(-1, _mm512_castsi256_si512(low), high, 1));
+  }
+#endif
   for (size_t lane = 0; lane < sizeof(V) / sizeof(T); ++lane) found[lane] = table[indices[lane]];
   return found;
 }
@@ -119,6 +164,9 @@ unsigned lane_signs(V lanes) {
   if constexpr (sizeof lanes[0] == 4) {
     return signs(lanes);
   } else {
+#if defined(__AVX512DQ__)
+    if constexpr (sizeof lanes == 64) return _mm512_movepi64_mask(__m512i(lanes));
+#endif
 #if defined(__AVX2__)
     if constexpr (sizeof lanes == 32) return _mm256_movemask_pd(__m256d(lanes));
 #endif
@@ -149,7 +197,7 @@ class Scratch {
                                      : malloc((size + 1) * sizeof(T)))) {
     if (!data_) throw_out_of_memory();
   }
-  Scratch(const Scratch&) = delete;
+  Scratch(Scratch&& other) : data_(other.data_) { other.data_ = nullptr; }
   ~Scratch() { free(data_); }
   operator T*() const { return data_; }
 

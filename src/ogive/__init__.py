@@ -19,16 +19,26 @@ __all__ = [
     "LogHistogram",
     "OgiveError",
     "QuantileSketch",
+    "bincount",
+    "binned_statistic",
     "bucketize",
     "describe",
+    "digitize",
     "from_bytes",
+    "grouped_quantile",
     "histogram",
     "histogram2d",
     "histogram_bin_edges",
     "histogramdd",
     "load",
+    "median",
+    "nanmedian",
+    "nanpercentile",
+    "nanquantile",
+    "percentile",
     "quantile",
     "save",
+    "searchsorted",
 ]
 
 # The module of each. A command that needs few of them then starts sooner.
@@ -40,16 +50,26 @@ _LOADED_ON_USE = {
     "LogHistogram": "distributions.logarithmic",
     "OgiveError": "_support.errors",
     "QuantileSketch": "distributions.sketch",
+    "bincount": "arrays.bincount",
+    "binned_statistic": "arrays.binned",
     "bucketize": "arrays.bucketize",
     "describe": "tables.describe",
+    "digitize": "arrays.searching",
     "from_bytes": "saving",
+    "grouped_quantile": "arrays.quantiles.grouped",
     "histogram": "arrays.histogram",
     "histogram2d": "arrays.histogramdd",
     "histogram_bin_edges": "arrays.histogram",
     "histogramdd": "arrays.histogramdd",
     "load": "saving",
+    "median": "arrays.quantiles.family",
+    "nanmedian": "arrays.quantiles.family",
+    "nanpercentile": "arrays.quantiles.family",
+    "nanquantile": "arrays.quantiles.family",
+    "percentile": "arrays.quantiles.family",
     "quantile": "arrays.quantiles.quantile",
     "save": "saving",
+    "searchsorted": "arrays.searching",
 }
 # Not in `__all__`, or `from ogive import *` would load a framework and hide its name.
 _SUBMODULES = ("binning", "calibration", "dask", "gpu", "metrics", "onnx", "sklearn", "torch")
@@ -64,10 +84,21 @@ if TYPE_CHECKING:
     import ogive.sklearn
     import ogive.torch  # noqa: F401
     from ogive._support.errors import OgiveError
+    from ogive.arrays.bincount import bincount
+    from ogive.arrays.binned import binned_statistic
     from ogive.arrays.bucketize import bucketize
     from ogive.arrays.histogram import histogram, histogram_bin_edges
     from ogive.arrays.histogramdd import histogram2d, histogramdd
+    from ogive.arrays.quantiles.family import (
+        median,
+        nanmedian,
+        nanpercentile,
+        nanquantile,
+        percentile,
+    )
+    from ogive.arrays.quantiles.grouped import grouped_quantile
     from ogive.arrays.quantiles.quantile import quantile
+    from ogive.arrays.searching import digitize, searchsorted
     from ogive.distributions.dynamic import DynamicHistogram
     from ogive.distributions.fixed import Histogram
     from ogive.distributions.logarithmic import LogHistogram

@@ -69,12 +69,42 @@ def keep_odd_slots(
 def find_outside(values: _Array, ends: _Array, positions: _Array, /) -> int:
     """Write the positions of the values below `ends[0]` or above `ends[1]`; return their number."""
 
-def select_ranks(rows: _Array, weights: _Array | None, ranks: _Array, found: _Array, /) -> None:
+def select_ranks(
+    rows: _Array,
+    weights: _Array | None,
+    ranks: _Array,
+    found: _Array,
+    starts: _Array | None,
+    sizes: _Array | None,
+    /,
+) -> None:
     """In each row, find the least value with more weight than each rank at or below it.
 
     If there is none, it is the greatest value with weight. No value is NaN. Ranks are a row for
-    each row or one for all, and are int64, or float64 with such weights.
+    each row or one for all, and are int64, or float64 with such weights. With int64 `starts` and
+    `sizes`, the rows are those runs of the flattened values, and an empty one gives zeros.
     """
+
+def pack_known(rows: _Array, out: _Array, known: _Array, /) -> None:
+    """Copy each row of floats without its NaNs, fill it with infinity, and write how many came."""
+
+def scatter(values: _Array, codes: _Array, places: _Array, out: _Array, /) -> bool:
+    """Write each value to `out[places[code]]`, and add 1 to that int64 place.
+
+    It stops, and returns False, at a code or a place that is out of range.
+    """
+
+class Locator:
+    """Thresholds with their tables, kept for many short calls, which hold the GIL."""
+
+    def __init__(self, thresholds: _Array, cells: int, /) -> None:
+        """Any table has at most about this many `cells`."""
+
+    def count_bins(self, values: _Array, counts: _Array, /) -> None:
+        """Count the values in each of the `m - 1` slots between the thresholds."""
+
+    def find_slots(self, values: _Array, nan_slot: int, out: _Array, /) -> None:
+        """As the function of that name."""
 
 def interpolate(ends: _Array, blends: _Array, out: _Array, /) -> None:
     """Blend the first half of each row of `ends` with the second, by shares that repeat.

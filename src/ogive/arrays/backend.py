@@ -7,7 +7,7 @@ arrays in, makes passes over them, and hands results back.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from ogive.arrays.counting import Extremes, SlotSurvey, Term, Window
 from ogive.arrays.dtypes import Array, DType
@@ -19,6 +19,15 @@ from ogive.arrays.sources import Source
 Sums = TypeVar("Sums")
 # From the values and their weights, it gives a weight for each value, or raises.
 WeightFitter: TypeAlias = Callable[[Source, Source], Source]
+
+
+class Buckets(NamedTuple):
+    """Checked boundaries, and how the buckets between them are numbered."""
+
+    limits: Array
+    side: str
+    missing: int  # the bucket of NaN and the like
+    descending: bool = False  # whether every number is then taken from `limits.size`
 
 
 class Backend(Protocol[Sums]):
@@ -62,8 +71,8 @@ class Backend(Protocol[Sums]):
     def density(self, sums: Sums, edges: Array) -> Sums:
         """The sums, divided by each bin's width and by each slice's total."""
 
-    def find_buckets(self, limits: Array, side: str, dtype: DType, output: Output | None) -> Any:
-        """Each value's bucket among checked boundaries, as `deliver` would give it."""
+    def find_buckets(self, buckets: Buckets, dtype: DType, output: Output | None) -> Any:
+        """Each value's bucket, as `deliver` would give it."""
 
     def selector(self) -> Selector:
         """All the values, of which there are some, as one row."""

@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from ogive._support.errors import OgiveTypeError, OgiveValueError
-from ogive.arrays import exact
-from ogive.arrays.backend import Backend
+from ogive.arrays import exact, small
+from ogive.arrays.backend import Backend, Buckets
 from ogive.arrays.dispatch import backend_for
 from ogive.arrays.dtypes import INT32, DType, integer_limits, is_supported
 from ogive.arrays.edges import check_edges
@@ -38,6 +38,8 @@ def bucketize(
         out: Integers of the shape of `x`, to overwrite and return. Its dtype is the result's.
         threads: By default OGIVE_NUM_THREADS, or else every core that the process may use.
     """
+    if out is None and (found := small.buckets(x, boundaries, side, dtype, threads)) is not None:
+        return found
     backend = backend_for(x, "x", None, threads, elementwise=True)
     return bucketize_on(backend, boundaries, side, dtype, out)
 
@@ -46,18 +48,18 @@ def bucketize_on(
     backend: Backend[Any], boundaries: object, side: str, dtype: object, out: object
 ) -> Any:
     """`bucketize`, of a backend's values."""
-    if not isinstance(side, str) or side not in ("left", "right"):
-        raise OgiveValueError(f'side must be "left" or "right", not {side!r}')
+    check_side(side)
     values = backend.values
     if not is_supported(values.dtype) and not is_exotic(values):
         raise unsupported(values, "x")
     limits = check_edges(backend.on_host(boundaries, "boundaries"), "boundaries")
     if limits.size and backend.size:
         exact.check_comparable(values.dtype, limits.dtype, "boundaries")
+    buckets = Buckets(limits, side, limits.size)
     wanted = _integer_dtype(dtype)
     if out is None:
         _check_width(wanted, limits.size, "dtype")
-        return backend.find_buckets(limits, side, wanted, None)
+        return backend.find_buckets(buckets, wanted, None)
     output = backend.output(out, "out", {"boundaries": boundaries})
     output.check_separate({"x": values})
     if backend.size is not None:
@@ -67,7 +69,12 @@ def bucketize_on(
         needed = "an integer one" if wanted == INT32 else wanted
         raise OgiveTypeError(f"out has dtype {own}, and needs {needed}")
     _check_width(own, limits.size, "out's dtype")
-    return backend.find_buckets(limits, side, own, output)
+    return backend.find_buckets(buckets, own, output)
+
+
+def check_side(side: object) -> None:
+    if not isinstance(side, str) or side not in ("left", "right"):
+        raise OgiveValueError(f'side must be "left" or "right", not {side!r}')
 
 
 def _integer_dtype(dtype: Any) -> DType:

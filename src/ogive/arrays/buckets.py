@@ -32,7 +32,7 @@ def fill_buckets(
     if not values.size:
         return
     if not is_supported(values.dtype):
-        result[...] = exotic.buckets(values, limits, side)
+        result[...] = exotic.buckets(values, limits, side, missing)
         return
     thresholds = bucket_thresholds(values, limits, side)
     if result.ndim > 1:

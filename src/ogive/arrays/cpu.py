@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ogive.arrays import counting, exotic
-from ogive.arrays.backend import Backend, WeightFitter
+from ogive.arrays.backend import Backend, Buckets, WeightFitter
 from ogive.arrays.buckets import fill_buckets, laid_out_like
 from ogive.arrays.counting import Extremes, SlotSurvey, Term, Window
 from ogive.arrays.density import as_density
@@ -25,7 +25,7 @@ from ogive.arrays.sources import ArraySource, Source
 class CpuBackend:
     """Runs the compiled kernels on threads. Results are NumPy's arrays, unless `gives_tensors`."""
 
-    __slots__ = ("_flat", "_gives_tensors", "_sizes", "_threads", "size", "values", "weights")
+    __slots__ = ("_flat", "_gives_tensors", "_sizes", "size", "threads", "values", "weights")
 
     def __init__(
         self,
@@ -38,7 +38,7 @@ class CpuBackend:
         self.values = values
         self.weights = weights
         self.size = values.size
-        self._threads = threads
+        self.threads = threads
         self._gives_tensors = gives_tensors
         self._sizes = sizes
         # The values in the order of their memory, for the passes that need no weights.
@@ -57,18 +57,18 @@ class CpuBackend:
             self.weights = fit(self.values, self.weights)
 
     def extremes(self, finite: bool) -> Extremes:
-        return counting.find_extremes(self._flat, finite, self._threads)
+        return counting.find_extremes(self._flat, finite, self.threads)
 
     def survey_slot(self, bounds: Array) -> SlotSurvey:
-        return counting.survey_slot(self._flat, bounds, self._threads)
+        return counting.survey_slot(self._flat, bounds, self.threads)
 
     def count_slots(self, thresholds: Array) -> Array:
         if not self.size:
             return np.zeros(thresholds.size + 2, np.int64)
-        return counting.sum_by_slot(self._flat, None, thresholds, self._threads)
+        return counting.sum_by_slot(self._flat, None, thresholds, self.threads)
 
     def sum_terms(self, term: Term, window: Window, scale: float) -> float:
-        return counting.sum_terms(self._flat, term, window, scale, self._threads)
+        return counting.sum_terms(self._flat, term, window, scale, self.threads)
 
     def sum_by_bin(self, edges: Array, axes: tuple[int, ...] | None) -> Array:
         values = self.values
@@ -76,32 +76,33 @@ class CpuBackend:
         if weights is not None and not is_supported(weights.dtype):
             return exotic.sum_by_slice(values, weights, edges, axes)
         if axes is not None:
-            return sum_by_slice(values, weights, edges, axes, self._threads)
+            return sum_by_slice(values, weights, edges, axes, self.threads)
         if weights is None:
-            return counting.sum_by_bin(self._flat, None, edges, self._threads)
+            return counting.sum_by_bin(self._flat, None, edges, self.threads)
         # Different shapes, which torch allows, pair in the logical order that sources are read in.
         if weights.shape == values.shape:
             values, weights = pair_up(values, weights)
-        return counting.sum_by_bin(values, weights, edges, self._threads)
+        return counting.sum_by_bin(values, weights, edges, self.threads)
 
     def density(self, sums: Array, edges: Array) -> Array:
         return as_density(sums, [edges])
 
-    def find_buckets(self, limits: Array, side: str, dtype: DType, output: Output | None) -> Any:
-        if output is not None and isinstance(self.values, ArraySource):
-            fill_buckets(output.array, self.values, limits, side, limits.size, self._threads)
-            return output.written()
+    def find_buckets(self, buckets: Buckets, dtype: DType, output: Output | None) -> Any:
+        limits, side, missing, descending = buckets
         # Other sources convert as they are read, which can fail part of the way through.
-        result = laid_out_like(self.values, dtype)
-        fill_buckets(result, self.values, limits, side, limits.size, self._threads)
-        return self.deliver(result, output)
+        direct = output if isinstance(self.values, ArraySource) else None
+        result = laid_out_like(self.values, dtype) if direct is None else direct.array
+        fill_buckets(result, self.values, limits, side, missing, self.threads)
+        if descending:
+            np.subtract(limits.size, result, out=result)
+        return self.deliver(result, output) if direct is None else direct.written()
 
     def selector(self) -> Selector:
         values, weights = pair_up(self.values, self.weights)
-        return slices.selector_of(values, weights, self._threads, self._sizes)
+        return slices.selector_of(values, weights, self.threads, self._sizes)
 
     def answer_slices(self, axes: tuple[int, ...], query: Query) -> Answers:
-        return slices.answer(self.values, self.weights, axes, query, self._threads, self._sizes)
+        return slices.answer(self.values, self.weights, axes, query, self.threads, self._sizes)
 
     def deliver(
         self, result: Array, output: Output | None = None, dtype: DType | None = None

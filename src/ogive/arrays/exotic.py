@@ -7,7 +7,11 @@ from typing import Any
 import numpy as np
 
 # Bound now, since a program may replace NumPy's functions with ogive's.
-from numpy import histogram, histogram_bin_edges, histogramdd, nanquantile, quantile
+from numpy import histogram, histogram_bin_edges, histogramdd
+from numpy import median as median
+from numpy import nanmedian as nanmedian
+from numpy import nanquantile as nanquantile
+from numpy import quantile as quantile
 
 from ogive._support.errors import OgiveValueError
 from ogive.arrays import edges as edge_rules
@@ -15,6 +19,7 @@ from ogive.arrays import kernels
 from ogive.arrays.backend import Backend
 from ogive.arrays.dtypes import FLOAT64, INT64, Array, is_missing, is_supported, to_lanes
 from ogive.arrays.intake import take_in_small
+from ogive.arrays.quantiles.methods import OwnMethod
 from ogive.arrays.sources import Source
 
 
@@ -99,11 +104,11 @@ def joint_histogram(
     return hist, list(found)
 
 
-def buckets(values: Source, boundaries: Array, side: Any) -> Array:
+def buckets(values: Source, boundaries: Array, side: Any, missing: int) -> Array:
     array = take_in_small(values, "x")
     known = np.asarray(~is_missing(array))
-    found = np.full(array.shape, boundaries.size)
-    found[known] = np.searchsorted(boundaries, array[known], side)
+    found = np.full(array.shape, missing)
+    found[known] = boundaries.searchsorted(array[known], side)
     return found
 
 
@@ -116,6 +121,8 @@ def quantiles(
         raise OgiveValueError(
             'a has NaN or missing values among its objects; pass nan_policy="omit"'
         )
+    if isinstance(method, OwnMethod):
+        return np.asarray((nanmedian if omit else median)(array, axes))
     ask = nanquantile if omit else quantile
     return np.asarray(ask(array, q, axes, method=method, weights=all_weights))
 

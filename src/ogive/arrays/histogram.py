@@ -6,15 +6,14 @@ from typing import Any, Literal
 
 from ogive._support.errors import OgiveTypeError, warn_caller
 from ogive.arrays import edges as edge_rules
-from ogive.arrays import exotic
+from ogive.arrays import exotic, small
 from ogive.arrays.backend import Backend, Sums
 from ogive.arrays.choosing import BinRule, NumpyBins
 from ogive.arrays.density import as_density
 from ogive.arrays.dispatch import backend_for
 from ogive.arrays.dtypes import FLOAT64, Array, DType, is_supported
-from ogive.arrays.intake import check_nan_policy, check_same_shape, is_exotic, unsupported
+from ogive.arrays.intake import check_nan_policy, is_exotic, of_same_shape, unsupported
 from ogive.arrays.outputs import Output
-from ogive.arrays.sources import Source
 from ogive.arrays.tiles import check_axes, spread_over
 from ogive.arrays.weights import check_weight_dtype, sum_dtype
 
@@ -54,6 +53,11 @@ def histogram(
             raises, neither has changed.
         threads: By default OGIVE_NUM_THREADS, or else every core that the process may use.
     """
+    is_plain = weights is None and axis is None and nan_policy is None and out is None
+    if is_plain and (density is False or density is None):
+        found = small.histogram(a, bins, range, threads)
+        if found is not None:
+            return found
     backend = backend_for(a, "a", weights, threads)
     return histogram_on(backend, bins, range, density, axis, nan_policy, out)
 
@@ -70,7 +74,7 @@ def histogram_bin_edges(
     """The edges that `histogram` returns for the same arguments, without the counts."""
     backend = backend_for(a, "a", weights, threads)
     rule = _checked_rule(backend, bins, range, nan_policy)
-    backend.line_up(None, _of_same_shape)
+    backend.line_up(None, of_same_shape)
     return backend.deliver(rule.edges(backend))
 
 
@@ -88,7 +92,7 @@ def histogram_on(
     outputs = None if out is None else check_outputs(backend, out, bins)
     if axis is None:
         axes = None
-        backend.line_up(None, _of_same_shape)
+        backend.line_up(None, of_same_shape)
     else:
         axes = check_axes(axis, len(backend.values.shape))
         backend.line_up(axes, lambda values, weights: spread_over(weights, values.shape, axes))
@@ -166,11 +170,6 @@ def _checked_rule(backend: Backend[Any], bins: Any, bounds: Any, nan_policy: obj
     if has_kernels:
         return NumpyBins(bins, bounds, values.dtype, weights is not None, omit)
     return exotic.ExoticBins(bins, bounds, weights is not None, omit)
-
-
-def _of_same_shape(values: Source, weights: Source) -> Source:
-    check_same_shape(values, weights)
-    return weights
 
 
 def _sums(

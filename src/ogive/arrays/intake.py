@@ -132,6 +132,12 @@ def check_same_shape(values: Source, weights: Source) -> None:
         )
 
 
+def of_same_shape(values: Source, weights: Source) -> Source:
+    """The weights, once they are known to have the values' shape."""
+    check_same_shape(values, weights)
+    return weights
+
+
 def pair_up(values: Source, weights: Source | None) -> tuple[Source, Source | None]:
     """Check that the shapes agree, and put both in the order of the values' memory."""
     if weights is not None:

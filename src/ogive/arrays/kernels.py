@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ogive import _core
+from ogive._support.errors import OgiveRuntimeError
 from ogive.arrays.dtypes import FLOAT64, INT32, INT64, Array, DType, Number, from_lanes
 
 _FASTEST_FIRST = ("avx512", "avx2", "baseline")
@@ -159,11 +160,34 @@ def find_outside(values: Array, ends: Array) -> Array:
     return positions[: _core.find_outside(values, ends, positions)]
 
 
-def select_ranks(rows: Array, weights: Array | None, ranks: Array) -> Array:
-    """In each row, the least value with more weight than each rank at or below it, or the last."""
-    found = np.empty((len(rows), ranks.shape[-1]), rows.dtype)
-    _core.select_ranks(rows, weights, ranks, found)
+def select_ranks(
+    rows: Array,
+    weights: Array | None,
+    ranks: Array,
+    starts: Array | None = None,
+    sizes: Array | None = None,
+) -> Array:
+    """In each row, the least value with more weight than each rank at or below it, or the last.
+
+    With `starts` and `sizes`, the rows are those runs of the flattened values.
+    """
+    found = np.empty((len(rows if starts is None else starts), ranks.shape[-1]), rows.dtype)
+    _core.select_ranks(rows, weights, ranks, found, starts, sizes)
     return found
+
+
+def pack_known(rows: Array) -> tuple[Array, Array]:
+    """Rows of floats with infinities at the end in place of their NaNs, and how many are known."""
+    packed = np.empty_like(rows)
+    known = np.empty(len(rows), INT64)
+    _core.pack_known(rows, packed, known)
+    return packed, known
+
+
+def scatter(values: Array, codes: Array, places: Array, out: Array) -> None:
+    """Write each value to `out` at the place of its code, and move that place on by one."""
+    if not _core.scatter(values, codes, places, out):
+        raise OgiveRuntimeError("the values or their groups changed during the call")
 
 
 def interpolate(ends: Array, blends: Array, dtype: DType) -> Array:

@@ -12,8 +12,7 @@ import numpy as np
 
 from ogive._support.errors import OgiveRuntimeError
 from ogive.arrays.adapters import is_dask
-from ogive.arrays.backend import Backend, WeightFitter
-from ogive.arrays.bucketize import bucketize
+from ogive.arrays.backend import Backend, Buckets, WeightFitter
 from ogive.arrays.counting import (
     Extremes,
     SlotSurvey,
@@ -24,8 +23,9 @@ from ogive.arrays.counting import (
 )
 from ogive.arrays.cpu import CpuBackend
 from ogive.arrays.density import as_density
-from ogive.arrays.dtypes import Array, DType, Number
-from ogive.arrays.intake import take_in
+from ogive.arrays.dtypes import Array, DType, Number, is_supported
+from ogive.arrays.exact import check_comparable
+from ogive.arrays.intake import is_exotic, take_in, unsupported
 from ogive.arrays.outputs import Output
 from ogive.arrays.quantiles.quantile import find_quantiles, reduced_shape
 from ogive.arrays.quantiles.query import Answers, Query
@@ -162,10 +162,9 @@ class DaskBackend:
     def density(self, sums: Array, edges: Array) -> Array:
         return as_density(sums, [edges])
 
-    def find_buckets(self, limits: Array, side: str, dtype: DType, output: Output | None) -> Any:
+    def find_buckets(self, buckets: Buckets, dtype: DType, output: Output | None) -> Any:
         """A lazy collection of the values' kind and shape; or `output`, filled now."""
-        options: dict[str, Any] = {"side": side, "dtype": dtype, "threads": self._threads}
-        work = functools.partial(bucketize, boundaries=limits, **options)
+        work = functools.partial(_find_buckets, buckets, dtype, self._threads)
         codes = map_values(work, self._data, dtype)
         return codes if output is None else self.deliver(np.asarray(codes.compute()), output)
 
@@ -234,6 +233,17 @@ def _run_pass(
     cpu_pass: Callable[..., Reply], arguments: tuple[object, ...], threads: int, block: Array
 ) -> Reply:
     return cpu_pass(_on_cpu(block, None, threads), *arguments)
+
+
+def _find_buckets(buckets: Buckets, dtype: DType, threads: int, block: Any) -> Array:
+    """A block may not have the dtype that Dask declares, so it is checked again."""
+    values = take_in(block, "x")
+    if not is_supported(values.dtype) and not is_exotic(values):
+        raise unsupported(values, "x")
+    if buckets.limits.size and values.size:
+        check_comparable(values.dtype, buckets.limits.dtype, "boundaries")
+    found: Array = CpuBackend(values, None, threads).find_buckets(buckets, dtype, None)
+    return found
 
 
 def _sum_by_bin(

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ogive.arrays.backend import Backend, WeightFitter
+from ogive.arrays.backend import Backend, Buckets, WeightFitter
 from ogive.arrays.buckets import bucket_thresholds
 from ogive.arrays.counting import Extremes, SlotSurvey, Term, Window
 from ogive.arrays.density import bin_widths
@@ -26,7 +26,8 @@ from ogive.gpu import counting
 from ogive.gpu.bin_lookup import slot_lookup
 from ogive.gpu.encoding import bits_of, bytes_of, encoding_of
 from ogive.gpu.intake import Call, tensor_of
-from ogive.gpu.kernels import buckets, tuning
+from ogive.gpu.kernels import tuning
+from ogive.gpu.kernels.buckets import write_slots
 from ogive.gpu.kernels.launching import launch
 from ogive.gpu.launch_plan import LaunchPlan
 from ogive.gpu.outputs import DeviceOutput
@@ -137,8 +138,9 @@ class DeviceBackend:
         has_left_float64 = (is_lost & (widths > 0) & widths.isfinite()).any()
         return torch.where(has_left_float64, sums / total / widths, density / total) * halving
 
-    def find_buckets(self, limits: Array, side: str, dtype: DType, output: Output | None) -> Any:
+    def find_buckets(self, buckets: Buckets, dtype: DType, output: Output | None) -> Any:
         values = self._tensor
+        limits, side, missing, descending = buckets
         if isinstance(output, DeviceOutput):
             target = output.tensor
         else:
@@ -148,12 +150,14 @@ class DeviceBackend:
             target = target.permute(np.argsort(order).tolist())
         if self.size:
             lookup = slot_lookup(values, bucket_thresholds(self.values, limits, side))
-            locating = self._encoding.kind, *self._encoding.numbers, *lookup[:3], limits.size
+            locating = self._encoding.kind, *self._encoding.numbers, *lookup[:3], missing
             for planned in LaunchPlan(values, target).by_memory():
                 reading = bits_of(values), *planned.sizes, *planned.values
                 writing = bytes_of(target), *planned.other, target.element_size()
                 programs = planned.programs(values)
-                launch(buckets.write_slots, tuning.GLOBAL, programs, *reading, *locating, *writing)
+                launch(write_slots, tuning.GLOBAL, programs, *reading, *locating, *writing)
+        if descending:
+            target.neg_().add_(limits.size)
         if output is not None:
             output.written()
         return self._call.hand_back(target, output)

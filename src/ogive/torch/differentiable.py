@@ -46,7 +46,7 @@ def quantile(
         return compute(method, out)
     found = compute(method, None if out is None else torch.empty_like(out))
     slices = Slices(tuple(range(a.ndim)) if axis is None else check_axes(axis, a.ndim))
-    locate: Locator = ByRank(method, omit=nan_policy == "omit")
+    locate: Locator = ByRank(str(method), omit=nan_policy == "omit")
     if weights is not None:
         lower_values = found if method == "inverted_cdf" else compute("inverted_cdf")
         locate = _by_value(_has_weight(weights, a, axis, slices), lower_values, found, slices)

@@ -6,13 +6,14 @@ greatest. Without weights, that is element `r` of the sorted values.
 
 from __future__ import annotations
 
+import enum
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ogive.arrays import kernels
-from ogive.arrays.dtypes import FLOAT64, INT64, Array, DType, from_lanes
+from ogive.arrays.dtypes import FLOAT64, INT64, Array, DType, from_lanes, is_time
 
 # Hyndman and Fan's alpha and beta.
 _PLOTTING_POSITIONS = {
@@ -34,6 +35,13 @@ METHODS = (
     "midpoint",
 )
 _HALF = np.array([0.5])
+
+
+class OwnMethod(enum.StrEnum):
+    """A method that no caller can name."""
+
+    # The ranks are those of "midpoint", but `np.median` rounds their mean in its own way.
+    MEDIAN = "median"
 
 
 class Rule(NamedTuple):
@@ -70,7 +78,7 @@ class Rule(NamedTuple):
             lower = position.astype(INT64)
             return np.concatenate([lower, lower + 1], -1), position - lower
         position = position.astype(self.position_dtype, copy=False)
-        if method == "midpoint":
+        if method in ("midpoint", OwnMethod.MEDIAN):
             return np.concatenate([np.floor(position), np.ceil(position)], -1).astype(INT64), _HALF
         return _ROUNDINGS[method](position).astype(INT64), None
 
@@ -84,7 +92,21 @@ class Rule(NamedTuple):
         """The quantiles, from the lanes that were found at the `ranks`."""
         if blend is None:
             return from_lanes(found, self.dtype)
+        if self.method == OwnMethod.MEDIAN:
+            return _mean_of_two(found[:, :1], found[:, 1:], self.dtype)
         return kernels.interpolate(found, blend, self.dtype)
+
+
+def _mean_of_two(lower: Array, upper: Array, dtype: DType) -> Array:
+    """Half the sum, without its overflow. A time is cut towards zero."""
+    if is_time(dtype):
+        floor = (lower >> 1) + (upper >> 1) + (lower & upper & 1)
+        return from_lanes(floor + ((lower ^ upper) & (floor < 0)), dtype)
+    lower = lower.astype(dtype, copy=False)
+    upper = upper.astype(dtype, copy=False)
+    with np.errstate(all="ignore"):
+        total = lower + upper
+        return np.where(np.isinf(total), lower / 2 + upper / 2, total / 2)
 
 
 def _cdf_ranks(q: Array, total: Any) -> tuple[Array, Array]:

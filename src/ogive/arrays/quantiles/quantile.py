@@ -13,7 +13,7 @@ from ogive.arrays import exotic
 from ogive.arrays.adapters import is_differentiated
 from ogive.arrays.backend import Backend
 from ogive.arrays.dispatch import backend_for
-from ogive.arrays.dtypes import FLOAT64, INT64, DType, is_supported, is_time
+from ogive.arrays.dtypes import FLOAT64, INT64, DType, is_missing, is_supported, is_time
 from ogive.arrays.intake import (
     check_nan_policy,
     is_exotic,
@@ -24,11 +24,13 @@ from ogive.arrays.intake import (
 )
 from ogive.arrays.outputs import Output
 from ogive.arrays.quantiles.fractions import check_fractions
-from ogive.arrays.quantiles.methods import METHODS, SELECTING, WEIGHTED, Rule
+from ogive.arrays.quantiles.methods import METHODS, SELECTING, WEIGHTED, OwnMethod, Rule
 from ogive.arrays.quantiles.query import Answers, Query
 from ogive.arrays.sources import Source
 from ogive.arrays.tiles import check_axes, spread_over
 from ogive.arrays.weights import check_weight_dtype
+
+_MOST_WARNINGS = 100
 
 
 def quantile(
@@ -91,7 +93,7 @@ def quantile_on(
         raise unsupported(values, "a")
     ndim = len(values.shape)
     axes = tuple(range(ndim)) if axis is None else check_axes(axis, ndim)
-    _check_method(method, weights is not None)
+    check_method(method, weights is not None)
     if weights is not None and not is_exotic(weights):
         check_weight_dtype(weights)
     backend.line_up(axes, lambda values, weights: take_in_weights(weights, values, axis, axes))
@@ -105,7 +107,7 @@ def quantile_on(
     if not has_kernels:
         found = exotic.quantiles(values, backend.weights, axes, take_in_small(q, "q"), method, omit)
         return backend.deliver(found.reshape(shape), output)
-    dtype = _result_dtype(values.dtype, q, fractions.dtype, method)
+    dtype = result_dtype(values.dtype, q, fractions.dtype, method)
     rule = Rule(method, fractions.astype(FLOAT64, copy=False).ravel(), dtype)
     return answer_query(backend, Query(rule, omit), axes, shape, output)
 
@@ -123,7 +125,14 @@ def answer_query(
         output.check_kind(query.rule.dtype)
     quantiles, emptied = find_quantiles(backend, axes, query)
     if emptied:
-        warn_caller("All-NaN slice encountered")
+        # As in NumPy, each such slice has a warning, of which Python shows the first by default.
+        blanks = (
+            np.count_nonzero(is_missing(quantiles.reshape(query.rule.q.size, -1)[:1]))
+            if quantiles.size
+            else 1
+        )
+        for _ in range(min(blanks, _MOST_WARNINGS)):
+            warn_caller("All-NaN slice encountered")
     return backend.deliver(quantiles.reshape(shape), output)
 
 
@@ -143,7 +152,9 @@ def reduced_shape(shape: tuple[int, ...], axes: tuple[int, ...], keepdims: bool)
     return tuple([length for axis, length in enumerate(shape) if axis not in axes])
 
 
-def _check_method(method: Any, weighted: bool) -> None:
+def check_method(method: Any, weighted: bool) -> None:
+    if isinstance(method, OwnMethod):
+        return
     if not isinstance(method, str) or method not in METHODS:
         raise OgiveValueError(f"{method!r} is not a valid method; use one of {', '.join(METHODS)}")
     if weighted and method not in WEIGHTED:
@@ -163,7 +174,7 @@ def take_in_weights(given: Any, values: Source, axis: Any, axes: tuple[int, ...]
     return spread_over(weights, values.shape, axes)
 
 
-def _result_dtype(dtype: DType, q: Any, q_dtype: DType, method: str) -> DType:
+def result_dtype(dtype: DType, q: Any, q_dtype: DType, method: str) -> DType:
     """NumPy's, in which a Python number as `q` takes the precision of the data."""
     if method in SELECTING or is_time(dtype) or (method == "linear" and q_dtype.kind != "f"):
         return dtype

@@ -20,12 +20,18 @@ class RowSelector:
     """Each row of lanes, without its NaNs and whatever is not `present`."""
 
     def __init__(self, rows: Array, present: Array | None, weights: Array | None) -> None:
-        floats = rows.dtype.kind == "f"
-        if floats and kernels.extremes(rows)[2]:
-            present = rows == rows if present is None else present & (rows == rows)
         self.rows: int = len(rows)
         self.length: int = rows.shape[1]
         self.known: int | Array = self.length
+        # How many values at the start of each row are known, if the rest have been moved aside.
+        self._sizes: Array | None = None
+        floats = rows.dtype.kind == "f"
+        has_nan = floats and kernels.extremes(rows)[2] > 0
+        if has_nan and present is None and weights is None:
+            rows, self._sizes = kernels.pack_known(rows)
+            self.known = self._sizes[:, None]
+        elif has_nan:
+            present = rows == rows if present is None else present & (rows == rows)
         if present is not None:
             # What is missing goes to the end, where no rank reaches it.
             rows = np.where(present, rows, np.inf if floats else integer_limits(rows.dtype)[1])
@@ -50,7 +56,8 @@ class RowSelector:
             ranks = np.minimum(ranks, self.known - 1)
         dense = rows.shape[1] <= _MOST_SORTED_FOR_A_RANK * wanted
         if self._weights is not None or not dense or self.rows * wanted < _FEWEST_RANKS_SORTED:
-            return kernels.select_ranks(rows, self._weights, ranks)
+            starts = None if self._sizes is None else np.arange(0, rows.size, self.length)
+            return kernels.select_ranks(rows, self._weights, ranks, starts, self._sizes)
         ordered, ranks = np.sort(rows), np.minimum(ranks, rows.shape[1] - 1)
         found: Array = (
             ordered.take(ranks, 1) if ranks.ndim == 1 else np.take_along_axis(ordered, ranks, 1)
