@@ -60,9 +60,10 @@ def selecting(dtype: str) -> Iterator[tuple[str, Job]]:
     yield "transpose", lambda: kernels.transposed(rows)
     keep = values > 0
     yield "compress", lambda: kernels.compress(values, keep)
-    codes = np.arange(SIZE) * 7919 % 4096
+    codes = np.random.default_rng(0).integers(0, 4000, SIZE)
+    sizes = np.bincount(codes)
     out = np.empty_like(values)
-    yield "scatter", lambda: kernels.scatter(values, codes, np.arange(4096) * 256, out)
+    yield "scatter", lambda: kernels.scatter(values, codes, sizes.cumsum() - sizes, out)
     yield "The sketch's", lambda: ogive.QuantileSketch().update(values, threads=1)
 
 
@@ -110,9 +111,13 @@ def on_build(isa: str, job: Job) -> None:
 
 def run() -> None:
     builds = kernels.supported_isas()
-    harness.heading("Kernels on each build, ns a value", "Kernel", *builds, "Over the best narrower", "Target")
+    harness.heading(
+        "Kernels on each build, ns a value", "Kernel", *builds, "Over the best narrower", "Target"
+    )
     for name, job in all_jobs():
-        times = harness.best_times({isa: functools.partial(on_build, isa, job) for isa in builds}, 5)
+        times = harness.best_times(
+            {isa: functools.partial(on_build, isa, job) for isa in builds}, 5
+        )
         default, *narrower = times.values()
         ratio = default / min(narrower, default=default)
         harness.row(

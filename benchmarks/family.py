@@ -34,7 +34,11 @@ def small_calls() -> None:
         {"NumPy": lambda: np.histogram(few, uneven + next(shifts))},
     )
     operators.bucketize("`bucketize`, 255 boundaries", few, 255, 2)
-    for made in (ogive.Histogram(256, histograms.RANGE), ogive.DynamicHistogram(), ogive.LogHistogram()):
+    for made in (
+        ogive.Histogram(256, histograms.RANGE),
+        ogive.DynamicHistogram(),
+        ogive.LogHistogram(),
+    ):
         compare(
             f"`{type(made).__name__}.update`",
             few,
@@ -45,7 +49,9 @@ def small_calls() -> None:
 
 def small_batches() -> None:
     torch.set_num_threads(1)
-    harness.heading("Calibration, ns a value", "Values", "ogive", "torch", "onnxruntime", "Ratios", "Target")
+    harness.heading(
+        "Calibration, ns a value", "Values", "ogive", "torch", "onnxruntime", "Ratios", "Target"
+    )
     batches = [{"x": batch} for batch in np.split(normal(), 1000)]
     calibration.time_collecting("Batches of 10,000", batches, {"torch": 10, "onnxruntime": 15})
 
@@ -84,7 +90,9 @@ def numpys_names() -> None:
         beside_numpy(label, "nanmedian", 5, holed.reshape(shape), axis=axis)
     edges = np.sort(values[:256])
     beside_numpy("`digitize`, 256 edges", "digitize", None, values, edges)
-    beside_numpy("`searchsorted` in 100,000", "searchsorted", None, np.sort(values[:100_000]), values)
+    beside_numpy(
+        "`searchsorted` in 100,000", "searchsorted", None, np.sort(values[:100_000]), values
+    )
 
 
 def binned(statistic: str, bins: int, target: float | None = None, size: int = SIZE) -> None:

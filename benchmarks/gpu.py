@@ -15,6 +15,7 @@ import ogive.gpu
 from benchmarks.harness import Job, best_times, check, heading, row, verdict
 
 BINS = (256, 2048, 65536)
+CHANNELS = 64
 RANGE = (-4.0, 4.0)
 SHARES = (0.01, 0.25, 0.5, 0.75, 0.99)
 MOST_FOR_TORCH_QUANTILE = 1 << 24
@@ -71,6 +72,30 @@ def histogram(
     return table.compare(name, x.nbytes * (1 if w is None else 2), ours, peers)
 
 
+def layouts(table: Table, normal: torch.Tensor) -> None:
+    """Tensors that are not flat and aligned. The peer is one `histc`, or one for each channel."""
+    bins = BINS[0]
+    channels = min(CHANNELS, normal.numel())
+    rows = normal[: normal.numel() // channels * channels].view(-1, channels)
+    images = rows.view(1, -1, 1, channels).permute(0, 3, 1, 2)
+    cases = {
+        "a slice that is not aligned": (normal[1:], None),
+        "every other value": (normal[::2], None),
+        "a slice of columns": (rows[:, 1:], None),
+        "channels-last": (images, None),
+        "per channel, first axis": (rows.view(channels, -1), 1),
+        "per channel, channels-last": (images, (0, 2, 3)),
+        "per channel, last axis": (rows, 0),
+    }
+    for label, (x, axis) in cases.items():
+        ours = functools.partial(ogive.gpu.histogram, x, bins, RANGE, axis=axis)
+        expected, _ = ogive.histogram(x.cpu().numpy(), bins, RANGE, axis=axis)
+        check(np.array_equal(ours()[0].cpu().numpy(), expected), label)
+        parts = [x] if axis is None else x.unbind(0 if axis == 1 else 1)
+        peers = {"torch.histc": lambda parts=parts: [torch.histc(p, bins, *RANGE) for p in parts]}
+        table.compare(f"layout, {label}, {bins} bins", x.numel() * x.element_size(), ours, peers)
+
+
 def bucketize(table: Table, label: str, x: torch.Tensor, bins: int) -> None:
     """Both sides get the boundaries on the device."""
     even = torch.linspace(*RANGE, bins - 1, device=x.device)
@@ -123,6 +148,7 @@ def run(size: int = 1 << 28, rounds: int = 5) -> None:
             bucketize(table, label, x, bins)
         for length in sorted({min(size, MOST_FOR_TORCH_QUANTILE), size}):
             quantile(table, label, x[:length])
+    layouts(table, normal)
     target = f"{BANDWIDTH_TARGET:.0%} of the bandwidth for {BINS[0]} bins without weights"
     print("\n" + verdict(target, min(shares) >= BANDWIDTH_TARGET))
 

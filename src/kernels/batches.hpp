@@ -89,6 +89,16 @@ struct GridSlots : Slots {
 
 struct NoWeight {};
 
+// How many terms were added, and their sum.
+struct CountedSum {
+  void operator+=(double term) { *this += CountedSum{1, term}; }
+  void operator+=(CountedSum other) {
+    using Both = VectorOf<double, 2>::type;
+    store(this, load<Both>(this) + Both{other.count, other.sum});
+  }
+  double count, sum;
+};
+
 // Neighbouring values go to different tables, so that repeats do not wait for each other.
 template <class Sum, class Weight>
 [[gnu::noinline]] void add_batch(const int32_t* slots, const Weight* weights, size_t size,
@@ -206,11 +216,16 @@ inline void count_pairs(const uint16_t* values, size_t size, int64_t* sums) {
   const Scratch<uint8_t> table(65536);
   uint8_t* const counts = table;
   memset(sums, 0, 65536 * sizeof *sums);
-#pragma GCC unroll 8
-  for (size_t i = 0; i < size; ++i) {
-    const size_t pattern = values[i];
+  const auto add = [&](size_t pattern) {
     if (__builtin_expect(!++counts[pattern], 0)) sums[pattern] += 256;
+  };
+  size_t i = 0;
+  for (; i + 2 * kBatch < size; i += 32) {
+    __builtin_prefetch(values + i + 2 * kBatch);
+#pragma GCC unroll 32
+    for (size_t k = 0; k < 32; ++k) add(values[i + k]);
   }
+  for (; i < size; ++i) add(values[i]);
   for (size_t slot = 0; slot < 65536; ++slot) sums[slot] += counts[slot];
 }
 

@@ -70,19 +70,34 @@ size_t move_nans_last(const T* values, size_t size, T* out) {
   return count;
 }
 
+// The place may lie past the end of the buffer.
+[[gnu::always_inline]] inline void fetch(const void* base, size_t bytes) {
+  __builtin_prefetch(reinterpret_cast<void*>(uintptr_t(base) + bytes));
+}
+
 // Copies each item to its code's place, and moves that on. False if a code or a place is outside.
 template <class Item, class Code>
 bool scatter_items(const Item* items, const Code* codes, size_t size, int64_t* places,
                    size_t groups, Item* out, size_t room) {
-  for (size_t i = 0; i < size; ++i) {
+  // Thousands of streams defeat the processor's prefetcher, even for those that are only read.
+  const auto move = [&](size_t i) {
     const size_t code = codes[i];
     if (code >= groups || size_t(places[code]) >= room) return false;
-    const size_t place = places[code]++;
-    // No prefetcher follows thousands of streams, so each asks for its own next cache line.
-    __builtin_prefetch(reinterpret_cast<void*>(uintptr_t(out + place) + 64), 1);
-    memcpy(out + place, items + i, sizeof(Item));
+    Item* const to = out + places[code]++;
+    fetch(to, 16);
+    memcpy(to, items + i, sizeof(Item));
+    return true;
+  };
+  size_t start = 0;
+  for (; start + 8 <= size; start += 8) {
+    fetch(items + start, 1024), fetch(codes + start, 1024);
+#pragma GCC unroll 8
+    for (size_t i = 0; i < 8; ++i) {
+      if (!move(start + i)) return false;
+    }
   }
-  return true;
+  while (start < size && move(start)) ++start;
+  return start == size;
 }
 
 // Whether all are NaN, which becomes INT32_MIN, or whole numbers of a size up to 2^24.

@@ -20,9 +20,16 @@ struct Run {
 class Directory {
  public:
   Directory(const Pages& pages, int16_t* ranked, int64_t* counts, int64_t* specials)
-      : pages_(pages), ranked_(ranked), counts_(counts) {
+      : pages_(pages), ranked_(ranked), counts_(counts), specials_(specials) {
+    find_run(0), find_run(1);
+  }
+
+  // Call it before asking for a key's cell. A small batch that stays in the runs never does.
+  void index() {
+    if (is_indexed_) return;
     index_side(0), index_side(1);
-    point(kInfiniteKey >> 23, specials, 23);
+    point(kInfiniteKey >> 23, specials_, 23);
+    is_indexed_ = true;
   }
 
   // False if the key's binade would rank, and must be promoted first.
@@ -51,7 +58,7 @@ class Directory {
       if (!last) heights[rank] = heights[rank - 1];
     }
     heights[rank] = height;
-    index_side(side);
+    index_side(side), find_run(side);
   }
 
   Run runs[2];
@@ -78,9 +85,14 @@ class Directory {
       point(binade, coarse_page(binade), pages_.coarse);
       if (height > heights[pages_.ranks - 1]) origins_[binade + 256] = 0;
     }
+    for (size_t rank = 0; rank < pages_.ranks && heights[rank] >= 0; ++rank)
+      point(binade_at(side, heights[rank]), fine_page(side, rank), pages_.fine[rank]);
+  }
+
+  void find_run(int side) {
+    const int16_t* heights = ranked_ + side * pages_.ranks;
     size_t used = 0;
-    for (; used < pages_.ranks && heights[used] >= 0; ++used)
-      point(binade_at(side, heights[used]), fine_page(side, used), pages_.fine[used]);
+    while (used < pages_.ranks && heights[used] >= 0) ++used;
     runs[side] = {1 - side, 1 - side, 0, used && used < pages_.ranks ? -1 : 0};
     if (!used) return;
     size_t rank = used - 1;
@@ -94,7 +106,8 @@ class Directory {
 
   const Pages pages_;
   int16_t* const ranked_;
-  int64_t* const counts_;
+  int64_t *const counts_, *const specials_;
+  bool is_indexed_ = false;
   uintptr_t origins_[512];  // the address of key 0's cell, were the page to reach that far
   uint8_t shifts_[512];
 };

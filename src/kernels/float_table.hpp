@@ -22,16 +22,18 @@ class FloatCounter {
     for (size_t start = 0; start < size; start += kBatch) {
       const size_t count = lesser(kBatch, size - start);
       prefetch_batch(values, start, size);
-      if (count == kBatch && is_even &&
-          (narrow_ ? try_runs(values + start, narrow_) : try_runs(values + start, counts_))) {
+      const float* batch = values + start;
+      float rest[kBatch];
+      if (count < kBatch) {
+        for (float& padding : rest) padding = batch[0];
+        batch = static_cast<float*>(memcpy(rest, batch, count * sizeof(float)));
+      }
+      if (is_even && (narrow_ ? try_runs(batch, narrow_) : try_runs(batch, counts_))) {
+        if (count < kBatch) count_waiting(count);
         continue;
       }
       count_waiting();
-      float rest[kBatch];
-      for (size_t i = 0; count < kBatch && i < kBatch; ++i)
-        rest[i] = values[start + lesser(i, count - 1)];
-      count_anywhere(count < kBatch ? rest : values + start, weights ? weights + start : nullptr,
-                     count);
+      count_anywhere(batch, weights ? weights + start : nullptr, count);
     }
     count_waiting(), empty_narrow();
     for (size_t i = 0; i < 4 * kSpread; ++i) counts_[i / kSpread] += specials_[i];
@@ -83,11 +85,16 @@ class FloatCounter {
 #pragma GCC unroll 2
     for (size_t i = 0; i < kBatch; i += kWidth) {
       if constexpr (kIsWaiting) {
-        ptrdiff_t cells[kWidth];
-#pragma GCC unroll 16
-        for (size_t lane = 0; lane < kWidth; ++lane) cells[lane] = waiting_[i + lane];
-#pragma GCC unroll 16
-        for (const ptrdiff_t cell : cells) ++table[cell];
+        // Eight at a time, which is as many as stay in registers.
+        constexpr size_t kHeld = kWidth < 8 ? kWidth : 8;
+#pragma GCC unroll 2
+        for (size_t first = i; first < i + kWidth; first += kHeld) {
+          ptrdiff_t cells[kHeld];
+#pragma GCC unroll 8
+          for (size_t lane = 0; lane < kHeld; ++lane) cells[lane] = waiting_[first + lane];
+#pragma GCC unroll 8
+          for (const ptrdiff_t cell : cells) ++table[cell];
+        }
       }
       const Keys bits = load<Keys>(values + i), sign = bits >> 31;
       const Keys key = ((bits & 0x7fffffff) ^ sign) - sign, is_zero = key == 0;
@@ -107,8 +114,8 @@ class FloatCounter {
     return is_waiting_;
   }
 
-  void count_waiting() {
-    if (is_waiting_) add_batch<int64_t, NoWeight>(waiting_, nullptr, kBatch, counts_, 0, 1);
+  void count_waiting(size_t count = kBatch) {
+    if (is_waiting_) add_batch<int64_t, NoWeight>(waiting_, nullptr, count, counts_, 0, 1);
     is_waiting_ = false;
   }
 
@@ -126,6 +133,7 @@ class FloatCounter {
 
   // What is not finite, and zero, get keys from infinity's up.
   void count_anywhere(const float* values, const int64_t* weights, size_t count) {
+    directory_.index();
     alignas(64) int32_t keys[kBatch];
     const Keys limit = Keys{} + kInfiniteKey, spread = lanes_from(kInfiniteKey);
     constexpr int32_t kKind = kSpread;

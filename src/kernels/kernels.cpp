@@ -111,6 +111,34 @@ void find_slots(Span values, Span thresholds, int32_t nan_slot, Span out) {
              [&](const Slots& located) { write_slots(located, thresholds.size, nan_slot, out); });
 }
 
+// Writes out each batch of slots as it goes by.
+struct WrittenSlots : Slots {
+  WrittenSlots(const Slots& located, int32_t last, int32_t nan_slot, int64_t* out)
+      : Slots(located.size), located(located), last(last), nan_slot(nan_slot), out(out) {}
+
+  void fill(size_t start, size_t count, int32_t* slots) const override {
+    prefetch_batch(out, start, size);
+    located.fill(start, count, slots);
+    narrow(slots, count, last, nan_slot, out + start);
+  }
+
+  const Slots& located;
+  const int32_t last, nan_slot;
+  int64_t* const out;
+};
+
+void find_and_sum(Span values, Span thresholds, int32_t nan_slot, int64_t* out, Span terms,
+                  double* pairs) {
+  with_slots(values, thresholds, [&](const Slots& located) {
+    const WrittenSlots written(located, thresholds.size, nan_slot, out);
+    const Span sums{pairs, thresholds.size + 2, Type::none};
+    with_float_type(terms, [&](auto data) {
+      accumulate_as<CountedSum, CountedSum, Element<decltype(data)>>(written, terms, sums,
+                                                                     sums.size);
+    });
+  });
+}
+
 template <class T, class Locator>
 struct Kept : KeptLocator {
   Kept(Thresholds<T>& from, Locator& locator)
@@ -362,6 +390,6 @@ const Kernels OGIVE_ISA = {
     count_grid,   keep_odd_slots,   find_outside, select_ranks,    interpolate,      split_cells,
     as_whole,     transpose,        compress,     merge_summaries, summarise_sorted, prune_summary,
     count_floats, find_divergences, sum_gains,    count_logs,      measure,          mark_cells,
-    keep_locator, pack_known,       scatter};
+    keep_locator, pack_known,       scatter,      find_and_sum};
 
 }  // namespace ogive

@@ -121,6 +121,8 @@ struct Kernels {
   KeptLocator* (*keep_locator)(Span thresholds, size_t values);
   void (*pack_known)(Span values, size_t rows, Span out, int64_t* known);
   bool (*scatter)(Span values, Span codes, Span places, Span out);
+  void (*find_and_sum)(Span values, Span thresholds, int32_t nan_slot, int64_t* out, Span terms,
+                       double* pairs);
 };
 
 extern const Kernels baseline, avx2, avx512;

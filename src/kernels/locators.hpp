@@ -100,6 +100,7 @@ struct TableLocator {
     }
     while (size_t(filled) + 1 < ruler.cells) table[filled++] = last << fine_bits;
     table[filled] = (last + 1) << fine_bits;
+    thresholds.pad(lesser<size_t>(2 * first_step, last));
   }
 
   void operator()(const T* values, size_t size, int32_t* __restrict slots) const {
@@ -122,15 +123,20 @@ struct TableLocator {
       // No padding exceeds the highest integer, so that value has to be held back.
       store(slots + i, kIsFloat<T> ? moved : lesser(moved, Indices<T>{} + last));
     };
+    // Which vectors need more is a coin's toss, so they are listed without a branch.
     uint32_t unsettled[kBatch / kLanes<T>];
-    size_t count = 0;
+    size_t doubtful = 0, count = 0;
     for (size_t i = 0; i < size; i += kLanes<T>) {
       const auto sum = load<Indices<T>>(sums + i);
       store(slots + i, (sum & ~kCrowded) >> bits);
-      if (__builtin_expect(any(((sum & fine) == fine) | sum), 0)) {
-        advance(i, 1);
-        if (any(sum)) unsettled[count++] = i;
-      }
+      unsettled[doubtful] = i;
+      doubtful += any(((~sum & fine) - 1) | sum);
+    }
+    for (size_t k = 0; k < doubtful; ++k) {
+      const size_t i = unsettled[k];
+      advance(i, 1);
+      unsettled[count] = i;
+      count += any(load<Indices<T>>(sums + i));
     }
     for (int32_t step = first_step; step && count; step /= 2) {
       for (size_t k = 0; k < count; ++k) advance(unsettled[k], step);

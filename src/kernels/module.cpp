@@ -95,6 +95,16 @@ auto run(Kernel Kernels::* kernel, Arguments... arguments) {
   return (active.load()->*kernel)(arguments...);
 }
 
+#ifdef OGIVE_X86
+// Two loops do little but wait for memory, and narrower code does that sooner.
+const Kernels tuned_avx512 = [] {
+  Kernels mixed = avx512;
+  mixed.find_outside = avx2.find_outside;
+  mixed.transpose = baseline.transpose;
+  return mixed;
+}();
+#endif
+
 // Null unless this processor, and its operating system, can run the named build.
 const Kernels* find_build(const char* name) {
 #ifdef OGIVE_X86
@@ -103,7 +113,7 @@ const Kernels* find_build(const char* name) {
   if (!strcmp(name, "avx512") && has_avx2 && __builtin_cpu_supports("avx512f") &&
       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512vl")) {
-    return &avx512;
+    return &tuned_avx512;
   }
 #endif
   return strcmp(name, "baseline") ? nullptr : &baseline;
@@ -168,6 +178,17 @@ void define(nb::module_& m) {
             span(out, true));
       },
       exact, exact, nb::arg(), exact);
+  m.def(
+      "find_and_sum",
+      [](Input values, Input thresholds, int32_t nan_slot, Buffer<int64_t> out, Input terms,
+         Buffer<double> pairs) {
+        one_each(values, terms);
+        require(span(terms).type >= Type::f32 && span(pairs).size == 2 * (thresholds.size() + 2),
+                "wrong dtype or size");
+        run(&Kernels::find_and_sum, span(values), typed_like(values, thresholds), nan_slot,
+            one_each(values, out), span(terms), pairs.data());
+      },
+      exact, exact, nb::arg(), exact, exact, exact);
   m.def(
       "count_grid",
       [](const std::vector<std::pair<Input, Input>>& given, Buffer<const int32_t> outer,
@@ -318,6 +339,36 @@ void define(nb::module_& m) {
       exact, nb::arg(), nb::arg(), exact);
 }
 
+Pages pages_of(int coarse, const uint8_t* fine, size_t ranks, size_t rows,
+               const Buffer<int16_t>& ranked, const Buffer<int64_t>& counts) {
+  Pages pages{coarse, fine, ranks, 0};
+  int least = 16;
+  for (size_t rank = 0; rank < ranks; ++rank) {
+    require(fine[rank] <= least, "pages must not grow finer");
+    pages.fine_cells += 1 << (least = fine[rank]);
+  }
+  require(rows && ranks && 0 <= coarse && coarse <= least, "wrong pages");
+  require(counts.size() == rows * pages.cells() && ranked.size() == rows * 2 * ranks, "wrong size");
+  for (size_t i = 0; i < ranked.size(); ++i) require(ranked.data()[i] < 255, "wrong binade");
+  return pages;
+}
+
+void observe_floats(Buffer<const float> values, int coarse, nb::bytes fine, Buffer<int16_t> ranked,
+                    Buffer<int64_t> counts, Buffer<double> extremes, Buffer<double> sums,
+                    Buffer<int64_t> batches) {
+  const Pages pages =
+      pages_of(coarse, static_cast<const uint8_t*>(fine.data()), fine.size(), 1, ranked, counts);
+  require(extremes.size() == 2 && sums.size() == 2 && batches.size() == 1, "wrong size");
+  float ends[2] = {__builtin_inff(), -__builtin_inff()};
+  run(&Kernels::count_floats, span(values), 1, nullptr, pages, ranked.data(), counts.data(), ends);
+  if (ends[0] > ends[1]) return;
+  if (ends[0] <= extremes.data()[0]) extremes.data()[0] = ends[0];
+  if (ends[1] >= extremes.data()[1]) extremes.data()[1] = ends[1];
+  sums.data()[0] += ends[0];
+  sums.data()[1] += ends[1];
+  ++*batches.data();
+}
+
 void define_calibration(nb::module_& m) {
   const auto exact = nb::arg().noconvert();
   m.def(
@@ -325,24 +376,18 @@ void define_calibration(nb::module_& m) {
       [](Buffer<const float, nb::ndim<2>> values, Buffer<const int64_t> weights, int coarse,
          Buffer<const uint8_t> fine, Buffer<int16_t> ranked, Buffer<int64_t> counts,
          Buffer<float> extremes) {
-        Pages pages{coarse, fine.data(), fine.size(), 0};
-        int least = 16;
-        for (size_t rank = 0; rank < pages.ranks; ++rank) {
-          require(pages.fine[rank] <= least, "pages must not grow finer");
-          pages.fine_cells += 1 << (least = pages.fine[rank]);
-        }
         const size_t rows = values.shape(0);
-        require(rows && pages.ranks && 0 <= coarse && coarse <= least, "wrong pages");
-        require(counts.size() == rows * pages.cells() && ranked.size() == rows * 2 * pages.ranks &&
-                    extremes.size() == 2 * rows &&
+        const Pages pages = pages_of(coarse, fine.data(), fine.size(), rows, ranked, counts);
+        require(extremes.size() == 2 * rows &&
                     (!weights.is_valid() || span(weights).size == values.size()),
                 "wrong size");
-        for (size_t i = 0; i < ranked.size(); ++i) require(ranked.data()[i] < 255, "wrong binade");
         run(&Kernels::count_floats, span(values), rows,
             weights.is_valid() ? weights.data() : nullptr, pages, ranked.data(), counts.data(),
             extremes.data());
       },
       exact, nb::arg().noconvert().none(), nb::arg(), exact, exact, exact, exact);
+  m.def("observe_floats", observe_floats, exact, nb::arg(), nb::arg(), exact, exact, exact, exact,
+        exact);
   m.def(
       "find_divergences",
       [](InputRanks running, int32_t mode, int32_t levels,

@@ -9,16 +9,22 @@ namespace {
 // Values located at a time. Locators may read and write a whole batch, whatever its size.
 constexpr size_t kBatch = 256;
 
-// A copy of the thresholds that may be read from -1 to 2 * size + kBatch.
+// A copy of the thresholds that may be read from -1 to size + kBatch.
 template <class T>
 struct Thresholds {
   explicit Thresholds(Span from)
       : size(from.size), memory(2 * size + kBatch + 2, false), at(memory + 1) {
-    const T padding = kIsFloat<T> ? T(__builtin_nan("")) : kHighest<T>;
-    for (size_t i = 0; i < 2 * size + kBatch + 2; ++i) memory[i] = padding;
-    if constexpr (!kIsFloat<T>) at[-1] = kLowest<T>;  // no value is below it, as none is below NaN
     if (size) memcpy(at, from.data, size * sizeof(T));
+    pad(0);
+    at[-1] = kIsFloat<T> ? at[size] : kLowest<T>;  // no value is below either
   }
+
+  // Makes up to `size` more readable. Memory that is never touched costs nothing.
+  void pad(size_t more) const {
+    const T padding = kIsFloat<T> ? T(__builtin_nan("")) : kHighest<T>;
+    for (size_t i = size; i <= size + kBatch + more; ++i) at[i] = padding;
+  }
+
   const size_t size;
   Scratch<T> memory;
   T* const at;

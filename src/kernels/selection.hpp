@@ -35,6 +35,8 @@ class RowSelector {
 
  private:
   static constexpr uint32_t kFew = 16, kMostCells = 2048, kUnwanted = -1;
+  // With up to this many wanted cells, comparing vectors with each beats looking every cell up.
+  static constexpr size_t kMostCompared = kLanes<int32_t>;
 
   // Values that are neighbours in order. Its cells go to `start`, in alternate halves of scratch.
   struct Part {
@@ -48,12 +50,11 @@ class RowSelector {
   // Which of `count` entries, whose own weights are `sums_`, holds each rank.
   template <class Take>
   void place_requests(const Part& part, uint32_t count, Take take) {
-    uint32_t last = 0;
+    uint32_t last = count - 1;
     cumulative_[0] = part.below;
-    for (uint32_t i = 0; i < count; ++i) {
-      cumulative_[i + 1] = cumulative_[i] + sums_[i];
-      last = sums_[i] > 0 ? i : last;
-    }
+    Rank running = part.below;
+    for (uint32_t i = 0; i < count; ++i) cumulative_[i + 1] = running += sums_[i];
+    while (last && !(sums_[last] > 0)) --last;
     for (int32_t request = part.first_request, next; request >= 0; request = next) {
       uint32_t at = 0;
       for (uint32_t step = 1u << (31 - __builtin_clz(last | 1)); step; step /= 2) {
@@ -68,12 +69,22 @@ class RowSelector {
   // Counting the values before each one has no branch to mispredict, and keeps ties in order.
   void answer_by_sorting(const Part& part) {
     T ordered[kFew] = {};
+    T padded[kFew] = {};
+    memcpy(padded, part.values, part.size * sizeof(T));
+    Signed<T> places[kFew];
+    for (uint32_t first = 0; first < part.size; first += kLanes<T>) {
+      const auto x = load<Vector<T>>(padded + first);
+      Vector<Signed<T>> position, place{};
+      for (size_t lane = 0; lane < kLanes<T>; ++lane) position[lane] = first + lane;
+      for (Signed<T> j = 0; j < Signed<T>(part.size); ++j) {
+        const Vector<Signed<T>> if_earlier = padded[j] <= x, if_later = padded[j] < x;
+        place -= j < position ? if_earlier : if_later;
+      }
+      store(places + first, place);
+    }
     for (uint32_t i = 0; i < part.size; ++i) {
-      const T x = part.values[i];
-      uint32_t place = 0;
-      for (uint32_t j = 0; j < part.size; ++j)
-        place += (part.values[j] < x) | ((part.values[j] == x) & (j < i));
-      ordered[place] = x, sums_[place] = kWeighted ? part.weights[i] : 1;
+      ordered[places[i]] = padded[i];
+      sums_[places[i]] = kWeighted ? part.weights[i] : 1;
     }
     place_requests(part, part.size,
                    [&](int32_t request, uint32_t at) { found_[request] = ordered[at] + 0; });
@@ -122,8 +133,11 @@ class RowSelector {
     T* const values = values_ + part.depth % 2 * length_;
     Rank* const weights = weights_ + (kWeighted ? part.depth % 2 * length_ : 0);
     uint32_t start = part.start;
+    int32_t wanted[kMostCompared];
+    size_t wanted_count = 0;
     place_requests(part, count, [&](int32_t request, uint32_t cell) {
       if (owners_[cell] == kUnwanted) {
+        wanted[wanted_count++ % kMostCompared] = cell;
         parts_[owners_[cell] = waiting_++] = {values + start,
                                               kWeighted ? weights + start : nullptr,
                                               start,
@@ -136,12 +150,36 @@ class RowSelector {
       next_[request] = parts_[owners_[cell]].first_request;
       parts_[owners_[cell]].first_request = request;
     });
-    for (size_t i = 0, size = part.size; i < size; ++i) {
-      if (__builtin_expect(owners_[cells[i]] == kUnwanted, 1)) continue;
+    const auto copy = [&](size_t i) {
       const uint32_t to = sizes_[cells[i]]++;
       values[to] = part.values[i];
       if constexpr (kWeighted) weights[to] = part.weights[i];
+    };
+    size_t i = 0;
+    for (; wanted_count <= kMostCompared && i + 64 <= part.size; i += 64) {
+      for (uint64_t hits = among(cells + i, wanted, wanted_count); hits; hits &= hits - 1)
+        copy(i + __builtin_ctzll(hits));
     }
+    for (; i < part.size; ++i) {
+      if (__builtin_expect(owners_[cells[i]] != kUnwanted, 0)) copy(i);
+    }
+  }
+
+  // A bit for each of 64 cells: set if it is one of the wanted.
+  static uint64_t among(const int32_t* cells, const int32_t* wanted, size_t count) {
+    constexpr size_t kWidth = kLanes<int32_t>;
+    Vector<uint32_t> nearest[64 / kWidth];
+    for (auto& each : nearest) each = Vector<uint32_t>{} + 1;
+    for (size_t j = 0; j < count; ++j) {
+      for (size_t k = 0; k < 64 / kWidth; ++k) {
+        const auto some = load<Vector<uint32_t>>(cells + k * kWidth);
+        nearest[k] = lesser(nearest[k], some ^ uint32_t(wanted[j]));
+      }
+    }
+    uint64_t hits = 0;
+    for (size_t k = 0; k < 64 / kWidth; ++k)
+      hits |= uint64_t{signs(Vector<int32_t>(nearest[k] - 1))} << k * kWidth;
+    return hits;
   }
 
   const size_t length_, requests_;

@@ -42,6 +42,11 @@ def flag_slots(values: _Array, thresholds: _Array, wanted: _Array, out: _Array, 
 def find_slots(values: _Array, thresholds: _Array, nan_slot: int, out: _Array, /) -> None:
     """Write each value's slot as uint8, uint16, int32 or int64, with `nan_slot` for NaN."""
 
+def find_and_sum(
+    values: _Array, thresholds: _Array, nan_slot: int, out: _Array, terms: _Array, pairs: _Array, /
+) -> None:
+    """`find_slots` into int64, and for each slot a float64 pair: its count, and its terms' sum."""
+
 def count_grid(
     dimensions: list[tuple[_Array, _Array]],
     outer: _Array | None,
@@ -176,6 +181,23 @@ def count_floats(
     """Add each row of float32 to its table, and widen its `extremes` to the finite values.
 
     Weights are int64 and above zero. `ogive.calibration.table` describes the other arguments.
+    """
+
+def observe_floats(
+    values: _Array,
+    coarse_bits: int,
+    fine_bits: bytes,
+    ranked: _Array,
+    counts: _Array,
+    extremes: _Array,
+    sums: _Array,
+    batches: _Array,
+    /,
+) -> None:
+    """`count_floats` of one channel, in any shape.
+
+    If any value is finite, the batch's extremes widen `extremes` and are added to `sums`, which are
+    both float64, and the int64 in `batches` grows by 1.
     """
 
 def find_divergences(

@@ -43,7 +43,7 @@ def test_numpys_tests_of_percentiles_medians_and_codes_pass():
     }
     tests = [f"{NUMPY}/lib/tests/{file}.py::{name}" for file in classes for name in classes[file]]
     names = "percentile median nanquantile nanpercentile nanmedian digitize bincount"
-    assert passes_with_ogive(names, tests) >= 1
+    assert passes_with_ogive(names, tests) >= 700
 
 
 def test_numpys_searchsorted_tests_pass():

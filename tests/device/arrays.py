@@ -23,6 +23,7 @@ from tests.device.tools import (
     tuned,
 )
 from tests.helpers.cases import BAD_HISTOGRAMS, CASES, HISTOGRAM_CORNERS, REFUSED, call, spread
+from tests.helpers.family import family_calls
 
 
 def run_table(cases, device, module=ogive):
@@ -50,6 +51,14 @@ def histograms(device):
 @check
 def buckets(device):
     run_table([case for case in CASES if case.function == "bucketize"], device, ogive.gpu)
+
+
+@check
+def other_names(device):
+    expected = dict(family_calls(np.asarray))
+    for label, found in family_calls(lambda array: as_tensor(array, device)):
+        with noting(label):
+            assert_same(found, expected[label], device)
 
 
 @check

@@ -186,6 +186,24 @@ def test_a_triton_that_cannot_build_its_driver_is_an_obstacle(compiler, monkeypa
     assert "may lack a C compiler" in reason and compiler in reason
 
 
+def test_a_triton_that_adds_each_value_twice_is_found_out_on_first_use():
+    code = """if True:
+        import torch, ogive, ogive.gpu
+        from ogive.gpu import counting
+        launch = counting.launch
+        def twice(kernel, *arguments, **constants):
+            for _ in range(1 + (kernel is counting.counting.count_in_shared)):
+                launch(kernel, *arguments, **constants)
+        counting.launch = twice
+        ogive.arrays.adapters._has_device_memory = torch.is_tensor
+        print(ogive.histogram(torch.arange(4.0), 2)[0].tolist())
+        ogive.gpu.histogram(torch.arange(4.0))"""
+    finished = python("-c", code, interpret=True)
+    assert finished.stdout == "[2, 2]\n"
+    assert re.search("through the CPU.*miscounts a known case", finished.stderr)
+    assert re.search("no kernel can run.*miscounts a known case", finished.stderr)
+
+
 def test_nothing_is_staged_while_a_graph_is_captured(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device", contextlib.nullcontext)
     monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: True)
@@ -233,3 +251,4 @@ def test_the_benchmark_runs():
     assert finished.returncode == 0, finished.stderr
     jobs = re.findall(r"^\| (histogram|bucketize|five quantiles),", finished.stdout, re.M)
     assert [jobs.count(job) for job in ("histogram", "bucketize", "five quantiles")] == [12, 12, 2]
+    assert finished.stdout.count("\n| layout,") == 7

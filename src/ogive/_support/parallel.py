@@ -30,7 +30,7 @@ _MOST_THREADS = 1024
 
 def check_threads(threads: int | None) -> None:
     """Refuse anything but None or a positive integer."""
-    if threads is None:
+    if threads is None or (type(threads) is int and threads > 0):
         return
     if isinstance(threads, bool) or not hasattr(threads, "__index__"):
         raise OgiveTypeError(f"threads must be an integer or None, not {type(threads).__name__}")

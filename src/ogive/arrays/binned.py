@@ -13,6 +13,7 @@ from ogive.arrays import per_bin
 from ogive.arrays.adapters import is_dask, is_on_device
 from ogive.arrays.backend import Backend, Buckets
 from ogive.arrays.choosing import equal_bins, finite_range, given_edges
+from ogive.arrays.cpu import CpuBackend
 from ogive.arrays.dispatch import backend_for
 from ogive.arrays.dtypes import FLOAT64, INT64, Array, from_lanes, is_supported, is_time
 from ogive.arrays.intake import is_tensor, rounded_if_exotic, take_in, take_in_small, unsupported
@@ -65,25 +66,24 @@ def binned_statistic(
         raise OgiveValueError(f"x must be 1d, not of shape {backend.values.shape}")
     backend.line_up(None, _one_for_each)
     edges = _edges(backend, backend.on_host(bins, "bins"), backend.on_host(range, "range"))
-    numbers = backend_for(x, "x", None, threads, elementwise=True).find_buckets(
-        _numbering(edges, backend.values), INT64, None
-    )
     rows, shape = _rows_of(values, backend, statistic)
-    found: list[Array]
-    if statistic == "count":
-        found = [_sums(backend, edges)] * len(rows)
-    elif statistic in _FROM_SUMS and not any(map(_is_complex, rows)):
-        found = [_sums(_weighted(x, row, threads), edges) for row in rows]
-        if statistic == "mean":
-            counts = _sums(backend, edges)
-            with np.errstate(invalid="ignore", under="ignore"):
-                found = [sums / counts for sums in found]
+    is_from_sums = statistic in _FROM_SUMS and not any(map(_is_complex, rows))
+    if is_from_sums and rows and type(backend) is CpuBackend:
+        found, numbers = _in_one_pass(backend, rows, statistic, edges)
     else:
-        codes = take_in_small(backend.on_host(numbers, "binnumber"), "binnumber")
-        found = []
-        for row in rows:
-            _one_for_each(take_in(codes, "x"), take_in(row, "values"))
-            found.append(per_bin.statistic_of(statistic, row, codes, edges.size - 1, threads))
+        elementwise = backend_for(x, "x", None, threads, elementwise=True)
+        numbers = elementwise.find_buckets(_numbering(edges, backend.values), INT64, None)
+        if statistic == "count":
+            found = [_sums(backend, edges)] * len(rows)
+        elif is_from_sums:
+            sizes = _sums(backend, edges) if statistic == "mean" else 1
+            found = [_divided(_sums(_weighted(x, row, threads), edges), sizes) for row in rows]
+        else:
+            codes = take_in_small(backend.on_host(numbers, "binnumber"), "binnumber")
+            found = []
+            for row in rows:
+                _one_for_each(take_in(codes, "x"), take_in(row, "values"))
+                found.append(per_bin.statistic_of(statistic, row, codes, edges.size - 1, threads))
     result = np.array(found).reshape(*shape, edges.size - 1)
     return BinnedStatisticResult(backend.deliver(result), backend.deliver(edges), numbers)
 
@@ -180,3 +180,22 @@ def _weighted(x: Any, row: Any, threads: int | None) -> Backend[Any]:
 
 def _sums(backend: Backend[Any], edges: Array) -> Array:
     return np.asarray(backend.on_host(backend.sum_by_bin(edges, None), "sums"), FLOAT64)
+
+
+def _in_one_pass(
+    backend: CpuBackend, rows: list[Any], statistic: object, edges: Array
+) -> tuple[list[Array], Any]:
+    """The sums or the means of each row, and the bins' numbers."""
+    x = backend.values
+    numbers = np.empty(x.size, INT64)
+    found = []
+    for row in rows:
+        terms = _one_for_each(x, take_in(row, "values"))
+        sizes, sums = per_bin.number_and_sum(x, terms, edges, numbers, backend.threads)
+        found.append(_divided(sums, sizes) if statistic == "mean" else sums)
+    return found, backend.deliver(numbers)
+
+
+def _divided(sums: Array, sizes: Array | int) -> Array:
+    with np.errstate(invalid="ignore", under="ignore"):
+        return sums / sizes

@@ -7,18 +7,18 @@ import functools
 import numpy as np
 
 from ogive._support.errors import OgiveTypeError, OgiveValueError
-from ogive._support.parallel import run_in_order
+from ogive._support.parallel import add_in_order
 from ogive.arrays import kernels
-from ogive.arrays.counting import block_size
+from ogive.arrays.counting import block_size, find_extremes, read_block
 from ogive.arrays.dtypes import Array, Number
 from ogive.arrays.edges import MAX_BINS
-from ogive.arrays.sources import BLOCK, Source
+from ogive.arrays.sources import ArraySource, Source
 from ogive.arrays.tally import tally_whole
-from ogive.arrays.weights import read_weights, sum_dtype, sum_exactly
+from ogive.arrays.weights import sum_exactly
 
-# A block's first codes suggest how long its table must be.
-_SAMPLED = 1024
-_LONGEST_BLOCK = 64 * BLOCK
+_SAMPLED = 1 << 10
+_FEWEST_GUESSED = 1 << 18
+_MOST_GUESSED = 1 << 14
 
 
 def check_code_dtype(codes: Source, name: str) -> None:
@@ -55,6 +55,19 @@ def number_of_codes(low: Number, high: Number, has_missing: bool, name: str) -> 
     return int(high) + 1
 
 
+def likely_count(codes: Source) -> int | None:
+    """The length of a short table that probably holds every code. It saves a pass, if it does."""
+    if codes.size < _FEWEST_GUESSED:
+        return None
+    sample, _ = codes.lanes(0, _SAMPLED)
+    low, high, _ = kernels.extremes(sample)
+    return 2 * int(high) + 2 if low >= 0 and high < _MOST_GUESSED else None
+
+
+def exact_count(codes: Source, name: str, threads: int | None) -> int:
+    return number_of_codes(*find_extremes(codes, False, threads), name)
+
+
 def sum_by_code(codes: Source, weights: Source | None, name: str, threads: int | None) -> Array:
     """The weight of each code up to the greatest, in a source that is not empty.
 
@@ -62,43 +75,22 @@ def sum_by_code(codes: Source, weights: Source | None, name: str, threads: int |
     """
     if weights is None and (tally := tally_whole(codes, threads)) is not None:
         found, counts = tally
-        return kernels.count_radix(found, 0, _cells_for(found, name), 0, counts)
-    total = np.zeros(0, sum_dtype(weights))
+        count = exact_count(ArraySource(found), name, threads)
+        return kernels.count_radix(found, 0, count, 0, counts)
+    if weights is None and (guess := likely_count(codes)) is not None:
+        counts = _sums_below(guess, codes, None, threads)
+        if counts.sum() == codes.size:
+            return counts[: np.flatnonzero(counts)[-1] + 1]
+    return _sums_below(exact_count(codes, name, threads), codes, weights, threads)
+
+
+def _sums_below(count: int, codes: Source, weights: Source | None, threads: int | None) -> Array:
+    """Codes that are missing, negative or too great are in no sum."""
 
     def work(span: tuple[int, int]) -> Array:
-        block, present = codes.lanes(*span)
-        number_of_codes(0, 0, present is not None and not present.all(), name)
-        if weights is None:
-            return _count(block, name)
-        count = functools.partial(kernels.count_radix, block, 0, _cells_for(block, name), 0)
-        return sum_exactly(count, read_weights(weights, *span), codes.size)
+        block, block_weights, _ = read_block(codes, weights, *span)
+        add = functools.partial(kernels.count_radix, block, 0, count, 0)
+        return sum_exactly(add, block_weights, codes.size)
 
-    def take(sums: Array) -> None:
-        nonlocal total
-        if sums.dtype == object or total.dtype == object:
-            sums, total = sums.astype(object, copy=False), total.astype(object, copy=False)
-        if sums.size >= total.size:
-            sums, total = total, sums
-        with np.errstate(invalid="ignore", over="ignore"):
-            total[: sums.size] += sums.astype(total.dtype, copy=False)
-
-    # Each block has a table to clear and add, which should cost less than its values do.
-    sample, present = codes.lanes(0, min(_SAMPLED, codes.size))
-    cells = _cells_for(sample if present is None else sample[present], name)
-    run_in_order(codes.spans(min(block_size(cells), _LONGEST_BLOCK)), work, take, threads)
-    return total
-
-
-def _cells_for(block: Array, name: str) -> int:
-    low, high, _ = kernels.extremes(block)
-    return number_of_codes(low, high, False, name)
-
-
-def _count(block: Array, name: str) -> Array:
-    """One pass is enough, unless a code lies beyond twice those of a sample."""
-    cells = 2 * _cells_for(block[:_SAMPLED], name)
-    if block.size > max(_SAMPLED, 16 * cells):
-        counts = kernels.count_radix(block, 0, cells)
-        if counts.sum() == block.size:
-            return counts[: np.flatnonzero(counts)[-1] + 1]
-    return kernels.count_radix(block, 0, _cells_for(block, name))
+    # Each block has a table to clear and add, which should cost far less than its values do.
+    return add_in_order(codes.spans(block_size(min(4 * count, MAX_BINS))), work, threads)

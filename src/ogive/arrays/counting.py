@@ -156,6 +156,14 @@ def sum_by_bin(values: Source, weights: Source | None, edges: Array, threads: in
     bins = max(edges.size - 1, 0)
     if not bins or not values.size:
         return np.zeros(bins, sum_dtype(weights))
+    if weights is None and edges.dtype == FLOAT64 and (tally := tally_whole(values, threads)):
+        # float64 holds these few values exactly, which saves converting what may be far more edges.
+        distinct, counts = tally
+        with np.errstate(invalid="ignore"):
+            slots = kernels.count_slots(
+                distinct.astype(FLOAT64), bin_thresholds(edges, FLOAT64), counts
+            )
+        return bins_from_slots(slots, bins)[1:-1]
     thresholds = bin_thresholds(edges, values.dtype)
     slots = sum_by_slot(values, weights, thresholds, threads, outer=thresholds.size < edges.size)
     return narrowed(bins_from_slots(slots, bins)[1:-1], sum_dtype(weights))

@@ -20,6 +20,8 @@ INT64: DType = np.dtype(np.int64)
 UINT64: DType = np.dtype(np.uint64)
 
 _LANES = frozenset({FLOAT32, FLOAT64, INT32, INT64, UINT64})
+# NumPy's numbers in native byte order, which need no more than `to_lanes`.
+PLAIN_DTYPES = frozenset(np.dtype(code) for code in "bBhHiIlLqQefd")
 
 INT64_MAX = 2**63 - 1
 NOT_A_TIME = -(2**63)

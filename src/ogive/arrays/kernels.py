@@ -113,6 +113,15 @@ def find_slots(values: Array, thresholds: Array, nan_slot: int, out: Array) -> N
     _core.find_slots(values, thresholds, nan_slot, out.view(_SLOT_DTYPES[out.itemsize]))
 
 
+def find_and_sum(
+    values: Array, thresholds: Array, nan_slot: int, out: Array, terms: Array
+) -> Array:
+    """`find_slots` into int64, which returns each slot's count and the sum of its float terms."""
+    pairs = np.empty((thresholds.size + 2, 2))
+    _core.find_and_sum(values, thresholds, nan_slot, out, terms, pairs)
+    return pairs
+
+
 def count_grid(
     dimensions: list[tuple[Array, Array]], outer: Array | None, rows: int, weights: Array | None
 ) -> Array:

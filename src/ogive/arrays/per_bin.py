@@ -1,4 +1,4 @@
-"""The statistics of `binned_statistic` that need each value beside the number of its bin."""
+"""The statistics of `binned_statistic`, of values that are in this process."""
 
 from __future__ import annotations
 
@@ -10,12 +10,43 @@ import numpy as np
 
 from ogive._support.parallel import add_in_order
 from ogive.arrays import kernels
-from ogive.arrays.counting import TERM_BLOCK
+from ogive.arrays.counting import TERM_BLOCK, block_size
 from ogive.arrays.dtypes import FLOAT64, Array
+from ogive.arrays.edges import bin_thresholds, bins_from_slots
 from ogive.arrays.quantiles.grouped import quantiles_by_code
 from ogive.arrays.quantiles.methods import OwnMethod, Rule
 from ogive.arrays.quantiles.query import Query
-from ogive.arrays.sources import ArraySource
+from ogive.arrays.sources import ArraySource, Source
+
+
+def number_and_sum(
+    x: Source, terms: Source, edges: Array, numbers: Array, threads: int | None
+) -> tuple[Array, Array]:
+    """Write the number of each of `x`, and return each bin's count and the sum of its terms."""
+    thresholds = bin_thresholds(edges, x.dtype)
+    bins = edges.size - 1
+
+    def work(span: tuple[int, int]) -> Array:
+        block, present = x.lanes(*span)
+        block_terms, _ = terms.lanes(*span)
+        if block_terms.dtype.kind != "f":
+            block_terms = block_terms.astype(FLOAT64)
+        target = numbers[slice(*span)]
+        if present is None:
+            return kernels.find_and_sum(block, thresholds, bins + 1, target, block_terms)
+        known = kernels.compress(block, present)
+        slots = np.empty(known.size, numbers.dtype)
+        pairs = kernels.find_and_sum(
+            known, thresholds, bins + 1, slots, kernels.compress(block_terms, present)
+        )
+        target[:] = bins + 1
+        target[present] = slots
+        return pairs
+
+    if not x.size:
+        return np.zeros(bins), np.zeros(bins)
+    sizes, sums = add_in_order(x.spans(block_size(bins)), work, threads).T
+    return bins_from_slots(sizes, bins)[1:-1], bins_from_slots(sums, bins)[1:-1]
 
 
 def statistic_of(

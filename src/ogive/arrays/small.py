@@ -17,7 +17,7 @@ from ogive._support.errors import OgiveError
 from ogive.arrays import edges as edge_rules
 from ogive.arrays import exact, kernels
 from ogive.arrays.choosing import equal_bins
-from ogive.arrays.dtypes import INT32, INT64, Array, DType, to_lanes, value_dtype
+from ogive.arrays.dtypes import INT32, INT64, PLAIN_DTYPES, Array, DType, to_lanes, value_dtype
 
 # A kept locator holds the GIL, which for this many values is some tens of microseconds.
 MOST_VALUES = 1 << 15
@@ -25,7 +25,6 @@ MOST_VALUES = 1 << 15
 MOST_EDGES = 1 << 11
 _KEPT = 32
 _TABLE_CELLS = 1 << 13
-_PLAIN_DTYPES = frozenset(np.dtype(code) for code in "bBhHiIlLqQefd")
 _PLAIN_NUMBERS = frozenset({int, float, np.float32, np.float64, np.int32, np.int64})
 _BUCKET_DTYPES: dict[object, DType] = {
     spelling: dtype
@@ -95,7 +94,7 @@ def _is_small(values: Any, threads: Any) -> bool:
     return (
         type(values) is np.ndarray
         and 0 < values.size <= MOST_VALUES
-        and values.dtype in _PLAIN_DTYPES
+        and values.dtype in PLAIN_DTYPES
         and (threads is None or (type(threads) is int and threads > 0))
     )
 
@@ -105,7 +104,7 @@ def _are_few_edges(edges: Any) -> bool:
         type(edges) is np.ndarray
         and edges.ndim == 1
         and 1 < len(edges) <= MOST_EDGES
-        and edges.dtype in _PLAIN_DTYPES
+        and edges.dtype in PLAIN_DTYPES
     )
 
 

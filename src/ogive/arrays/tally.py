@@ -17,7 +17,7 @@ from ogive.arrays.sources import BLOCK, ArraySource, Source, widen_bfloat16
 
 # A table pays once a block has this many values for each of its cells.
 VALUES_PER_CELL = 4
-_FEWEST_VALUES = 4096
+FEWEST_VALUES = 4096
 # Narrow values go by quickly, and each block has a whole table to clear and add.
 _PATTERN_BLOCK = 4 * BLOCK
 
@@ -25,7 +25,7 @@ _PATTERN_BLOCK = 4 * BLOCK
 def has_few_patterns(source: Source, size: int) -> TypeGuard[ArraySource]:
     """Whether this is an 8- or 16-bit array, of which `size` values are worth a table."""
     return (
-        size >= _FEWEST_VALUES
+        size >= FEWEST_VALUES
         and isinstance(source, ArraySource)
         and source.mask is None
         and size >= VALUES_PER_CELL * 256**source.array.itemsize
@@ -64,7 +64,7 @@ def tally_range(
     That is so if few are representable, or if few are whole and these floats all are. NaN is
     left out.
     """
-    if values.size < _FEWEST_VALUES:
+    if values.size < FEWEST_VALUES:
         return None
     ends = to_keys(np.array([low, high], values.dtype))
     cells = int(ends[1]) - int(ends[0]) + 1

@@ -18,7 +18,7 @@ from ogive.calibration.diagnosis import Diagnosis, diagnose, worst_first
 from ogive.calibration.grid import Range
 from ogive.calibration.methods import CalibrationOptions, parse_settings
 from ogive.calibration.observed import Observed
-from ogive.calibration.reading import take_in_tensor
+from ogive.calibration.reading import is_plain, take_in_tensor
 from ogive.formats.container import Fields, field, require
 from ogive.formats.saved import Saved
 
@@ -58,6 +58,10 @@ class Calibrator(Saved):
         if not isinstance(name, str):
             raise OgiveTypeError(f"name must be a string, not {type(name).__name__}")
         check_threads(threads)
+        known = self._tensors.get(name)
+        if known is not None and known.axis is None and channel_axis is None and is_plain(tensor):
+            known.observe_plain(tensor)
+            return self
         has_kernels = False
         if is_on_device(tensor):
             call = upward.device_call(tensor, label(name), byte_floats=True)
@@ -70,7 +74,6 @@ class Calibrator(Saved):
         channels = 1
         if channel_axis is not None:
             axes, channels = _channels(source.shape, channel_axis, label(name))
-        known = self._tensors.get(name)
         observed = known or Observed(axes, channels)
         observed.check_like(axes, channels, label(name))
         axis = None if axes is None else axes[0]

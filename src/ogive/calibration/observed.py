@@ -6,6 +6,7 @@ import copy
 
 import numpy as np
 
+from ogive import _core
 from ogive._support import upward
 from ogive._support.errors import OgiveValueError
 from ogive._support.parallel import run_in_order, thread_count
@@ -21,6 +22,7 @@ from ogive.formats.container import Fields, array_field, field, require
 
 # A thread's share of a tensor: enough to repay making and merging a table of its own.
 _VALUES_FOR_A_THREAD = 1 << 23
+_FINE_BITS = bytes(PER_TENSOR.fine)
 _COUNT_DTYPES = tuple(map(np.dtype, ("u1", "u2", "u4", "i8")))
 
 
@@ -62,6 +64,21 @@ class Observed:
             extremes = reading.count_blocks(table, blocks)
             self.table = table
             return self._note_batch(extremes)
+
+    def observe_plain(self, values: Array) -> None:
+        """`observe` with no channels, for values of which `reading.is_plain` holds."""
+        with lock_for(self):
+            table = self.table
+            _core.observe_floats(
+                values,
+                PER_TENSOR.coarse,
+                _FINE_BITS,
+                table.ranked,
+                table.counts,
+                self.extremes,
+                self.sums,
+                self.batches,
+            )
 
     def _observe_in_place(self, rows: Array) -> None:
         """One call of the kernel needs no spare table. Ctrl-C lands before it, or after it all."""

@@ -62,6 +62,16 @@ def flat_blocks(source: Source, spans: list[tuple[int, int]]) -> Iterator[tuple[
         yield 0, _floats(source, *span)[None]
 
 
+def is_plain(tensor: Any) -> bool:
+    """Whether this is a small array that the kernel reads as it is."""
+    return (
+        type(tensor) is np.ndarray
+        and tensor.dtype is FLOAT32
+        and 0 < tensor.size <= BLOCK
+        and tensor.flags.carray
+    )
+
+
 def fits_one_call(source: Source, axis: int | None) -> bool:
     """Whether `as_rows` gives float32 without copying much, and few enough for Ctrl-C to wait."""
     array = source.array if type(source) is ArraySource and source.mask is None else None

@@ -22,7 +22,7 @@ from ogive.arrays.dtypes import FLOAT64, Array, DType, from_lanes, is_missing, i
 from ogive.arrays.intake import take_in_small
 from ogive.arrays.quantiles.fractions import check_fractions
 from ogive.arrays.sources import BLOCK, Source
-from ogive.distributions.batches import Batch, RemoteBatch, read_batch, take_in_update
+from ogive.distributions.batches import Batch, RemoteBatch, plain_batch, read_batch, take_in_update
 from ogive.distributions.locks import lock_for
 from ogive.distributions.totals import Totals
 from ogive.formats.container import Fields, field
@@ -124,6 +124,9 @@ class BaseDistribution(Saved, Generic[Body]):
         `threads`, which is by default OGIVE_NUM_THREADS, or else every core.
         """
         check_threads(threads)
+        if weights is None and (batch := plain_batch(values)) is not None:
+            self._absorb(self._state_of(batch))
+            return self
         if is_dask(values):
             return self.merge(upward.filled_from_dask(self, values, weights))
         has_kernels = False

@@ -9,10 +9,19 @@ import numpy as np
 
 from ogive.arrays import kernels
 from ogive.arrays.counting import read_block
-from ogive.arrays.dtypes import FLOAT64, INT64, Array, DType, Number
+from ogive.arrays.dtypes import (
+    FLOAT64,
+    INT64,
+    PLAIN_DTYPES,
+    Array,
+    DType,
+    Number,
+    to_lanes,
+    value_dtype,
+)
 from ogive.arrays.intake import pair_up, take_in, take_in_numbers
 from ogive.arrays.sources import ArraySource, Source
-from ogive.arrays.tally import tally_range
+from ogive.arrays.tally import FEWEST_VALUES, tally_range
 from ogive.arrays.tensors import TensorSource
 from ogive.arrays.weights import check_not_negative, check_weight_dtype, read_weights, total_of
 from ogive.distributions.totals import NO_INFINITE, Infinite, Totals, convert_lanes
@@ -88,6 +97,20 @@ def take_in_update(values: Any, weights: Any) -> tuple[Source, Source | None]:
     elif source.shape and not given.shape:
         given = ArraySource(np.broadcast_to(read_weights(given, 0, 1)[0], source.shape))
     return pair_up(source, given)
+
+
+def plain_batch(values: Any) -> Batch | None:
+    """`read_batch` by a short path, for a flat array of finite numbers, too few to tally."""
+    if type(values) is not np.ndarray or values.ndim != 1 or not 0 < values.size < FEWEST_VALUES:
+        return None
+    if values.dtype not in PLAIN_DTYPES:
+        return None
+    lanes = to_lanes(values)
+    low, high, nans = kernels.extremes(lanes)
+    if nans or low == -math.inf or high == math.inf:
+        return None
+    size = lanes.size
+    return Batch(lanes, None, Totals(value_dtype(values.dtype), size, 0, size, False, low, high))
 
 
 def read_batch(

@@ -43,6 +43,9 @@ class CellSums(NamedTuple):
                 change(self.weights), None if self.squares is None else change(self.squares)
             )
 
+    def part(self, cells: slice) -> CellSums:
+        return CellSums(self.weights[cells], None if self.squares is None else self.squares[cells])
+
     def merge(self, other: CellSums, start: int = 0) -> CellSums:
         """Add `other` into these cells, which no state holds yet."""
         stop = start + other.weights.size

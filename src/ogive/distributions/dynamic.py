@@ -111,7 +111,7 @@ class DynamicHistogram(SelfRangingHistogram[Gridded]):
     def _summarise(self, batch: Batch | RemoteBatch) -> Gridded:
         grid = self._grid_for(batch.totals)
         slots = CellSums.of(batch, _thresholds(grid, batch.totals.dtype), self._variances)
-        return Gridded(grid, slots.map(lambda sums: sums[:-1]))
+        return Gridded(grid, slots.part(slice(-1)))
 
     def _combine(self, parts: list[tuple[Totals, Gridded]], totals: Totals) -> Gridded:
         grid = self._grid_for(totals)

@@ -158,6 +158,8 @@ class Histogram(BaseHistogram[CellSums]):
     def _summarise(self, batch: Batch | RemoteBatch) -> CellSums:
         assert batch.totals.dtype is not None
         slots = CellSums.of(batch, self._thresholds_for(batch.totals.dtype), self._variances)
+        if slots.weights.size == self._edges.size + 2:
+            return slots.part(slice(-1))
         return slots.map(lambda sums: edge_rules.bins_from_slots(sums, self._edges.size - 1))
 
     def _combine(self, parts: list[tuple[Totals, CellSums]], totals: Totals) -> CellSums:

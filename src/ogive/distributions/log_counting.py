@@ -145,6 +145,17 @@ def _is_plain(measures: kernels.Measures) -> bool:
 
 
 def merged(first: Sums, second: Sums) -> Sums:
+    keys, columns = first
+    places = keys.searchsorted(second[0])
+    if keys.size and np.array_equal(keys.take(places, mode="clip"), second[0]):
+        # No bucket is new, as is usual in a long stream, so nothing has to be sorted.
+        sums = []
+        for ours, theirs in zip(columns, second[1], strict=True):
+            total = ours.astype(np.promote_types(ours.dtype, theirs.dtype))
+            with np.errstate(over="ignore"):
+                total[places] += theirs
+            sums.append(total)
+        return keys, sums
     both = [np.concatenate(pair) for pair in zip(first[1], second[1], strict=True)]
     return sum_by_key(np.concatenate([first[0], second[0]]), both)
 

@@ -21,7 +21,7 @@ from ogive.arrays.tensors import TensorSource, numpy_dtype
 from ogive.arrays.weights import check_weight_dtype, read_weights
 from ogive.gpu.exchange import as_cupy, as_tensor, is_cupy, runs_backwards
 from ogive.gpu.outputs import DeviceOutput
-from ogive.gpu.transfers import torch_dtype, upload
+from ogive.gpu.transfers import download, torch_dtype, upload
 
 _OLDEST_TRITON = 3, 6
 _OLDEST_CARD = 8, 0
@@ -46,14 +46,31 @@ def obstacle(device: torch.device) -> str | None:
     if device.type == "cpu":
         from ogive.gpu.kernels.launching import IS_INTERPRETED
 
-        return None if IS_INTERPRETED else "TRITON_INTERPRET=1 was not set when Triton was imported"
+        if not IS_INTERPRETED:
+            return "TRITON_INTERPRET=1 was not set when Triton was imported"
+        return _wrong_answer(device)
     if device.type != "cuda" or torch.version.hip:
         return "ogive's kernels are for NVIDIA cards"
     if torch.cuda.get_device_capability(device) < _OLDEST_CARD:
         return "Triton needs a card of compute capability 8.0 or more"
     from ogive.gpu.kernels.launching import driver_failure
 
-    return driver_failure(device)
+    return driver_failure(device) or _wrong_answer(device)
+
+
+def _wrong_answer(device: torch.device) -> str | None:
+    """The counts rely on inline PTX running once for each element, which no release promises."""
+    from ogive.gpu import bin_lookup, counting
+    from ogive.gpu.kernels import tuning
+
+    # Whole tiles and part of one, with a different count in each cell.
+    expected = np.array([1, 2, 0, tuning.SHARED.tile + 3, tuning.SHARED.tile + 31])
+    cells = np.arange(expected.size, dtype=FLOAT32)
+    values = upload(cells.repeat(expected), device)
+    counts = download(counting.sum_cells(values, bin_lookup.slot_lookup(values, cells[1:])))[0]
+    if np.array_equal(counts, expected):
+        return None
+    return "this Triton miscounts a known case: pip install 'ogive[gpu]' to get another"
 
 
 class Call:

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import itertools
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from ogive._support.errors import OgiveValueError, warn_caller
 from ogive._support.parallel import map_in_order
 from ogive.arrays import kernels
-from ogive.arrays.codes import check_code_dtype, check_minlength, number_of_codes
-from ogive.arrays.counting import block_size, find_extremes
+from ogive.arrays.codes import check_code_dtype, check_minlength
 from ogive.arrays.dispatch import backend_for
-from ogive.arrays.dtypes import FLOAT64, INT64, INT64_MAX, Array, lane_dtype
+from ogive.arrays.dtypes import FLOAT64, INT64, INT64_MAX, Array
+from ogive.arrays.edges import check_total
 from ogive.arrays.intake import (
     check_nan_policy,
     of_same_shape,
@@ -26,14 +26,19 @@ from ogive.arrays.quantiles.fractions import check_fractions
 from ogive.arrays.quantiles.methods import Rule
 from ogive.arrays.quantiles.quantile import check_method, result_dtype
 from ogive.arrays.quantiles.query import Query, Selector
+from ogive.arrays.runs import Runs, in_order_of_code
 from ogive.arrays.sources import BLOCK, ArraySource, Source
 from ogive.arrays.weights import (
     check_not_negative,
     check_total_weight,
     check_weight_dtype,
-    read_weights,
     total_of,
 )
+
+# Neighbouring groups are searched together, in pieces that stay in the cache.
+_PIECE = BLOCK // 2
+# A longer group is searched in passes, which need no room for a copy of it.
+_LONGEST_RUN = 4 * BLOCK
 
 
 def grouped_quantile(
@@ -69,7 +74,7 @@ def grouped_quantile(
     """
     omit = check_nan_policy(nan_policy)
     check_method(method, weights is not None)
-    count = check_minlength(minlength)
+    minlength = check_minlength(minlength)
     backend = backend_for(values, "values", None, threads, elementwise=True)
     q = backend.on_host(q, "q")
     fractions = check_fractions(q)
@@ -85,167 +90,100 @@ def grouped_quantile(
     if weights is not None:
         weight_source = rounded_if_exotic(take_in(backend.on_host(weights, "weights"), "weights"))
         check_weight_dtype(of_same_shape(source, weight_source))
-    count = max(count, number_of_codes(*find_extremes(codes, False, threads), "groups"))
     dtype = result_dtype(source.dtype, q, fractions.dtype, method)
     rule = Rule(method, fractions.astype(FLOAT64, copy=False).ravel(), dtype)
-    quantiles = quantiles_by_code(source, codes, weight_source, count, Query(rule, omit), threads)
-    return backend.deliver(quantiles.reshape(count, *fractions.shape))
+    quantiles = quantiles_by_code(
+        source, codes, weight_source, minlength, Query(rule, omit), threads
+    )
+    return backend.deliver(quantiles.reshape(len(quantiles), *fractions.shape))
 
 
 def quantiles_by_code(
     values: Source,
     codes: Source,
     weights: Source | None,
-    count: int,
+    minlength: int,
     query: Query,
     threads: int | None,
 ) -> Array:
-    """A row of quantiles for each of `count` groups, whose codes have been checked."""
-    runs, missing = _in_order_of_code(values, codes, weights, count, threads)
-    if not query.omit:
-        runs = runs._replace(sizes=np.where(missing, 0, runs.sizes))
-    dtype = query.rule.dtype
-    if dtype.kind in "biu" and not runs.sizes.all():
-        blank = int(runs.sizes.argmin())
-        cause = "missing values" if missing[blank] else "no values"
-        raise OgiveValueError(
-            f"group {blank} has {cause}, and {dtype} has no NaN to return; "
-            "pass the values as floats"
-        )
-    # Groups that have no quantiles are empty runs by now, which is how `omit` sees them too.
-    of_runs = Query(query.rule, omit=True)
-    quantiles = np.empty((count, query.rule.q.size), dtype)
+    """A row of quantiles for each group."""
+    runs = in_order_of_code(values, codes, weights, minlength, threads)
+    rule, omit = query
+    check_total([runs.sizes.size, rule.q.size])
+    if rule.dtype.kind in "biu":
+        _check_none_is_blank(runs, query)
+    quantiles = np.empty((runs.sizes.size, rule.q.size), rule.dtype)
 
-    def work(some: slice) -> None:
-        quantiles[some] = of_runs.answer(runs.selector(some))[0]
+    def work(some: slice) -> bool:
+        """Returns whether leaving out what is missing emptied a group."""
+        part = runs.part(some)
+        if part.values.size > _LONGEST_RUN and (omit or not part.has_missing[0]):
+            part_weights = None if part.weights is None else ArraySource(part.weights)
+            selector = slices.selector_of(
+                ArraySource(part.values), part_weights, 1, slices.DEFAULT_SIZES, omit
+            )
+            quantiles[some], emptied = query.answer(selector)
+            return emptied
+        part = part.without_nan()
+        # A group that has no quantiles is then one with no known values, which `omit` blanks.
+        if not omit:
+            part = part._replace(sizes=np.where(part.has_missing, 0, part.sizes))
+        quantiles[some], _ = Query(rule, omit=True).answer(_RunSelector(part))
+        return omit and bool(part.has_missing[part.sizes == 0].any())
 
-    map_in_order(runs.pieces(query.rule.q.size), work, threads)
-    if query.omit and missing[runs.sizes == 0].any():
+    if any(map_in_order(_pieces(runs, rule.q.size), work, threads)):
         warn_caller("All-NaN slice encountered")
     return quantiles
 
 
-class _Runs(NamedTuple):
-    """Known values as lanes, and any weights as int64 or float64. Each group's lie together."""
-
-    values: Array
-    weights: Array | None
-    starts: Array
-    sizes: Array
-
-    def pieces(self, quantiles: int) -> list[slice]:
-        """Neighbouring groups that make about a block of work. A long one stands alone."""
-        is_long = self.sizes > slices.DEFAULT_SIZES.most_in_memory
-        blocks = (self.starts + np.arange(self.sizes.size) * 4 * quantiles) // BLOCK
-        is_first = np.ones(self.sizes.size + 1, bool)
-        is_first[1:-1] = (blocks[1:] != blocks[:-1]) | is_long[1:] | is_long[:-1]
-        return [slice(*ends) for ends in itertools.pairwise(np.flatnonzero(is_first).tolist())]
-
-    def selector(self, some: slice) -> Selector:
-        starts = self.starts[some]
-        sizes = self.sizes[some]
-        part = slice(starts[0], starts[-1] + sizes[-1])
-        weights = None if self.weights is None else self.weights[part]
-        if sizes[0] <= slices.DEFAULT_SIZES.most_in_memory:
-            return _RunSelector(_Runs(self.values[part], weights, starts - starts[0], sizes))
-        weight_source = None if weights is None else ArraySource(weights)
-        return slices.selector_of(
-            ArraySource(self.values[part]), weight_source, 1, slices.DEFAULT_SIZES
+def _check_none_is_blank(runs: Runs, query: Query) -> None:
+    is_blank = runs.sizes == 0
+    if not query.omit:
+        is_blank |= runs.has_missing
+    if is_blank.any():
+        group = int(is_blank.argmax())
+        cause = "missing values" if runs.has_missing[group] else "no values"
+        raise OgiveValueError(
+            f"group {group} has {cause}, and {query.rule.dtype} has no NaN to return; "
+            "pass the values as floats"
         )
 
-    def total_weights(self) -> Array:
-        assert self.weights is not None
-        weights = self.weights
-        ends = np.column_stack([self.starts, self.starts + self.sizes])
-        if weights.dtype.kind != "f" and total_of(weights) > INT64_MAX:
-            check_total_weight(max(total_of(weights[start:stop]) for start, stop in ends.tolist()))
-        with np.errstate(over="ignore"):
-            sums = np.add.reduceat(np.append(weights, weights.dtype.type(0)), ends.ravel())[::2]
-        totals: Array = np.where(self.sizes > 0, sums, 0)
-        check_total_weight(totals.max().item())
-        return totals
+
+def _pieces(runs: Runs, quantiles: int) -> list[slice]:
+    """Neighbouring groups that make a piece of work. A group that is as long stands alone."""
+    count = runs.sizes.size
+    if not count:
+        return []
+    is_long = runs.sizes > _PIECE
+    numbers = (runs.starts + np.arange(count) * quantiles) // _PIECE
+    is_first = np.ones(count + 1, bool)
+    is_first[1:-1] = (numbers[1:] != numbers[:-1]) | is_long[1:] | is_long[:-1]
+    return [slice(*ends) for ends in itertools.pairwise(np.flatnonzero(is_first).tolist())]
 
 
 class _RunSelector:
-    """Runs of different lengths as the rows of a `Selector`."""
+    """Runs of different lengths, with no NaN, as the rows of a `Selector`."""
 
-    def __init__(self, runs: _Runs) -> None:
+    def __init__(self, runs: Runs) -> None:
         self.rows = runs.sizes.size
         self.length = int(runs.sizes.max())
         self.known = runs.sizes[:, None]
-        self.total = self.known if runs.weights is None else runs.total_weights()[:, None]
+        self.total = self.known
         self._runs = runs
+        self._weights = runs.weights
+        if runs.weights is not None and runs.weights.size:
+            check_not_negative(runs.weights)
+            if runs.weights.dtype.kind != "f" and total_of(runs.weights) > INT64_MAX:
+                check_total_weight(max(runs.sums(runs.weights.astype(object))))
+            self._weights = (
+                runs.weights if runs.weights.dtype.kind == "f" else runs.weights.view(INT64)
+            )
+            self.total = runs.sums(self._weights)[:, None]
+            check_total_weight(self.total.max().item())
 
     def at(self, ranks: Array) -> Array:
-        values, weights, starts, sizes = self._runs
-        return kernels.select_ranks(values, weights, ranks, starts, sizes)
-
-
-class _Block(NamedTuple):
-    """The known values of a span, with their codes and weights, and the codes of the others."""
-
-    values: Array
-    codes: Array
-    weights: Array | None
-    missing_codes: Array
-
-    @staticmethod
-    def read(
-        values: Source, codes: Source, weights: Source | None, span: tuple[int, int]
-    ) -> _Block:
-        lanes, present = values.lanes(*span)
-        numbers, _ = codes.lanes(*span)
-        block_weights = None if weights is None else read_weights(weights, *span, values)
-        if lanes.dtype.kind == "f" and kernels.extremes(lanes)[2]:
-            present = lanes == lanes if present is None else present & (lanes == lanes)
-        if present is None:
-            return _Block(lanes, numbers, block_weights, numbers[:0])
-        return _Block(
-            kernels.compress(lanes, present),
-            kernels.compress(numbers, present),
-            None if block_weights is None else kernels.compress(block_weights, present),
-            kernels.compress(numbers, ~present),
-        )
-
-
-def _in_order_of_code(
-    values: Source, codes: Source, weights: Source | None, count: int, threads: int | None
-) -> tuple[_Runs, Array]:
-    """A counting sort that keeps each group's order, and which groups had missing values."""
-    spans = values.spans(block_size(count))
-    missing = np.zeros(count, bool)
-
-    def measure(span: tuple[int, int]) -> Array:
-        block = _Block.read(values, codes, weights, span)
-        if block.weights is not None and block.weights.size:
-            check_not_negative(block.weights)
-            if block.weights.dtype.kind == "u":
-                check_total_weight(kernels.extremes(block.weights)[1])
-        missing[block.missing_codes] = True
-        return kernels.count_radix(block.codes, 0, count)
-
-    # Each block's count of a group becomes the place of its first value there.
-    places = map_in_order(spans, measure, threads)
-    sizes = sum(places, np.zeros(count, INT64))
-    starts = np.cumsum(sizes) - sizes
-    reached = starts
-    for index, counts in enumerate(places):
-        places[index] = reached.copy()
-        reached = reached + counts
-    ordered = np.empty(sizes.sum(), lane_dtype(values.dtype))
-    ordered_weights = None
-    if weights is not None:
-        ordered_weights = np.empty(ordered.size, FLOAT64 if weights.dtype.kind == "f" else INT64)
-
-    def move(index: int) -> None:
-        block = _Block.read(values, codes, weights, spans[index])
-        if block.weights is not None and ordered_weights is not None:
-            widened = block.weights.astype(ordered_weights.dtype, copy=False)
-            kernels.scatter(widened, block.codes, places[index].copy(), ordered_weights)
-        kernels.scatter(block.values, block.codes, places[index], ordered)
-
-    map_in_order(list(range(len(spans))), move, threads)
-    return _Runs(ordered, ordered_weights, starts, sizes), missing
+        runs = self._runs
+        return kernels.select_ranks(runs.values, self._weights, ranks, runs.starts, runs.sizes)
 
 
 if TYPE_CHECKING:

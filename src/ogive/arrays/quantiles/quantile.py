@@ -13,7 +13,7 @@ from ogive.arrays import exotic
 from ogive.arrays.adapters import is_differentiated
 from ogive.arrays.backend import Backend
 from ogive.arrays.dispatch import backend_for
-from ogive.arrays.dtypes import FLOAT64, INT64, DType, is_missing, is_supported, is_time
+from ogive.arrays.dtypes import FLOAT64, INT64, Array, DType, is_missing, is_supported, is_time
 from ogive.arrays.intake import (
     check_nan_policy,
     is_exotic,
@@ -104,6 +104,8 @@ def quantile_on(
     if out is not None:
         output = backend.output(out, "out", {})
         output.check_separate({"a": backend.values, "weights": backend.weights})
+        if not shape and output.array.shape == (1,):  # which NumPy takes for a scalar
+            shape = (1,)
     if not has_kernels:
         found = exotic.quantiles(values, backend.weights, axes, take_in_small(q, "q"), method, omit)
         return backend.deliver(found.reshape(shape), output)
@@ -125,15 +127,17 @@ def answer_query(
         output.check_kind(query.rule.dtype)
     quantiles, emptied = find_quantiles(backend, axes, query)
     if emptied:
-        # As in NumPy, each such slice has a warning, of which Python shows the first by default.
-        blanks = (
-            np.count_nonzero(is_missing(quantiles.reshape(query.rule.q.size, -1)[:1]))
-            if quantiles.size
-            else 1
-        )
-        for _ in range(min(blanks, _MOST_WARNINGS)):
-            warn_caller("All-NaN slice encountered")
+        _warn_of_empty_slices(quantiles, query, backend.size == 0)
     return backend.deliver(quantiles.reshape(shape), output)
+
+
+def _warn_of_empty_slices(quantiles: Array, query: Query, has_no_values: bool) -> None:
+    """As in NumPy, each has a warning, of which Python by default shows the first."""
+    slices = 1
+    if quantiles.size and not has_no_values:
+        slices = int(np.count_nonzero(is_missing(quantiles.reshape(query.rule.q.size, -1)[0])))
+    for _ in range(min(slices, _MOST_WARNINGS)):
+        warn_caller("All-NaN slice encountered")
 
 
 def find_quantiles(backend: Backend[Any], axes: tuple[int, ...], query: Query) -> Answers:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ogive._support.parallel import map_in_order
+from ogive.arrays import kernels
 from ogive.arrays.dtypes import Array, lane_dtype
 from ogive.arrays.intake import pair_up
 from ogive.arrays.quantiles.passes import CellCounts, Cut, Gather, Gathered, SourcePasses, Survey
@@ -134,6 +135,8 @@ def _copied_rows(
 
     def as_rows(flat: Array) -> Array:
         moved = np.moveaxis(flat.reshape(part.shape), reduced, range(-len(reduced), 0))
+        if moved.ndim == 2 and moved.T.flags.c_contiguous:
+            moved = kernels.transposed(moved.T)
         return np.ascontiguousarray(moved).reshape(-1, length)
 
     block, present = part.lanes(0, part.size)
