@@ -40,6 +40,9 @@ def locating(dtype: str) -> Iterator[tuple[str, Job]]:
     yield "flag_slots", lambda: kernels.in_slots(values, uneven, wanted)
     yield "keep_odd_slots", lambda: kernels.keep_odd_slots(values, uneven[[9, 10, 128, 129]])
     pair = [(values, even[::4].copy()), (values[::-1].copy(), even[::4].copy())]
+    numbers = np.empty(SIZE, "i8")
+    terms = harness.weights()[:SIZE]
+    yield "find_and_sum", lambda: kernels.find_and_sum(values, even, 257, numbers, terms)
     yield "count_grid", lambda: kernels.count_grid(pair, None, 1, None)
 
 
@@ -64,7 +67,7 @@ def selecting(dtype: str) -> Iterator[tuple[str, Job]]:
     sizes = np.bincount(codes)
     out = np.empty_like(values)
     yield "scatter", lambda: kernels.scatter(values, codes, sizes.cumsum() - sizes, out)
-    yield "The sketch's", lambda: ogive.QuantileSketch().update(values, threads=1)
+    yield "The sketch's kernels", lambda: ogive.QuantileSketch().update(values, threads=1)
 
 
 def of_floats(dtype: str) -> Iterator[tuple[str, Job]]:

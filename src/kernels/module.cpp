@@ -481,6 +481,8 @@ class Locator {
 };
 
 void define_locator(nb::module_& m) {
+  // Locators live in caches, which the interpreter need not empty when it exits.
+  nb::set_leak_warnings(false);
   const auto exact = nb::arg().noconvert();
   nb::class_<Locator>(m, "Locator")
       .def(nb::init<Input, size_t>(), exact, nb::arg())

@@ -140,6 +140,7 @@ def test_shapes_and_dtypes_of_groups():
     assert np.isnan(ogive.grouped_quantile([], [], [0.5], minlength=2)).all()
     assert ogive.grouped_quantile([1, 2], [0, 1], [], minlength=3).shape == (3, 0)
     assert ogive.grouped_quantile([1, 2], [False, True], [[0, 1]] * 3).shape == (2, 3, 2)
+    assert_array_equal(ogive.grouped_quantile([3, 5], [1, 1], [0, 1]), [[np.nan] * 2, [3, 5]])
     large = ogive.grouped_quantile([2**62 + 1, 2**62 + 3], [0, 0], 1, method="lower")
     assert large.tolist() == [2**62 + 3]
     days = ogive.grouped_quantile(np.array([0, 4, "NaT"], "M8[D]"), [0, 0, 1], 0.5)

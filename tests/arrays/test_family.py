@@ -16,7 +16,7 @@ from ogive import OgiveError
 from tests.helpers.oracles import special_values
 
 NUMPYS = "percentile median nanquantile nanpercentile nanmedian digitize searchsorted bincount"
-NUMBERS = ["bool", "int8", "uint16", "int32", "int64", "uint64", "float32", "float64"]
+NUMBERS = ["bool", "i1", "u2", "i4", "i8", "u8", "float32", "float64"]
 
 
 def same(found, expected):
@@ -96,6 +96,15 @@ def test_searches_compare_any_two_types_exactly(first, second):
         assert ogive.searchsorted(ordered, wanted, side).tolist() == expected
         order = np.arange(ordered.size)[::-1]
         assert ogive.searchsorted(ordered[::-1], wanted, side, order).tolist() == expected
+
+
+@pytest.mark.parametrize("size", [5, 5000])
+def test_missing_values_round_no_large_integer(size):
+    ids = 2**60 + np.arange(size)
+    assert ogive.searchsorted(ids, pa.array([2**60 + 1, None])).tolist() == [1, size]
+    assert ogive.digitize([1, 5], [2**70, 3]).tolist() == [2, 1]
+    with pytest.raises(ValueError, match="leave out the missing"):
+        ogive.searchsorted([*ids.tolist(), None], 0)
 
 
 @pytest.mark.parametrize("size", [5, 5000])

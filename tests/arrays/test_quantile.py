@@ -287,7 +287,7 @@ def test_out():
         ({"axis": (0, -1)}, ValueError, "repeated"),
         ({"axis": 0.5}, TypeError, "axis"),
         ({"nan_policy": "skip"}, ValueError, "nan_policy"),
-        ({"out": np.zeros(1)}, ValueError, "shape"),
+        ({"out": np.zeros(2)}, ValueError, "shape"),
         ({"out": np.zeros((), int)}, TypeError, "cannot hold"),
     ],
 )

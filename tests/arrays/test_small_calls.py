@@ -8,7 +8,7 @@ from ogive.arrays import small
 from ogive.calibration import Calibrator
 from tests.helpers.oracles import special_values
 
-DTYPES = ["int8", "uint16", "int32", "int64", "uint64", "float16", "float32", "float64"]
+DTYPES = ["i1", "u2", "i4", "i8", "u8", "float16", "float32", "float64"]
 
 
 class General(np.ndarray):

@@ -25,6 +25,13 @@ def is_on_device(data: Any) -> bool:
     return type(data) not in ON_THE_HOST and _has_device_memory(data)
 
 
+def has_own_backend(data: Any) -> bool:
+    """Whether a result for this data is anything but NumPy's array, computed in this process."""
+    return type(data) not in ON_THE_HOST and (
+        is_tensor(data) or is_dask(data) or is_on_device(data)
+    )
+
+
 def _has_device_memory(data: Any) -> bool:
     if is_tensor(data):
         return not (data.is_cpu or data.is_meta)

@@ -117,10 +117,8 @@ def _edges(backend: Backend[Any], bins: Any, bounds: Any) -> Array:
         with np.errstate(over="ignore", under="ignore"):
             rounded = edges.astype(precision)
         # Integers beyond float64's stay as they are, since integer data can tell them apart.
-        is_exact = (
-            dtype.kind == "f" or edges.dtype.kind not in "iu" or rounded.tolist() == edges.tolist()
-        )
-        return rounded if is_exact else edges
+        are_integers = dtype.kind != "f" and edges.dtype.kind in "iu"
+        return edges if are_integers and rounded.tolist() != edges.tolist() else rounded
     count = edge_rules.check_count(bins)
     if isinstance(bounds, list | tuple | np.ndarray) and np.shape(bounds) == (1, 2):
         bounds = bounds[0]
@@ -150,7 +148,11 @@ def _rows_of(
     if statistic == "count" and (values is None or (is_elsewhere and values.ndim == 1)):
         return [None], ()
     if statistic in _FROM_SUMS and is_elsewhere and values.ndim == 1 and not _is_complex(values):
-        return [values.double() if is_tensor(values) else values.astype(FLOAT64)], ()
+        if not is_tensor(values):
+            return [values.astype(FLOAT64)], ()
+        return [values if values.is_floating_point() else values.double()], ()
+    if values is None:
+        raise OgiveTypeError('values may be None only for the statistic "count"')
     source = rounded_if_exotic(take_in(backend.on_host(values, "values"), "values"))
     if source.dtype.kind not in "biufc" and statistic != "count":
         raise OgiveTypeError(f"values must hold numbers, not dtype {source.dtype}")

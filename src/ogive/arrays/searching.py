@@ -8,13 +8,14 @@ import numpy as np
 
 from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive.arrays import exact, small
-from ogive.arrays.adapters import is_dask
+from ogive.arrays.adapters import has_own_backend
 from ogive.arrays.backend import Backend, Buckets
 from ogive.arrays.bucketize import check_side
 from ogive.arrays.dispatch import backend_for
-from ogive.arrays.dtypes import INT64, Array, from_lanes, is_missing, is_supported
+from ogive.arrays.dtypes import EXACT_IN_FLOAT64, INT64, Array, from_lanes, is_missing, is_supported
 from ogive.arrays.edges import MAX_BINS, check_edges
-from ogive.arrays.intake import is_exotic, is_tensor, take_in, take_in_small, unsupported
+from ogive.arrays.intake import is_exotic, take_in, take_in_small, unsupported
+from ogive.arrays.sources import Source
 
 # A table of `a` costs a pass over it, which is repaid by one value for this many of its entries.
 _ENTRIES_FOR_A_VALUE = 16
@@ -43,9 +44,11 @@ def digitize(x: Any, bins: Any, right: bool = False, *, threads: int | None = No
     values = backend.values
     if values.dtype.kind == "c" or not (is_supported(values.dtype) or is_exotic(values)):
         raise unsupported(values, "x")
-    edges = take_in_small(backend.on_host(bins, "bins"), "bins")
+    given = take_in(backend.on_host(bins, "bins"), "bins")
+    edges = take_in_small(given, "bins")
     descending = False
-    if edges.ndim == 1 and edges.size > 1 and edges.dtype.kind in "biufmM":
+    are_ordered = edges.dtype.kind in "biufmM" or (edges.dtype.kind == "O" and is_exotic(given))
+    if edges.ndim == 1 and edges.size > 1 and are_ordered:
         descending = bool(edges[0] > edges[-1])
         if descending:
             edges = edges[::-1]
@@ -84,22 +87,33 @@ def searchsorted(
     if sorter is None and (found := small.buckets(v, a, side, INT64, threads)) is not None:
         return found
     backend = backend_for(v, "v", None, threads, elementwise=True)
-    # The result goes to the device of `a`, if `v` is only a number or the like.
+    # If `v` is only a number or the like, it is `a` that decides where the result goes.
     home = backend
-    if is_tensor(a) and not is_tensor(v) and not is_dask(v):
-        home = backend_for(a, "a", None, threads)
-    ordered = take_in_small(home.on_host(a, "a"), "a")
-    if ordered.ndim != 1:
-        raise OgiveValueError(f"a must be 1d, not of shape {ordered.shape}")
+    if has_own_backend(a) and not has_own_backend(v):
+        home = backend_for(a, "a", None, threads, elementwise=True)
+    ordered = _entries(take_in(home.on_host(a, "a"), "a"))
     order = None if sorter is None else _check_sorter(home.on_host(sorter, "sorter"), ordered.size)
     has_kernels = is_supported(ordered.dtype) and is_supported(backend.values.dtype)
     if has_kernels and ordered.size and backend.size != 0:
         exact.check_comparable(backend.values.dtype, ordered.dtype, "a")
     if not has_kernels or not _repays_a_table(ordered.size, backend):
-        wanted = take_in_small(take_in(backend.on_host(v, "v"), "v"), "v")
-        return home.deliver(np.asarray(_bisect(ordered, wanted, side, order), INT64))
+        wanted = take_in(backend.on_host(v, "v"), "v")
+        return home.deliver(_bisect_source(ordered, wanted, side, order))
     found = backend.find_buckets(_buckets(ordered, side, order), INT64, None)
     return found if home is backend else home.deliver(np.asarray(found))
+
+
+def _entries(a: Source) -> Array:
+    """All of `a`, with NaN or NaT where it is missing."""
+    if len(a.shape) != 1:
+        raise OgiveValueError(f"a must be 1d, not of shape {a.shape}")
+    entries = take_in_small(a, "a")
+    became_floats = entries.dtype.kind == "f" and a.dtype.kind != "f"
+    if became_floats and (np.abs(entries) >= EXACT_IN_FLOAT64).any():
+        raise OgiveValueError(
+            "a has integers beyond 2**53 and missing values; leave out the missing"
+        )
+    return entries
 
 
 def _check_sorter(sorter: Any, size: int) -> Array:
@@ -111,7 +125,7 @@ def _check_sorter(sorter: Any, size: int) -> Array:
         raise OgiveTypeError("sorter must be 1d, and hold integers")
     if order.size != size:
         raise OgiveValueError(f"sorter has {order.size:,} positions, and a has {size:,} values")
-    return order
+    return order.astype(np.intp, copy=False)
 
 
 def _repays_a_table(entries: int, backend: Backend[Any]) -> bool:
@@ -133,16 +147,36 @@ def _buckets(ordered: Array, side: str, order: Array | None) -> Buckets:
     return Buckets(known.copy(), side, known.size if side == "left" else ordered.size)
 
 
+def _bisect_source(ordered: Array, wanted: Source, side: str, order: Array | None) -> Array:
+    if not wanted.size:
+        return np.empty(wanted.shape, INT64)
+    values, present = wanted.read(0, wanted.size)
+    try:
+        found = _bisect(ordered, values.astype(wanted.dtype, copy=False), side, order)
+        if present is not None:
+            found[~present] = _place_of_missing(ordered, side, order)
+    except TypeError as error:
+        raise OgiveTypeError(f"v cannot be compared with a: {error}") from error
+    except ValueError as error:
+        raise OgiveValueError(str(error)) from error
+    return found.astype(INT64, copy=False).reshape(wanted.shape)
+
+
+def _place_of_missing(ordered: Array, side: Any, order: Array | None) -> int:
+    dtype = ordered.dtype
+    if dtype.kind not in "fmM":
+        return ordered.size
+    nothing = np.array(np.nan if dtype.kind == "f" else "NaT", dtype)
+    return int(ordered.searchsorted(nothing, side, order))
+
+
 def _bisect(ordered: Array, wanted: Array, side: Any, order: Array | None) -> Array:
     """NumPy's binary search, with `wanted` rounded to the dtype of `ordered` in a known way."""
-    if order is not None:
-        order = order.astype(np.intp, copy=False)
     dtype = ordered.dtype
     if wanted.dtype == dtype or not (is_supported(dtype) and is_supported(wanted.dtype)):
         return ordered.searchsorted(wanted, side, order)
-    flat = wanted.ravel()
-    is_known = ~is_missing(flat)
-    lanes, lowered, raised = exact.convert(flat[is_known], dtype)
+    is_known = ~is_missing(wanted)
+    lanes, lowered, raised = exact.convert(wanted[is_known], dtype)
     # NumPy would widen all of `ordered` to the lanes' type, so narrow integers are clipped.
     if dtype.itemsize < lanes.itemsize:
         low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
@@ -151,14 +185,10 @@ def _bisect(ordered: Array, wanted: Array, side: Any, order: Array | None) -> Ar
         lanes = lanes.clip(low, high)
     near = from_lanes(lanes, dtype)
     is_after = ~raised if side == "right" else lowered
-    found = np.full(flat.size, ordered.size, INT64)
-    if dtype.kind in "fmM":
-        found[:] = ordered.searchsorted(
-            np.array("NaN" if dtype.kind == "f" else "NaT", dtype), side, order
-        )
+    found = np.full(wanted.size, _place_of_missing(ordered, side, order))
     found[is_known] = np.where(
         is_after,
         ordered.searchsorted(near, "right", order),
         ordered.searchsorted(near, "left", order),
     )
-    return found.reshape(wanted.shape)
+    return found

@@ -10,7 +10,7 @@ import numpy as np
 from ogive._support.errors import OgiveTypeError, OgiveValueError
 from ogive._support.parallel import check_threads
 from ogive.arrays import exotic
-from ogive.arrays.adapters import is_dask, is_on_device
+from ogive.arrays.adapters import has_own_backend, is_dask, is_on_device
 from ogive.arrays.dtypes import FLOAT32
 from ogive.arrays.intake import is_exotic, is_instance, is_tensor, take_in, take_in_small
 from ogive.arrays.quantiles.methods import OwnMethod
@@ -172,12 +172,15 @@ def _median(
     threads: int | None,
     numpys: Callable[..., Any],
 ) -> Any:
-    if isinstance(a, list | tuple):
-        a = take_in(a, "a")
-        if not a.size or is_exotic(a):
-            a = take_in_small(a, "a")
-    is_array = type(a) is np.ndarray or isinstance(a, np.generic)
-    if _has_own_arithmetic(a) or (is_array and (not a.size or is_exotic(take_in(a, "a")))):
+    is_for_numpy = _has_own_arithmetic(a)
+    if not is_for_numpy and not has_own_backend(a):
+        source = take_in(a, "a")
+        is_for_numpy = not source.size or is_exotic(source)
+        if is_for_numpy:
+            a = take_in_small(source, "a")
+        elif not isinstance(a, np.ndarray | np.generic):
+            a = source
+    if is_for_numpy:
         check_threads(threads)
         return numpys(a, axis, out, keepdims=keepdims)
     return _quantile(a, 0.5, axis, out, OwnMethod.MEDIAN, keepdims, None, nan_policy, threads)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from ogive._support.errors import OgiveValueError, warn_caller
+from ogive._support.errors import OgiveTypeError, OgiveValueError, warn_caller
 from ogive._support.parallel import map_in_order
 from ogive.arrays import kernels
 from ogive.arrays.codes import check_code_dtype, check_minlength
@@ -79,23 +79,34 @@ def grouped_quantile(
     q = backend.on_host(q, "q")
     fractions = check_fractions(q)
     source = take_in_numbers(backend.on_host(values, "values"), "values")
-    codes = take_in(backend.on_host(groups, "groups"), "groups")
+    codes = _take_in_groups(backend.on_host(groups, "groups"))
     if codes.shape != source.shape:
         raise OgiveValueError(
             f"groups should have the same shape as the values, {source.shape}, not {codes.shape}"
         )
-    if codes.size:
-        check_code_dtype(codes, "groups")
     weight_source = None
     if weights is not None:
         weight_source = rounded_if_exotic(take_in(backend.on_host(weights, "weights"), "weights"))
         check_weight_dtype(of_same_shape(source, weight_source))
-    dtype = result_dtype(source.dtype, q, fractions.dtype, method)
+    # `quantile` keeps integers for a `q` of 0 or 1, but here an empty group needs a NaN.
+    q_dtype = fractions.dtype if fractions.dtype.kind == "f" else FLOAT64
+    dtype = result_dtype(source.dtype, q, q_dtype, method)
     rule = Rule(method, fractions.astype(FLOAT64, copy=False).ravel(), dtype)
     quantiles = quantiles_by_code(
         source, codes, weight_source, minlength, Query(rule, omit), threads
     )
     return backend.deliver(quantiles.reshape(len(quantiles), *fractions.shape))
+
+
+def _take_in_groups(groups: object) -> Source:
+    try:
+        codes = take_in(groups, "groups")
+        if codes.size:
+            check_code_dtype(codes, "groups")
+    except OgiveTypeError as error:
+        advice = "np.unique(groups, return_inverse=True) gives a code for each label"
+        raise OgiveTypeError(f"{error}; {advice}") from error
+    return codes
 
 
 def quantiles_by_code(
