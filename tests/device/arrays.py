@@ -260,6 +260,7 @@ def a_given_range_does_not_wait(device):
         lambda: ogive.torch.histogram(x, 4, range=(0, 9)),
         lambda: ogive.bucketize(x, [1, 2]),
     ]
+    ogive.histogram(x, 1, (0, 1))  # the first call on a device waits for a known answer
     with HostReads() as reads:
         for job in jobs:
             job()
