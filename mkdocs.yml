@@ -68,6 +68,7 @@ nav:
   - Arrays and streams:
       - histogram.md
       - quantile.md
+      - by-group.md
       - differences.md
       - distributions.md
       - dask.md

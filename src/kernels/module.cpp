@@ -17,6 +17,7 @@ namespace {
 
 using Input = Buffer<nb::ro>;
 using Output = Buffer<>;
+using Numbers = Buffer<const int64_t>;
 using InputRanks = Buffer<const double, nb::shape<-1, 3>>;
 using OutputRanks = Buffer<double, nb::shape<-1, 3>>;
 
@@ -72,12 +73,37 @@ Summary summary(Span values, const Ranks& ranks) {
   return {values, static_cast<Rank*>(span(ranks).data)};
 }
 
+Runs runs_of(const Input& values, size_t count, const Numbers& starts, const Numbers& sizes) {
+  if (!starts.is_valid()) {
+    require(values.ndim() == 2 && values.shape(0) == count, "wrong size");
+    return {count, values.shape(1), nullptr, nullptr};
+  }
+  require(span(starts).size == count && span(sizes).size == count, "wrong size");
+  Runs runs{count, 0, starts.data(), sizes.data()};
+  for (size_t i = 0; i < count; ++i) {
+    const size_t start = runs.starts[i], size = runs.sizes[i];
+    require(start <= values.size() && size <= values.size() - start, "a run is outside the values");
+    if (size > runs.longest) runs.longest = size;
+  }
+  return runs;
+}
+
 template <class Kernel, class... Arguments>
 auto run(Kernel Kernels::* kernel, Arguments... arguments) {
   const nb::gil_scoped_release released;
   const StandardFloats standard;
   return (active.load()->*kernel)(arguments...);
 }
+
+#ifdef OGIVE_X86
+// Two loops do little but wait for memory, and narrower code does that sooner.
+const Kernels tuned_avx512 = [] {
+  Kernels mixed = avx512;
+  mixed.find_outside = avx2.find_outside;
+  mixed.transpose = baseline.transpose;
+  return mixed;
+}();
+#endif
 
 // Null unless this processor, and its operating system, can run the named build.
 const Kernels* find_build(const char* name) {
@@ -87,7 +113,7 @@ const Kernels* find_build(const char* name) {
   if (!strcmp(name, "avx512") && has_avx2 && __builtin_cpu_supports("avx512f") &&
       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512vl")) {
-    return &avx512;
+    return &tuned_avx512;
   }
 #endif
   return strcmp(name, "baseline") ? nullptr : &baseline;
@@ -153,6 +179,17 @@ void define(nb::module_& m) {
       },
       exact, exact, nb::arg(), exact);
   m.def(
+      "find_and_sum",
+      [](Input values, Input thresholds, int32_t nan_slot, Buffer<int64_t> out, Input terms,
+         Buffer<double> pairs) {
+        one_each(values, terms);
+        require(span(terms).type >= Type::f32 && span(pairs).size == 2 * (thresholds.size() + 2),
+                "wrong dtype or size");
+        run(&Kernels::find_and_sum, span(values), typed_like(values, thresholds), nan_slot,
+            one_each(values, out), span(terms), pairs.data());
+      },
+      exact, exact, nb::arg(), exact, exact, exact);
+  m.def(
       "count_grid",
       [](const std::vector<std::pair<Input, Input>>& given, Buffer<const int32_t> outer,
          Input weights, Output sums) {
@@ -187,19 +224,40 @@ void define(nb::module_& m) {
       exact, exact, exact);
   m.def(
       "select_ranks",
-      [](Input values, Input weights, Input ranks, Output found) {
-        require(values.ndim() == 2 && found.ndim() == 2 && values.size() &&
-                    found.shape(0) == values.shape(0) &&
+      [](Input values, Input weights, Input ranks, Output found, Numbers starts, Numbers sizes) {
+        require(found.ndim() == 2 && found.shape(0) &&
                     (ranks.size() == found.size() || ranks.size() == found.shape(1)),
                 "wrong size");
+        const Runs runs = runs_of(values, found.shape(0), starts, sizes);
         const Type type = span(ranks).type;
         require(type == Type::i64 || (type == Type::f64 && weights.is_valid()),
                 "wrong dtype of ranks");
         if (weights.is_valid()) like(span(ranks), span(weights), values.size());
-        run(&Kernels::select_ranks, span(values), values.shape(0), span(weights), span(ranks),
+        run(&Kernels::select_ranks, span(values), runs, span(weights), span(ranks),
             typed_like(values, found));
       },
-      exact, optional, exact, exact);
+      exact, optional, exact, exact, optional, optional);
+  m.def(
+      "pack_known",
+      [](Input rows, Output out, Buffer<int64_t> known) {
+        require(rows.ndim() == 2 && rows.size() && span(known).size == rows.shape(0) &&
+                    span(rows).type >= Type::f32,
+                "wrong dtype or size");
+        run(&Kernels::pack_known, span(rows), rows.shape(0),
+            like(span(rows), span(out), rows.size()), known.data());
+      },
+      exact, exact, exact);
+  m.def(
+      "scatter",
+      [](Input values, Input codes, Buffer<int64_t> places, Output out) {
+        one_each(values, codes);
+        require(out.dtype() == values.dtype() && uintptr_t(out.data()) % out.itemsize() == 0,
+                "wrong dtype of output");
+        // Places are 64-bit, so the output may be longer than a span is allowed to be.
+        return run(&Kernels::scatter, span(values), span(codes), span(places),
+                   Span{out.data(), out.size(), span(values).type});
+      },
+      exact, exact, exact, exact);
   m.def(
       "interpolate",
       [](Input ends, Buffer<const double> blends, Output out) {
@@ -281,6 +339,36 @@ void define(nb::module_& m) {
       exact, nb::arg(), nb::arg(), exact);
 }
 
+Pages pages_of(int coarse, const uint8_t* fine, size_t ranks, size_t rows,
+               const Buffer<int16_t>& ranked, const Buffer<int64_t>& counts) {
+  Pages pages{coarse, fine, ranks, 0};
+  int least = 16;
+  for (size_t rank = 0; rank < ranks; ++rank) {
+    require(fine[rank] <= least, "pages must not grow finer");
+    pages.fine_cells += 1 << (least = fine[rank]);
+  }
+  require(rows && ranks && 0 <= coarse && coarse <= least, "wrong pages");
+  require(counts.size() == rows * pages.cells() && ranked.size() == rows * 2 * ranks, "wrong size");
+  for (size_t i = 0; i < ranked.size(); ++i) require(ranked.data()[i] < 255, "wrong binade");
+  return pages;
+}
+
+void observe_floats(Buffer<const float> values, int coarse, nb::bytes fine, Buffer<int16_t> ranked,
+                    Buffer<int64_t> counts, Buffer<double> extremes, Buffer<double> sums,
+                    Buffer<int64_t> batches) {
+  const Pages pages =
+      pages_of(coarse, static_cast<const uint8_t*>(fine.data()), fine.size(), 1, ranked, counts);
+  require(extremes.size() == 2 && sums.size() == 2 && batches.size() == 1, "wrong size");
+  float ends[2] = {__builtin_inff(), -__builtin_inff()};
+  run(&Kernels::count_floats, span(values), 1, nullptr, pages, ranked.data(), counts.data(), ends);
+  if (ends[0] > ends[1]) return;
+  if (ends[0] <= extremes.data()[0]) extremes.data()[0] = ends[0];
+  if (ends[1] >= extremes.data()[1]) extremes.data()[1] = ends[1];
+  sums.data()[0] += ends[0];
+  sums.data()[1] += ends[1];
+  ++*batches.data();
+}
+
 void define_calibration(nb::module_& m) {
   const auto exact = nb::arg().noconvert();
   m.def(
@@ -288,24 +376,18 @@ void define_calibration(nb::module_& m) {
       [](Buffer<const float, nb::ndim<2>> values, Buffer<const int64_t> weights, int coarse,
          Buffer<const uint8_t> fine, Buffer<int16_t> ranked, Buffer<int64_t> counts,
          Buffer<float> extremes) {
-        Pages pages{coarse, fine.data(), fine.size(), 0};
-        int least = 16;
-        for (size_t rank = 0; rank < pages.ranks; ++rank) {
-          require(pages.fine[rank] <= least, "pages must not grow finer");
-          pages.fine_cells += 1 << (least = pages.fine[rank]);
-        }
         const size_t rows = values.shape(0);
-        require(rows && pages.ranks && 0 <= coarse && coarse <= least, "wrong pages");
-        require(counts.size() == rows * pages.cells() && ranked.size() == rows * 2 * pages.ranks &&
-                    extremes.size() == 2 * rows &&
+        const Pages pages = pages_of(coarse, fine.data(), fine.size(), rows, ranked, counts);
+        require(extremes.size() == 2 * rows &&
                     (!weights.is_valid() || span(weights).size == values.size()),
                 "wrong size");
-        for (size_t i = 0; i < ranked.size(); ++i) require(ranked.data()[i] < 255, "wrong binade");
         run(&Kernels::count_floats, span(values), rows,
             weights.is_valid() ? weights.data() : nullptr, pages, ranked.data(), counts.data(),
             extremes.data());
       },
       exact, nb::arg().noconvert().none(), nb::arg(), exact, exact, exact, exact);
+  m.def("observe_floats", observe_floats, exact, nb::arg(), nb::arg(), exact, exact, exact, exact,
+        exact);
   m.def(
       "find_divergences",
       [](InputRanks running, int32_t mode, int32_t levels,
@@ -364,6 +446,50 @@ void define_logs(nb::module_& m) {
       exact, optional, exact);
 }
 
+// Its calls are short, and keep the GIL, which also gives it to one thread at a time.
+class Locator {
+ public:
+  Locator(Input given, size_t values)
+      : type_(span(given).type),
+        size_(given.size()),
+        kept_(run(&Kernels::keep_locator, span(given), values)) {}
+  Locator(const Locator&) = delete;
+  ~Locator() { kept_->destroy(kept_); }
+
+  void count_bins(Input given, Buffer<int64_t> counts) {
+    const Span values = span(given);
+    require(values.type == type_ && span(counts).size + 1 == size_, "wrong dtype or size");
+    slots_.resize(size_ + 2);
+    const StandardFloats standard;
+    kept_->count_slots(kept_, values, {slots_.data(), slots_.size(), Type::i64});
+    memcpy(counts.data(), slots_.data() + 1, counts.nbytes());
+  }
+
+  void find_slots(Input given, int32_t nan_slot, Output out) {
+    const Span values = span(given), slots = span(out, true);
+    require(values.type == type_ && slots.size == values.size && slots.type <= Type::u64,
+            "wrong dtype or size");
+    const StandardFloats standard;
+    kept_->find_slots(kept_, values, nan_slot, slots);
+  }
+
+ private:
+  const Type type_;
+  const size_t size_;
+  KeptLocator* const kept_;
+  std::vector<int64_t> slots_;
+};
+
+void define_locator(nb::module_& m) {
+  // Locators live in caches, which the interpreter need not empty when it exits.
+  nb::set_leak_warnings(false);
+  const auto exact = nb::arg().noconvert();
+  nb::class_<Locator>(m, "Locator")
+      .def(nb::init<Input, size_t>(), exact, nb::arg())
+      .def("count_bins", &Locator::count_bins, exact, exact)
+      .def("find_slots", &Locator::find_slots, exact, nb::arg(), exact);
+}
+
 }  // namespace
 
 const Kernels& active_kernels() { return *active.load(); }
@@ -374,5 +500,6 @@ NB_MODULE(_core, module) {
   ogive::define(module);
   ogive::define_calibration(module);
   ogive::define_logs(module);
+  ogive::define_locator(module);
   ogive::define_text(module);
 }
