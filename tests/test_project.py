@@ -5,10 +5,12 @@ import inspect
 import re
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
 import ogive
+from ogive._support import extras
 from tests.helpers.pages import run_examples
 from tests.helpers.paths import ROOT
 
@@ -90,3 +92,15 @@ def test_only_one_file_imports_upwards():
         if any(HEIGHTS[other] >= HEIGHTS[own] for other in packages_imported_by(path) - {own}):
             upward.add(path.relative_to(SOURCE).as_posix())
     assert upward == {"_support/upward.py"}
+
+
+def test_advice_on_extras_names_their_packages_and_not_ogive_on_pypi():
+    def names(requirements):
+        return {re.match(r"[\w-]+(\[.*\])?", each)[0] for each in requirements}
+
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert {extra: names(each) for extra, each in extras.PACKAGES.items()} == {
+        extra: names(each) for extra, each in declared["optional-dependencies"].items()
+    }
+    files = [*PAGES, *SOURCE.rglob("*.py")]
+    assert [each.name for each in files if "install 'ogive[" in each.read_text()] == ["extras.py"]

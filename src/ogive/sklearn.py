@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any, Literal, Self, cast
 import numpy as np
 
 from ogive._support.errors import MissingExtraError, OgiveValueError
+from ogive._support.extras import how_to_install
 
 try:
     from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
     from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 except ModuleNotFoundError as error:
     raise MissingExtraError(
-        "ogive.sklearn needs scikit-learn: pip install 'ogive[sklearn]'", name=error.name
+        f"ogive.sklearn needs scikit-learn: {how_to_install('sklearn')}", name=error.name
     ) from error
 
 from ogive._support.parallel import check_threads

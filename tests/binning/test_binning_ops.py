@@ -261,4 +261,4 @@ accumulator.add_summary(0, make_quantile_summaries([[1]])[0].to_bytes())
 accumulator.deserialize(accumulator.serialize())
 QuantileConfig(0.1, 2).to_proto()"""
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "line 6" in run.stderr and "ogive[tensorflow-formats]" in run.stderr
+    assert "line 6" in run.stderr and "pip install protobuf, or" in run.stderr

@@ -19,6 +19,7 @@ import pytest
 from click.testing import CliRunner
 from distributed.comm import connect
 
+from ogive._support.extras import how_to_install
 from ogive.cli.commands import app
 from ogive.dask.cluster import local_cluster
 from tests.helpers.paths import ROOT
@@ -139,4 +140,4 @@ def test_no_cluster_starts_without_cryptography(monkeypatch):
     monkeypatch.setitem(sys.modules, "cryptography", None)
     result = CliRunner().invoke(app, ["describe", FLIGHTS, "--workers", "1"])
     assert (result.exit_code, result.stdout) == (1, "")
-    assert result.stderr == "ogive: --workers needs cryptography: pip install 'ogive[dask]'\n"
+    assert result.stderr == f"ogive: --workers needs cryptography: {how_to_install('dask')}\n"

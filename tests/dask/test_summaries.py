@@ -13,6 +13,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import ogive
+from ogive._support.extras import how_to_install
 from ogive.dask import summarize
 from ogive.sklearn import QuantileBinner
 from tests.helpers.paths import ROOT
@@ -324,5 +325,5 @@ app(["describe", "t.csv", "--workers", "2"])
     done = subprocess.run(
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
     )
-    assert done.stderr == "ogive: ogive.dask needs Dask: pip install 'ogive[dask]'\n"
+    assert done.stderr == f"ogive: ogive.dask needs Dask: {how_to_install('dask')}\n"
     assert done.returncode == 1

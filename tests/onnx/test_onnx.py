@@ -402,4 +402,4 @@ class TestCommand:
     def test_a_missing_extra(self, monkeypatch):
         monkeypatch.setitem(sys.modules, "onnxruntime", None)
         monkeypatch.delitem(sys.modules, "ogive.onnx")
-        assert "pip install 'ogive[onnx]'" in self.calibrate().stderr
+        assert "pip install onnx onnxruntime, or" in self.calibrate().stderr

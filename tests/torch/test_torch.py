@@ -233,7 +233,7 @@ def test_arguments_of_the_wrong_type():
 def test_without_torch_the_error_says_what_to_install():
     code = "import sys; sys.modules['torch'] = None; import ogive; ogive.torch"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "pip install 'ogive[torch]'" in run.stderr
+    assert "pip install '.[torch]'" in run.stderr
 
 
 def test_a_bad_dim_is_an_index_error():

@@ -4,12 +4,13 @@ The names in `__all__` are public. Submodules are private.
 """
 
 from ogive._support.errors import MissingExtraError
+from ogive._support.extras import how_to_install
 
 try:
     import dask.array  # noqa: F401
 except ModuleNotFoundError as error:
     raise MissingExtraError(
-        "ogive.dask needs Dask: pip install 'ogive[dask]'", name=error.name
+        f"ogive.dask needs Dask: {how_to_install('dask')}", name=error.name
     ) from error
 
 from ogive.dask.rounds import HostedAccumulators

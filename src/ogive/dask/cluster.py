@@ -23,6 +23,7 @@ import dask
 from dask.utils import parse_timedelta
 
 from ogive._support.errors import MissingExtraError, OgiveValueError
+from ogive._support.extras import how_to_install
 from ogive._support.parallel import thread_count
 from ogive.dask.graphs import Merge, add_tree
 from ogive.dask.workers import Checked, check_cluster, import_distributed
@@ -79,7 +80,7 @@ def _throwaway_credentials() -> Any:
         return distributed.Security.temporary()
     except ImportError as error:
         raise MissingExtraError(
-            "--workers needs cryptography: pip install 'ogive[dask]'", name="cryptography"
+            f"--workers needs cryptography: {how_to_install('dask')}", name="cryptography"
         ) from error
 
 

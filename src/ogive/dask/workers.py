@@ -13,6 +13,7 @@ from dask.base import get_scheduler, normalize_token
 
 from ogive._support import version
 from ogive._support.errors import MissingExtraError, OgiveValueError
+from ogive._support.extras import how_to_install
 from ogive.formats import container
 
 _SCHEDULER = "the scheduler"
@@ -24,7 +25,7 @@ def import_distributed() -> Any:
         import distributed
     except ModuleNotFoundError as error:
         raise MissingExtraError(
-            "a cluster needs Dask's distributed: pip install 'ogive[dask]'", name=error.name
+            f"a cluster needs Dask's distributed: {how_to_install('dask')}", name=error.name
         ) from error
     return distributed
 

@@ -9,6 +9,7 @@ import functools
 from typing import Any
 
 from ogive._support.errors import MissingExtraError, OgiveTypeError, OgiveValueError
+from ogive._support.extras import how_to_install
 
 
 class Package:
@@ -35,7 +36,7 @@ class Package:
             from google.protobuf import descriptor_pb2, descriptor_pool
         except ModuleNotFoundError as error:
             raise MissingExtraError(
-                f"these messages need protobuf: pip install 'ogive[{self._extra}]'",
+                f"these messages need protobuf: {how_to_install(self._extra)}",
                 name=error.name,
             ) from error
         kinds = descriptor_pb2.FieldDescriptorProto

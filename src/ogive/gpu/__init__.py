@@ -5,12 +5,13 @@ instead, and they take CPU tensors under `TRITON_INTERPRET=1`.
 """
 
 from ogive._support.errors import MissingExtraError
+from ogive._support.extras import how_to_install
 
 try:
     import torch  # noqa: F401
 except ModuleNotFoundError as error:
     raise MissingExtraError(
-        "arrays on a GPU need PyTorch and Triton: pip install 'ogive[gpu]'", name=error.name
+        f"arrays on a GPU need PyTorch and Triton: {how_to_install('gpu')}", name=error.name
     ) from error
 
 from ogive.gpu.functions import bucketize, histogram, quantile

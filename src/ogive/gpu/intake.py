@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from ogive._support.errors import OgiveTypeError, OgiveValueError, warn_caller
+from ogive._support.extras import how_to_install
 from ogive.arrays import adapters
 from ogive.arrays.dtypes import FLOAT32, Array, DType, is_supported, value_dtype
 from ogive.arrays.intake import rounded_if_exotic, take_in, take_in_small
@@ -25,7 +26,7 @@ from ogive.gpu.transfers import download, torch_dtype, upload
 
 _OLDEST_TRITON = 3, 6
 _OLDEST_CARD = 8, 0
-NEEDS_TRITON = "Triton 3.6 or later is not installed: pip install 'ogive[gpu]'"
+NEEDS_TRITON = f"Triton 3.6 or later is not installed: {how_to_install('gpu')}"
 _warned: set[str] = set()
 
 
@@ -70,7 +71,7 @@ def _wrong_answer(device: torch.device) -> str | None:
     counts = download(counting.sum_cells(values, bin_lookup.slot_lookup(values, cells[1:])))[0]
     if np.array_equal(counts, expected):
         return None
-    return "this Triton miscounts a known case: pip install 'ogive[gpu]' to get another"
+    return f"this Triton miscounts a known case; for another, {how_to_install('gpu')}"
 
 
 class Call:

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ogive._support.errors import MissingExtraError, OgiveValueError
+from ogive._support.extras import how_to_install
 from ogive.formats import urls
 from ogive.formats.remote.stores import Bucket, StoredObject, s3_endpoint
 from ogive.readers import open_files
@@ -22,7 +23,7 @@ try:
     import deltalake
 except ModuleNotFoundError as error:
     raise MissingExtraError(
-        "a Delta table needs deltalake: pip install 'ogive[delta]'", name=error.name
+        f"a Delta table needs deltalake: {how_to_install('delta')}", name=error.name
     ) from error
 
 # These change nothing in how a file is read, unless they are in use, which is checked.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ogive._support.errors import MissingExtraError
+from ogive._support.extras import how_to_install
 from ogive.arrays.dtypes import Array
 from ogive.report.charts import of_distribution
 
@@ -20,7 +21,7 @@ def plot(distribution: Any, ax: Any, cumulative: bool, style: dict[str, Any]) ->
             from matplotlib import pyplot
         except ModuleNotFoundError as error:
             raise MissingExtraError(
-                "plotting needs matplotlib: pip install 'ogive[plot]'", name=error.name
+                f"plotting needs matplotlib: {how_to_install('plot')}", name=error.name
             ) from error
         ax = pyplot.gca()
     if (chart := of_distribution(distribution)) is None:

@@ -8,12 +8,13 @@ import importlib
 from typing import TYPE_CHECKING
 
 from ogive._support.errors import MissingExtraError
+from ogive._support.extras import how_to_install
 
 try:
     import torch  # noqa: F401
 except ModuleNotFoundError as error:
     raise MissingExtraError(
-        "ogive.torch needs PyTorch: pip install 'ogive[torch]'", name=error.name
+        f"ogive.torch needs PyTorch: {how_to_install('torch')}", name=error.name
     ) from error
 
 from ogive.torch.calibration import calibrate

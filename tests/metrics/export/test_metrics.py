@@ -362,4 +362,4 @@ def test_without_the_extra_the_error_says_what_to_install():
             except ModuleNotFoundError as error:
                 print(error)
     """
-    assert subprocess.check_output([sys.executable, "-c", code]).count(b"ogive[metrics]") == 3
+    assert subprocess.check_output([sys.executable, "-c", code]).count(b".[metrics]") == 3

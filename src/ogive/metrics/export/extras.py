@@ -6,6 +6,7 @@ import importlib
 from typing import Any
 
 from ogive._support.errors import MissingExtraError
+from ogive._support.extras import how_to_install
 
 
 class _DefaultRegistry:
@@ -23,7 +24,7 @@ def load(module: str) -> Any:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise MissingExtraError(
-            f"this needs {module.partition('.')[0]}: pip install 'ogive[metrics]'", name=error.name
+            f"this needs {module.partition('.')[0]}: {how_to_install('metrics')}", name=error.name
         ) from error
 
 
