@@ -91,10 +91,12 @@ def read_case(
     if not baselines and not rules.states_anything:
         raise OgiveValueError(f"{rules.label}: there is no rule here, and no baseline to go by")
     notes = []
-    if new is not None and new.inputs and len(baselines) > 1:
+    if new is not None and new.inputs and baselines:
         # Among its own baselines, it would pass whatever it held.
         others = [each for each in baselines if each.paths != new.paths]
-        if 0 < len(others) < len(baselines):
+        if not others:
+            notes.append(f"{new.label} is its own only baseline, so no change could be found.")
+        elif len(others) < len(baselines):
             notes.append(f"{new.label} is what is checked, so it is left out of the history.")
             baselines = others
     request = dataclasses.replace(request, exclude=(*(request.exclude or ()), *rules.ignore))
@@ -117,7 +119,9 @@ def read_case(
     if new is not None and table is None:
         table = _read(new, alike, request, progress)
     tables = past if table is None else [*past, table]
-    names = _judged_names(tables, request, rules) if tables and (table or not new) else []
+    names = _judged_names(tables, request, rules) if tables else []
+    if tables and (unjudged := [name for name in rules.columns if name not in names]):
+        notes.append(f"The rules for {listed(unjudged)} were not applied: each is left out.")
     return Case(table, past, names, rules, alike.keys, notes)
 
 
@@ -171,6 +175,7 @@ def table_failures(new: Period, past: Sequence[Period], rules: Rules) -> list[Fa
     """Of all the rows together."""
     strictness = Strictness.for_columns(len(new.columns))
     broken = list(_broken_rules(new, rules))
+    broken += _lacking_columns(new, past, rules)
     explained = {each.column for each in broken if each.check != "missing"}
     inferred = [
         each
@@ -198,6 +203,15 @@ def _broken_rules(new: Period, rules: Rules) -> Iterator[Failure]:
         if name in new.columns:
             for check_name, what in stated.broken(new.columns[name], own):
                 yield Failure.of(name, check_name, what)
+
+
+def _lacking_columns(new: Period, past: Sequence[Period], rules: Rules) -> Iterator[Failure]:
+    """A column that has a rule must be there, though the history may show it to come and go."""
+    for name, own in rules.columns.items():
+        is_judged = any(name in each.columns for each in past)
+        is_required = stated.replaced_checks(own) and "columns" not in rules.skip | own.skip
+        if name not in new.columns and is_judged and is_required:
+            yield Failure.of(name, "columns", "the column is gone, but there are rules for it")
 
 
 def _limits(new: Period, past: Sequence[Period]) -> Iterator[str]:

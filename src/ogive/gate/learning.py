@@ -13,7 +13,7 @@ from ogive.gate.checks import advancing, categories, rows
 from ogive.gate.checks.numbers import Side
 from ogive.gate.checks.variety import repeats
 from ogive.gate.history import History, named
-from ogive.gate.profile import NUMBER, Period, Profile
+from ogive.gate.profile import FARTHEST, NUMBER, Period, Profile
 from ogive.gate.variation import SMALL_EFFECT, Strictness, angles
 from ogive.readers.parts import TEXT
 
@@ -38,6 +38,9 @@ def learnt_rules(past: Sequence[Period], ignored: Sequence[str]) -> str:
         lines += ["", "[rows]", f"min = {max(int(fewest), 1)}", f"max = {int(min(most, 1e18)) + 1}"]
     for name in names:
         profiles = [each.columns[name] for each in past if name in each.columns]
+        # A rule would require a column that comes and goes.
+        if not all(name in each.columns for each in past[-len(profiles) :]):
+            continue
         key = name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _string(name)
         lines += ["", f"[columns.{key}]", *_column_lines(profiles, strictness)]
     return "\n".join(lines) + "\n"
@@ -93,6 +96,8 @@ def _bounds(past: History, strictness: Strictness) -> Iterator[str]:
     if advancing.has_advanced(past) or advancing.is_time(latest, past) or advancing.is_key(latest):
         return
     if any(each.column.infinities for each in past.periods):
+        return
+    if max(-past.curve.low, past.curve.high) >= FARTHEST:
         return
     for sign, key in ((-1, "min"), (1, "max")):
         side = Side.of(sign, past, strictness)

@@ -16,13 +16,13 @@ from ogive.distributions.frequent import KEPT
 from ogive.readers.parts import TEXT
 from ogive.tables.column import Column
 from ogive.tables.description import Description
-from ogive.tables.sampling import sample_size
+from ogive.tables.sampling import row_worth, sample_size
 
 NUMBER = "number"
 # An estimate of the distinct values is within this of the truth.
 DISTINCT_ERROR = 0.02
 # Squares of positions stay finite.
-_FARTHEST = 1e150
+FARTHEST = 1e150
 _SECONDS = {"W": 604_800, "D": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6}
 _SECONDS |= {"ns": 1e-9, "ps": 1e-12, "fs": 1e-15, "as": 1e-18}
 
@@ -35,7 +35,7 @@ def positions_of(values: Array) -> Array:
         seconds = _SECONDS[unit]
         # A division is rounded correctly, so one time has one position in every unit.
         return ticks * seconds if seconds >= 1 else ticks / round(1 / seconds)
-    clipped: Array = np.clip(values.astype(FLOAT64), -_FARTHEST, _FARTHEST)
+    clipped: Array = np.clip(values.astype(FLOAT64), -FARTHEST, FARTHEST)
     return clipped
 
 
@@ -102,15 +102,16 @@ class Curve(NamedTuple):
 class Profile:
     """One column of one period. `size` is what its values are worth as a random sample."""
 
-    def __init__(self, column: Column) -> None:
+    def __init__(self, column: Column, worth: float) -> None:
         self.column = column
+        self._worth = worth
         self.kind = NUMBER if column.type in ("integer", "float") else column.type
         self.cells = column.count + column.missing + column.strays
         self.has_values = column.count > column.infinities
 
     @functools.cached_property
     def size(self) -> float:
-        return sample_size(self.column)
+        return sample_size(self.column, self._worth)
 
     @property
     def missing(self) -> float:
@@ -179,4 +180,7 @@ class Period:
     def __init__(self, description: Description, names: Sequence[str]) -> None:
         self.description = description
         self.rows = description.rows
-        self.columns = {name: Profile(description[name]) for name in names if name in description}
+        worth = row_worth(description)
+        self.columns = {
+            name: Profile(description[name], worth) for name in names if name in description
+        }

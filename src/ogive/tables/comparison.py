@@ -139,7 +139,8 @@ def compare(
 
 
 def shift_of(name: str, first: Description, second: Description, labels: tuple[str, str]) -> Shift:
-    return _shift(name, _column(first, name), _column(second, name), labels)
+    worths = (sampling.row_worth(first), sampling.row_worth(second))
+    return _shift(name, _column(first, name), _column(second, name), labels, worths)
 
 
 def _column(description: Description, name: str) -> Column | None:
@@ -149,7 +150,11 @@ def _column(description: Description, name: str) -> Column | None:
 
 
 def _shift(
-    name: str, first: Column | None, second: Column | None, labels: tuple[str, str]
+    name: str,
+    first: Column | None,
+    second: Column | None,
+    labels: tuple[str, str],
+    worths: tuple[float, float],
 ) -> Shift:
     shift = Shift(name, first, second)
     first_label, second_label = labels
@@ -165,11 +170,12 @@ def _shift(
         return shift._replace(problem=f"no values in {second_label}")
     if first.type != second.type and {first.type, second.type} != {"integer", "float"}:
         return shift._replace(problem=f"{first.type} became {second.type}")
+    sizes = (sampling.sample_size(first, worths[0]), sampling.sample_size(second, worths[1]))
     first_sketch = first.sketch
     second_sketch = second.sketch
     if first_sketch is None or second_sketch is None:
-        return _of_text(shift, first, second)
-    chance = sampling.chance_of_ks(sampling.sample_size(first), sampling.sample_size(second))
+        return _of_text(shift, first, second, sizes)
+    chance = sampling.chance_of_ks(*sizes)
     try:
         return _of_numbers(shift._replace(sampling=chance), first_sketch, second_sketch)
     except (TypeError, OverflowError) as error:
@@ -206,7 +212,7 @@ def _binned(sketch: QuantileSketch, ends: Array, heavy: Array) -> Array:
     return np.diff(np.sort([0, *below_heavy, *sketch.cdf(ends), 1]))
 
 
-def _of_text(shift: Shift, first: Column, second: Column) -> Shift:
+def _of_text(shift: Shift, first: Column, second: Column, sizes: tuple[float, float]) -> Shift:
     """What a summary did not keep may be the same on both sides, or wholly different."""
     if math.isnan(first.frequent_error) or math.isnan(second.frequent_error):
         return shift  # no values were kept
@@ -228,7 +234,7 @@ def _of_text(shift: Shift, first: Column, second: Column) -> Shift:
     psi = None
     if max(unknown_before, unknown_after) < 0.5:
         psi = _psi(_commonest_and_rest(before), _commonest_and_rest(after))
-    estimate, chance = total_variation(first, second, before, after)
+    estimate, chance = total_variation(first, second, before, after, sizes)
     distance = least if estimate is None else min(max(estimate, least), most)
     return shift._replace(distance=distance, bounds=(least, most), psi=psi, sampling=chance)
 

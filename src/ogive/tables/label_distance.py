@@ -7,20 +7,19 @@ import numpy as np
 from ogive.arrays.dtypes import Array
 from ogive.tables.column import Column
 from ogive.tables.overlap import overlap
-from ogive.tables.sampling import chance_of_variation, sample_size
+from ogive.tables.sampling import chance_of_variation
 
 # A value's weight is known well enough if it is this many times its error.
 _WELL_KNOWN = 2
 
 
 def total_variation(
-    first: Column, second: Column, before: Array, after: Array
+    first: Column, second: Column, before: Array, after: Array, sizes: tuple[float, float]
 ) -> tuple[float | None, float]:
     """The estimate is None if there is no need of one, or no count of distinct values for it.
 
     `before` and `after` are the least fractions of the values that either side lists.
     """
-    sizes = (sample_size(first), sample_size(second))
     errors = [side.frequent_error / side.total_weight for side in (first, second)]
     if not any(errors) or first.distinct_values is None or second.distinct_values is None:
         counts = before * sizes[0] + after * sizes[1]

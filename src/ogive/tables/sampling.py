@@ -8,16 +8,35 @@ import numpy as np
 
 from ogive.arrays.dtypes import Array
 from ogive.tables.column import Column
+from ogive.tables.description import Description
 
 # What sampling alone stays below 19 times in 20: Kolmogorov's quantile, and the normal's.
 _KOLMOGOROV = 1.358
 _NORMAL_ONE_SIDED = 1.645
 _NORMAL_TWO_SIDED = 1.96
+_HALF = 0.5
 
 
-def sample_size(column: Column) -> float:
-    """Uneven weights make a sample worth less. Half is what exponential ones leave."""
-    return column.count if column.total_weight == column.count else column.count / 2
+def row_worth(description: Description) -> float:
+    """What a weighted row is worth as a sample: Kish's effective size, as a fraction of the rows.
+
+    It is at most a half, which is what exponential weights leave, and that if they were not kept.
+    """
+    name = description.weights
+    if not name or name not in description:
+        return _HALF
+    weights = description[name]
+    if weights.type not in ("integer", "float") or not weights.total_weight:
+        return _HALF
+    # Weighted by themselves, their mean is the sum of their squares over their sum.
+    return min(_HALF, float(weights.total_weight / weights.mean) / weights.count)
+
+
+def sample_size(column: Column, worth: float) -> float:
+    """`worth` is the `row_worth` of the column's table."""
+    if column.total_weight == column.count:
+        return column.count
+    return max(column.count * worth, _HALF)
 
 
 def surprise(fraction: float, size: float, other: float, other_size: float) -> float:

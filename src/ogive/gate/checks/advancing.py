@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Container
 
 import numpy as np
@@ -23,6 +24,8 @@ _LEAST_STEP = 0.01
 _NEARLY_UNIQUE = 0.9
 # The most by which the gap between one id and the next may grow.
 _SPARSER = 10
+# Miles to kilometres is 1.6.
+_LEAST_STRETCH = 1.5
 # From 2001 to 2100 in seconds and finer units since 1970, and as the digits of a date.
 _NUMBERS_OF_TIMES = [(1e9 * unit, 4.1e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
 _NUMBERS_OF_TIMES += [(20010101, 21000101)]
@@ -87,15 +90,40 @@ def _bulk(curve: Curve) -> float:
 
 
 def continues_ids(new: Profile, past: History) -> bool:
-    """Whether it goes on from the latest period's ids: after them, or with more added to them."""
+    """Whether it goes on from the latest period's ids, adds to them, or numbers its rows anew."""
     latest = past.periods[-1]
-    if new.kind != NUMBER or new.curve.high <= latest.curve.high or not _are_ids(latest):
+    if new.kind != NUMBER or not _are_ids(latest):
+        return False
+    if _are_row_numbers(latest) and _are_row_numbers(new):
+        return True
+    if new.curve.high <= latest.curve.high:
         return False
     if is_key(latest) and _gap(latest) <= 2 and _gap(new) <= 2:
         return True
     # A history would have shown such ids to advance.
     is_after = len(past) == 1 and new.curve.quantile(0.1) >= latest.curve.high
-    return is_after and _gap(new) <= _SPARSER * _gap(latest)
+    return is_after and _gap(new) <= _SPARSER * _gap(latest) and not _is_rescaled(new, latest)
+
+
+def _are_row_numbers(profile: Profile) -> bool:
+    curve = profile.curve
+    has_one_for_each_row = curve.high - curve.low + 1 == profile.column.count
+    return curve.low in (0, 1) and has_one_for_each_row and is_key(profile)
+
+
+def _is_rescaled(new: Profile, latest: Profile) -> bool:
+    """Whether it holds the same measurements in another unit, which widens the gaps too."""
+    stretch = _gap(new) / _gap(latest)
+    if stretch < _LEAST_STRETCH:
+        return False
+    # Keys thin out when there are fewer rows. Values that repeat have filled their range.
+    if not is_key(new) and not is_key(latest):
+        return True
+    # A factor moves the median as much as it widens the range.
+    widening = _bulk(new.curve) / max(_bulk(latest.curve), 1)
+    scaled_median = latest.curve.quantile(0.5) * widening
+    is_near = math.isclose(new.curve.quantile(0.5), scaled_median, rel_tol=0.2)
+    return widening >= _LEAST_STRETCH and is_near
 
 
 def stale(new: Profile, past: History, strictness: Strictness) -> str | None:

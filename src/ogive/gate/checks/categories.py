@@ -32,6 +32,9 @@ def is_listed(past: History) -> bool:
         return False
     if past.periods[0].kind == TEXT:
         return True
+    # Very large numbers that are close together share a position.
+    if any((each.distinct or 0) > keys.size + each.column.infinities for each in past.periods):
+        return False
     # Numbers with fractions are measurements, however few there are.
     return keys.size <= _MOST_CODES and (keys.size == 1 or bool((keys == np.rint(keys)).all()))
 

@@ -65,6 +65,8 @@ def _copies(period: Period, fewest_counts: int = _FEWEST_COUNTS) -> int:
         return 0
     divisor = period.rows
     most_counts = 0
+    # Columns that follow from each other have the same counts, which are no further evidence.
+    different: set[int] = set()
     for profile in period.columns.values():
         if divisor == 1:
             return 1
@@ -74,8 +76,10 @@ def _copies(period: Period, fewest_counts: int = _FEWEST_COUNTS) -> int:
             counts = np.rint(profile.tally.fractions * column.count).astype(np.int64)
             divisor = math.gcd(divisor, int(np.gcd.reduce(counts)))
             most_counts = max(most_counts, counts.size)
+            if len(different) < fewest_counts:
+                different.update(counts[1:].tolist())  # the others and the rows give the first
     for profile in period.columns.values():
         fewest = (profile.distinct or 0) - profile.distinct_error if profile.has_values else 0
         if fewest * divisor > profile.column.count:
             return 1
-    return divisor if most_counts >= fewest_counts else 0
+    return divisor if max(most_counts, len(different)) >= fewest_counts else 0

@@ -97,11 +97,9 @@ def _in_full(value: np.generic) -> str:
 
 def _is_beyond(extreme: np.generic, bound: Bound, sign: int) -> bool:
     if isinstance(bound, datetime.datetime):
-        if bound.tzinfo is not None:
-            bound = bound.astimezone(datetime.UTC).replace(tzinfo=None)
-        value, limit = (
-            positions_of(np.array([each]))[0] for each in (extreme, np.datetime64(bound))
-        )
+        offset = np.timedelta64(bound.utcoffset() or datetime.timedelta())
+        in_utc = np.datetime64(bound.replace(tzinfo=None)) - offset
+        value, limit = (positions_of(np.array([each]))[0] for each in (extreme, in_utc))
     elif isinstance(bound, datetime.date):
         # A date stands for the whole of its day.
         value, limit = extreme.astype("M8[D]"), np.datetime64(bound)
@@ -137,6 +135,8 @@ def _not_allowed(new: Profile, allowed: list[str | int | float | bool]) -> str |
         return f"the type is {new.kind}, but the rules list the values that are allowed"
     if new.column.infinities:
         return "it has infinite values, which the rules do not allow"
+    if new.column.strays:
+        return f"the rules do not allow {counted(new.column.strays, 'cell')} of another type"
     tally = new.tally
     is_other = ~np.isin(tally.keys, _allowed_keys(new, allowed))
     if is_other.any():

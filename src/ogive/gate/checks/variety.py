@@ -14,6 +14,10 @@ from ogive.gate.words import percentage
 _MOST_REPEATS = 0.1
 _DISTINCT_CHANGE = 1.5
 _LENGTH_CHANGE = 0.1
+_SHORTER = math.log(1.5)
+_FEWEST_FOR_LONGEST = 5
+
+Lengths = dict[str, float]
 
 
 def repeats(profile: Profile) -> float:
@@ -80,6 +84,37 @@ def length(new: Profile, past: History, strictness: Strictness) -> str | None:
     before = [lengths for each in past.periods if (lengths := each.column.lengths)]
     if now is None or not before:
         return None
+    return _mean_length(new, now, before, past, strictness) or _cut_short(
+        new, now, before, past, strictness
+    )
+
+
+def _cut_short(
+    new: Profile, now: Lengths, before: list[Lengths], past: History, strictness: Strictness
+) -> str | None:
+    """Text that was cut to a width, though its mean length has hardly moved."""
+    longest = [each["max"] for each in before]
+    if now["max"] < min(each["min"] for each in before):
+        is_cut = strictness.is_beyond_chance(1, new.size, 0, past.size)
+    else:
+        # The longest of fewer texts is shorter, and so is that of a list that lacks a rare value.
+        is_comparable = 2 * new.size >= np.median(past.sizes) and 2 * repeats(new) < new.size
+        is_cut = (
+            is_comparable
+            and len(before) >= _FEWEST_FOR_LONGEST
+            and math.log1p(now["max"]) < strictness.band(np.log1p(longest), _SHORTER).low
+        )
+    if not is_cut:
+        return None
+    return (
+        f"the longest text has {now['max']:,.0f} characters; it was "
+        f"{recalled(longest, '{:,.0f}'.format, now['max'])}"
+    )
+
+
+def _mean_length(
+    new: Profile, now: Lengths, before: list[Lengths], past: History, strictness: Strictness
+) -> str | None:
     means = [each["mean"] for each in before]
     usual = float(np.median(means))
     change = abs(now["mean"] - usual)
@@ -98,6 +133,6 @@ def length(new: Profile, past: History, strictness: Strictness) -> str | None:
     )
 
 
-def _most_variance(lengths: dict[str, float]) -> float:
+def _most_variance(lengths: Lengths) -> float:
     """The bound of Bhatia and Davis."""
     return max((lengths["max"] - lengths["mean"]) * (lengths["mean"] - lengths["min"]), 0)
