@@ -121,3 +121,15 @@ def test_rules_are_learnt_from_the_baseline_though_the_table_is_empty(tmp_path):
     old.write_text("x\n" + "1\n2\n" * 50)
     run("check", new, "--against", old, "--learn", rules)
     assert list(tomllib.loads(rules.read_text())["columns"]) == ["x"]
+
+
+def test_weighted_ids_may_always_be_new(rng):
+    def table():
+        return {"id": [rng.bytes(6).hex() for _ in range(500)], "w": rng.lognormal(size=500)}
+
+    assert ogive.check(table(), table(), weights="w").passed
+
+
+def test_weights_that_leave_a_tiny_sample_are_noted():
+    table = {"x": list(range(100)), "w": [10**6] + [1] * 99}
+    assert "a sample of only 2 rows" in ogive.check(table, table, weights="w").notes[0]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from ogive.readers.parts import TEXT
 from ogive.readers.peeking import EmptyFileError
 from ogive.tables.choosing import ColumnChoice, compared_names
 from ogive.tables.request import Request
+from ogive.tables.sampling import row_worth
 from ogive.tables.scan import Progress, no_progress
 
 # With fewer, even a value that fills the table may be new by chance.
@@ -214,12 +216,24 @@ def _lacking_columns(new: Period, past: Sequence[Period], rules: Rules) -> Itera
             yield Failure.of(name, "columns", "the column is gone, but there are rules for it")
 
 
+def _effective_rows(periods: Sequence[Period]) -> int:
+    described = [each.description for each in periods]
+    return math.ceil(
+        sum(each.rows * (1 if each.weights is None else row_worth(each)) for each in described)
+    )
+
+
 def _limits(new: Period, past: Sequence[Period]) -> Iterator[str]:
     """What could not be checked."""
     if not past:
         return
     if (fewest := min(new.rows, sum(each.rows for each in past))) < _FEW_ROWS:
         yield f"With only {counted(fewest, 'row')} on one side, few changes are beyond chance."
+    elif (effective := min(_effective_rows([new]), _effective_rows(past))) < _FEW_ROWS:
+        yield (
+            f"The weights make one side worth a sample of only {counted(effective, 'row')}, so "
+            "few changes are beyond chance."
+        )
     if any(each.description.weights != new.description.weights for each in past):
         yield "The tables are not weighted alike."
     profiles = [each for period in (new, *past) for each in period.columns.values()]

@@ -23,6 +23,8 @@ _MOST_LISTED = 100
 # New values matter, however rare, if they are this many times as common as was to be expected.
 _MANY_TIMES = 10
 _FEWEST_RECURRING = 0.9
+# One heavy row looks like several, so weights hide up to about half of the values seen once.
+_WEIGHTED_SINGLES = 2
 
 
 def is_listed(past: History) -> bool:
@@ -100,7 +102,10 @@ def _seen_once(past: History) -> float:
     """Good and Turing's estimate of the chance that the next row has a new value."""
     rows = sum(each.column.count for each in past.periods)
     fractions = past.tally.fractions
-    return float(np.count_nonzero(fractions < 1.5 / rows) / rows)
+    once = float(np.count_nonzero(fractions < 1.5 / rows))
+    if past.size != rows:
+        once = min(_WEIGHTED_SINGLES * once, fractions.size)
+    return once / rows
 
 
 def _new_in_each(past: History) -> tuple[Array, Array]:
