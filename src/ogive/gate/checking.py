@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from ogive.readers.parts import TEXT
 from ogive.readers.peeking import EmptyFileError
 from ogive.tables.choosing import ColumnChoice, compared_names
 from ogive.tables.request import Request
+from ogive.tables.sampling import row_worth
 from ogive.tables.scan import Progress, no_progress
 
 # With fewer, even a value that fills the table may be new by chance.
@@ -91,10 +93,12 @@ def read_case(
     if not baselines and not rules.states_anything:
         raise OgiveValueError(f"{rules.label}: there is no rule here, and no baseline to go by")
     notes = []
-    if new is not None and new.inputs and len(baselines) > 1:
+    if new is not None and new.inputs and baselines:
         # Among its own baselines, it would pass whatever it held.
         others = [each for each in baselines if each.paths != new.paths]
-        if 0 < len(others) < len(baselines):
+        if not others:
+            notes.append(f"{new.label} is its own only baseline, so no change could be found.")
+        elif len(others) < len(baselines):
             notes.append(f"{new.label} is what is checked, so it is left out of the history.")
             baselines = others
     request = dataclasses.replace(request, exclude=(*(request.exclude or ()), *rules.ignore))
@@ -117,7 +121,9 @@ def read_case(
     if new is not None and table is None:
         table = _read(new, alike, request, progress)
     tables = past if table is None else [*past, table]
-    names = _judged_names(tables, request, rules) if tables and (table or not new) else []
+    names = _judged_names(tables, request, rules) if tables else []
+    if tables and (unjudged := [name for name in rules.columns if name not in names]):
+        notes.append(f"The rules for {listed(unjudged)} were not applied: each is left out.")
     return Case(table, past, names, rules, alike.keys, notes)
 
 
@@ -171,6 +177,7 @@ def table_failures(new: Period, past: Sequence[Period], rules: Rules) -> list[Fa
     """Of all the rows together."""
     strictness = Strictness.for_columns(len(new.columns))
     broken = list(_broken_rules(new, rules))
+    broken += _lacking_columns(new, past, rules)
     explained = {each.column for each in broken if each.check != "missing"}
     inferred = [
         each
@@ -200,12 +207,33 @@ def _broken_rules(new: Period, rules: Rules) -> Iterator[Failure]:
                 yield Failure.of(name, check_name, what)
 
 
+def _lacking_columns(new: Period, past: Sequence[Period], rules: Rules) -> Iterator[Failure]:
+    """A column that has a rule must be there, though the history may show it to come and go."""
+    for name, own in rules.columns.items():
+        is_judged = any(name in each.columns for each in past)
+        is_required = stated.replaced_checks(own) and "columns" not in rules.skip | own.skip
+        if name not in new.columns and is_judged and is_required:
+            yield Failure.of(name, "columns", "the column is gone, but there are rules for it")
+
+
+def _effective_rows(periods: Sequence[Period]) -> int:
+    described = [each.description for each in periods]
+    return math.ceil(
+        sum(each.rows * (1 if each.weights is None else row_worth(each)) for each in described)
+    )
+
+
 def _limits(new: Period, past: Sequence[Period]) -> Iterator[str]:
     """What could not be checked."""
     if not past:
         return
     if (fewest := min(new.rows, sum(each.rows for each in past))) < _FEW_ROWS:
         yield f"With only {counted(fewest, 'row')} on one side, few changes are beyond chance."
+    elif (effective := min(_effective_rows([new]), _effective_rows(past))) < _FEW_ROWS:
+        yield (
+            f"The weights make one side worth a sample of only {counted(effective, 'row')}, so "
+            "few changes are beyond chance."
+        )
     if any(each.description.weights != new.description.weights for each in past):
         yield "The tables are not weighted alike."
     profiles = [each for period in (new, *past) for each in period.columns.values()]
