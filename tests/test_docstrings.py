@@ -31,6 +31,8 @@ def test_the_examples(module, tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     publics = [getattr(package, name) for name in package.__all__]
     assert [each.__name__ for each in publics if ">>> " not in each.__doc__] == []
+    if module == "ogive.gpu":
+        return  # they need a card or Triton's interpreter, so tests/gpu runs them
     for public in publics:
         for name, text in docstrings_of(public):
             if name == "HostedAccumulators":

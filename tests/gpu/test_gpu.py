@@ -252,3 +252,11 @@ def test_the_benchmark_runs():
     jobs = re.findall(r"^\| (histogram|bucketize|five quantiles),", finished.stdout, re.M)
     assert [jobs.count(job) for job in ("histogram", "bucketize", "five quantiles")] == [12, 12, 2]
     assert finished.stdout.count("\n| layout,") == 7
+
+
+def test_the_examples_in_the_docstrings():
+    code = "import doctest, ogive.gpu.functions as f; print(*doctest.testmod(f))"
+    finished = python("-c", code, interpret=not torch.cuda.is_available())
+    assert finished.returncode == 0, finished.stderr
+    failed, attempted = map(int, finished.stdout.split()[-2:])
+    assert attempted and not failed, finished.stdout

@@ -26,8 +26,10 @@ def bincount(
         minlength: The least length of the result, which otherwise ends at the greatest value.
         threads: By default OGIVE_NUM_THREADS, or else every core that the process may use.
 
-    >>> bincount([0, 1, 1, 3], minlength=5)
-    array([1, 2, 0, 1, 0])
+    Examples:
+        >>> import ogive
+        >>> ogive.bincount([0, 1, 1, 3], minlength=5)
+        array([1, 2, 0, 1, 0])
     """
     length = check_minlength(minlength)
     backend = backend_for(x, "x", weights, threads)

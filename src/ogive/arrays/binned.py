@@ -55,8 +55,11 @@ def binned_statistic(
         range: The outer edges of equal bins; by default, the extremes of `x`.
         threads: By default OGIVE_NUM_THREADS, or else every core that the process may use.
 
-    >>> binned_statistic([1, 1, 2, 5, 7], [1.0, 1.0, 2.0, 1.5, 3.0], "sum", bins=2).statistic
-    array([4. , 4.5])
+    Examples:
+        >>> import ogive
+        >>> x, values = [1, 1, 2, 5, 7], [1.0, 1.0, 2.0, 1.5, 3.0]
+        >>> ogive.binned_statistic(x, values, "sum", bins=2).statistic
+        array([4. , 4.5])
     """
     statistic = _check_statistic(statistic)
     backend = backend_for(x, "x", None, threads)

@@ -37,6 +37,11 @@ def bucketize(
         dtype: Any integer type that holds `len(boundaries)`.
         out: Integers of the shape of `x`, to overwrite and return. Its dtype is the result's.
         threads: By default OGIVE_NUM_THREADS, or else every core that the process may use.
+
+    Examples:
+        >>> import ogive
+        >>> ogive.bucketize([-5, 10, 150], [0, 10, 100])
+        array([0, 2, 3], dtype=int32)
     """
     if out is None and (found := small.buckets(x, boundaries, side, dtype, threads)) is not None:
         return found

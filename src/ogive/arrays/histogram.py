@@ -52,6 +52,11 @@ def histogram(
         out: A pair `(hist, edges)` of arrays or tensors, to overwrite and return. If the call
             raises, neither has changed.
         threads: By default OGIVE_NUM_THREADS, or else every core that the process may use.
+
+    Examples:
+        >>> import ogive
+        >>> ogive.histogram([1, 2, 2, 5], bins=2)
+        (array([3, 1]), array([1., 3., 5.]))
     """
     is_plain = weights is None and axis is None and nan_policy is None and out is None
     if is_plain and (density is False or density is None):
@@ -71,7 +76,13 @@ def histogram_bin_edges(
     nan_policy: Literal["omit"] | None = None,
     threads: int | None = None,
 ) -> Any:
-    """The edges that `histogram` returns for the same arguments, without the counts."""
+    """The edges that `histogram` returns for the same arguments, without the counts.
+
+    Examples:
+        >>> import ogive
+        >>> ogive.histogram_bin_edges([1, 2, 2, 5], bins=4)
+        array([1., 2., 3., 4., 5.])
+    """
     backend = backend_for(a, "a", weights, threads)
     rule = _checked_rule(backend, bins, range, nan_policy)
     backend.line_up(None, of_same_shape)

@@ -52,6 +52,15 @@ def histogramdd(
         weights: One for each point.
         nan_policy: "omit" finds each range from that dimension's finite values.
         threads: By default OGIVE_NUM_THREADS, or else every core that the process may use.
+
+    Examples:
+        >>> import ogive
+        >>> hist, edges = ogive.histogramdd([[0, 1, 1], [5, 5, 9]], bins=2)
+        >>> hist
+        array([[1., 0.],
+               [1., 1.]])
+        >>> edges
+        [array([0. , 0.5, 1. ]), array([5., 7., 9.])]
     """
     columns = _columns_of(sample)
     hist, edges = _histogram(columns, bins, range, density, weights, nan_policy, threads)
@@ -73,6 +82,13 @@ def histogram2d(
     """`histogramdd` of two columns, returning `(hist, x_edges, y_edges)` as `np.histogram2d` does.
 
     `x` runs along the first axis of `hist`. More than two `bins` are edges for both dimensions.
+
+    Examples:
+        >>> import ogive
+        >>> hist, x_edges, y_edges = ogive.histogram2d([0, 1, 1], [5, 5, 9], bins=2)
+        >>> hist
+        array([[1., 0.],
+               [1., 1.]])
     """
     columns = {"x": take_in(x, "x"), "y": take_in(y, "y")}
     if not edge_rules.is_count(bins) and len(bins) not in (1, 2):

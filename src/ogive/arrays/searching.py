@@ -34,8 +34,10 @@ def digitize(x: Any, bins: Any, right: bool = False, *, threads: int | None = No
         right: Whether a bin includes its greater edge, rather than its lesser one.
         threads: By default OGIVE_NUM_THREADS, or else every core that the process may use.
 
-    >>> digitize([0.2, 6.4, 3.0, 1.6], [0, 1, 2.5, 4, 10])
-    array([1, 4, 3, 2])
+    Examples:
+        >>> import ogive
+        >>> ogive.digitize([0.2, 6.4, 3.0, 1.6], [0, 1, 2.5, 4, 10])
+        array([1, 4, 3, 2])
     """
     side = "left" if right else "right"
     if (found := small.buckets(x, bins, side, INT64, threads)) is not None:
@@ -80,8 +82,10 @@ def searchsorted(
         sorter: The positions that put `a` in order, as `np.argsort` gives them.
         threads: By default OGIVE_NUM_THREADS, or else every core that the process may use.
 
-    >>> searchsorted([11, 12, 13, 14, 15], [-10, 20, 12, 13])
-    array([0, 5, 1, 2])
+    Examples:
+        >>> import ogive
+        >>> ogive.searchsorted([11, 12, 13, 14, 15], [-10, 20, 12, 13])
+        array([0, 5, 1, 2])
     """
     check_side(side)
     if sorter is None and (found := small.buckets(v, a, side, INT64, threads)) is not None:

@@ -31,6 +31,14 @@ def histogram(
 
     Float weights add in float64, in an order that can vary. With a given range, and weights that
     are not 64-bit integers, the call does not wait for the device.
+
+    Examples:
+        >>> import torch, ogive
+        >>> device = "cuda" if torch.cuda.is_available() else "cpu"
+        >>> x = torch.tensor([1.0, 2.0, 1.0], device=device)
+        >>> counts, edges = ogive.gpu.histogram(x, bins=2, range=(0, 4))
+        >>> counts.tolist()
+        [2, 1]
     """
     backend = _kernel_backend(a, "a", weights, threads)
     return histogram_on(backend, bins, range, density, axis, nan_policy, out)
@@ -49,6 +57,13 @@ def bucketize(
 
     `torch.bucketize` defaults to the other side. Boundaries are checked on the host, so the call
     waits for the device only if they are on it.
+
+    Examples:
+        >>> import torch, ogive
+        >>> device = "cuda" if torch.cuda.is_available() else "cpu"
+        >>> x = torch.tensor([1.0, 2.0, 7.0], device=device)
+        >>> ogive.gpu.bucketize(x, [2, 5]).tolist()
+        [0, 1, 2]
     """
     return bucketize_on(_kernel_backend(x, "x", None, threads), boundaries, side, dtype, out)
 
@@ -66,7 +81,15 @@ def quantile(
     nan_policy: Literal["omit"] | None = None,
     threads: int | None = None,
 ) -> Any:
-    """`ogive.quantile` on the device of `a`: exact, in a few passes, and without copying `a`."""
+    """`ogive.quantile` on the device of `a`: exact, in a few passes, and without copying `a`.
+
+    Examples:
+        >>> import torch, ogive
+        >>> device = "cuda" if torch.cuda.is_available() else "cpu"
+        >>> x = torch.tensor([1.0, 2.0, 4.0], device=device)
+        >>> ogive.gpu.quantile(x, 0.75).item()
+        3.0
+    """
     if is_differentiated(a, q):
         _kernel_backend(a, "a", None, threads)  # raises if they cannot run
         options: dict[str, Any] = {"weights": weights, "nan_policy": nan_policy, "threads": threads}

@@ -80,8 +80,14 @@ def calibrate(
     dict get `name[key]`. With `inputs`, its positional arguments are `name:input[i]`. A batch is a
     tensor, a tuple or list of arguments, or a dict of them, unless `forward(model, batch)` makes
     the call. The model runs without gradients, in eval mode unless it was exported in another.
-    Its modes are restored and the hooks
-    removed, even after an error.
+    Its modes are restored and the hooks removed, even after an error.
+
+    Examples:
+        >>> import torch, ogive
+        >>> model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.ReLU())
+        >>> batches = [torch.randn(32, 4) for _ in range(3)]
+        >>> ogive.torch.calibrate(model, batches).names
+        ['0', '1']
     """
     if not isinstance(model, torch.nn.Module):
         raise OgiveTypeError(f"model must be a torch.nn.Module, not {type(model).__name__}")

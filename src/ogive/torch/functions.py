@@ -27,6 +27,11 @@ def histogram(
     float32 and float64 input give counts of that dtype. Half-precision and integer input give
     float64, with float32 and float64 edges. With `out`, the counts have its dtype, which may be
     int64. Unsorted edges, and equal bins that are too narrow for the dtype, are refused.
+
+    Examples:
+        >>> import torch, ogive
+        >>> ogive.torch.histogram(torch.tensor([1.0, 2.0, 1.0]), bins=2, range=(0, 4)).hist
+        tensor([2., 1.])
     """
     _require_tensor(input, "input")
     if weight is not None:
@@ -62,6 +67,11 @@ def bucketize(
 
     That is the other side from `ogive.bucketize`. Tensors of different dtypes compare exactly, and
     unsorted or NaN boundaries are refused.
+
+    Examples:
+        >>> import torch, ogive
+        >>> ogive.torch.bucketize(torch.tensor([1.0, 2.0, 7.0]), torch.tensor([1, 5]))
+        tensor([0, 1, 2])
     """
     _require_tensor(boundaries, "boundaries")
     if not isinstance(input, Tensor):
@@ -91,6 +101,11 @@ def quantile(
 
     float32 and float64 input keep their dtype. Half precision gives float32. Integers keep their
     dtype with "lower", "higher" and "nearest", and otherwise give float64.
+
+    Examples:
+        >>> import torch, ogive
+        >>> ogive.torch.quantile(torch.tensor([1.0, 2.0, 4.0]), 0.75)
+        tensor(3.)
     """
     _require_tensor(input, "input")
     # A number is read on the host, and some devices have no float64.

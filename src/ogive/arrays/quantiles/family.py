@@ -33,8 +33,10 @@ def percentile(
 ) -> Any:
     """`quantile` with `q` from 0 to 100, as `np.percentile` gives it.
 
-    >>> percentile([1, 2, 3, 4, 5], [25, 90])
-    array([2. , 4.6])
+    Examples:
+        >>> import ogive
+        >>> ogive.percentile([1, 2, 3, 4, 5], [25, 90])
+        array([2. , 4.6])
     """
     return _quantile(a, _fractions(q), axis, out, method, keepdims, weights, None, threads)
 
@@ -53,8 +55,10 @@ def nanpercentile(
 ) -> Any:
     """`percentile` without NaN and missing values, as `np.nanpercentile` gives it.
 
-    >>> nanpercentile([1, None, 3], 75)
-    np.float64(2.5)
+    Examples:
+        >>> import ogive
+        >>> ogive.nanpercentile([1, None, 3], 75)
+        np.float64(2.5)
     """
     return _quantile(a, _fractions(q), axis, out, method, keepdims, weights, "omit", threads)
 
@@ -73,8 +77,10 @@ def nanquantile(
 ) -> Any:
     """`quantile` without NaN and missing values, as `np.nanquantile` gives it.
 
-    >>> nanquantile([1, np.nan, 3], [0, 0.75])
-    array([1. , 2.5])
+    Examples:
+        >>> import numpy as np, ogive
+        >>> ogive.nanquantile([1, np.nan, 3], [0, 0.75])
+        array([1. , 2.5])
     """
     return _quantile(a, q, axis, out, method, keepdims, weights, "omit", threads)
 
@@ -92,8 +98,10 @@ def median(
 
     It takes the input and the options of `quantile`, and never changes `a`.
 
-    >>> median([[10, 7, 4], [3, 2, 1]], axis=0)
-    array([6.5, 4.5, 2.5])
+    Examples:
+        >>> import ogive
+        >>> ogive.median([[10, 7, 4], [3, 2, 1]], axis=0)
+        array([6.5, 4.5, 2.5])
     """
     return _median(a, axis, out, keepdims, None, threads, exotic.median)
 
@@ -109,8 +117,10 @@ def nanmedian(
 ) -> Any:
     """`median` without NaN and missing values, as `np.nanmedian` gives it.
 
-    >>> nanmedian([[10, np.nan, 4], [3, 2, 1]], axis=1)
-    array([7., 2.])
+    Examples:
+        >>> import numpy as np, ogive
+        >>> ogive.nanmedian([[10, np.nan, 4], [3, 2, 1]], axis=1)
+        array([7., 2.])
     """
     return _median(a, axis, out, keepdims, "omit", threads, exotic.nanmedian)
 

@@ -67,10 +67,12 @@ def grouped_quantile(
         minlength: The least number of rows, which otherwise end at the greatest code.
         threads: By default OGIVE_NUM_THREADS, or else every core that the process may use.
 
-    >>> grouped_quantile([1, 10, 3, 30, 20], [0, 2, 0, 2, 2], [0.5, 1])
-    array([[ 2.,  3.],
-           [nan, nan],
-           [20., 30.]])
+    Examples:
+        >>> import ogive
+        >>> ogive.grouped_quantile([1, 10, 3, 30, 20], [0, 2, 0, 2, 2], [0.5, 1])
+        array([[ 2.,  3.],
+               [nan, nan],
+               [20., 30.]])
     """
     omit = check_nan_policy(nan_policy)
     check_method(method, weights is not None)

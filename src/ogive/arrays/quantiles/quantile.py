@@ -64,6 +64,11 @@ def quantile(
         nan_policy: "omit" leaves out NaN and missing values, as `np.nanquantile` does. Without it,
             they make their slice's quantiles NaN.
         threads: By default OGIVE_NUM_THREADS, or else every core that the process may use.
+
+    Examples:
+        >>> import ogive
+        >>> ogive.quantile([1, 2, 3, 4, 5], [0.5, 0.9])
+        array([3. , 4.6])
     """
     if is_differentiated(a, q):
         return upward.differentiable_quantile(
