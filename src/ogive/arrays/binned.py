@@ -16,7 +16,14 @@ from ogive.arrays.choosing import equal_bins, finite_range, given_edges
 from ogive.arrays.cpu import CpuBackend
 from ogive.arrays.dispatch import backend_for
 from ogive.arrays.dtypes import FLOAT64, INT64, Array, from_lanes, is_supported, is_time
-from ogive.arrays.intake import is_tensor, rounded_if_exotic, take_in, take_in_small, unsupported
+from ogive.arrays.intake import (
+    is_instance,
+    is_tensor,
+    rounded_if_exotic,
+    take_in,
+    take_in_small,
+    unsupported,
+)
 from ogive.arrays.sources import Source
 
 _STATISTICS = ("count", "sum", "mean", "std", "min", "max", "median")
@@ -150,10 +157,8 @@ def _rows_of(
     is_elsewhere = is_dask(values) or is_on_device(values)
     if statistic == "count" and (values is None or (is_elsewhere and values.ndim == 1)):
         return [None], ()
-    if statistic in _FROM_SUMS and is_elsewhere and values.ndim == 1 and not _is_complex(values):
-        if not is_tensor(values):
-            return [values.astype(FLOAT64)], ()
-        return [values if values.is_floating_point() else values.double()], ()
+    if statistic in _FROM_SUMS and is_elsewhere and values.ndim == 1 and _is_real(values):
+        return [_as_floats(values)], ()
     if values is None:
         raise OgiveTypeError('values may be None only for the statistic "count"')
     source = rounded_if_exotic(take_in(backend.on_host(values, "values"), "values"))
@@ -162,6 +167,20 @@ def _rows_of(
     if len(source.shape) > 2:
         raise OgiveValueError(f"values must be 1d, or rows of such, not of shape {source.shape}")
     return list(np.atleast_2d(take_in_small(source, "values"))), source.shape[:-1]
+
+
+def _is_real(values: Any) -> bool:
+    return not values.is_complex() if is_tensor(values) else values.dtype.kind in "biuf"
+
+
+def _as_floats(values: Any) -> Any:
+    """Real values as floats, still on their device or lazy, with NaN where they are missing."""
+    if is_tensor(values):
+        return values if values.is_floating_point() else values.double()
+    floats = values.astype(FLOAT64)
+    if is_instance(floats, "dask.array", "Array"):
+        return floats.map_blocks(np.ma.filled, np.nan, meta=np.empty(0))
+    return floats
 
 
 def _is_complex(values: Any) -> bool:

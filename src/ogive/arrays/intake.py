@@ -46,6 +46,9 @@ def take_in(data: Any, name: str) -> Source:
         return _from_sequence(data, name)
     if is_tensor(data):
         return _from_tensor(data, name)
+    if is_instance(data, "dask.array", "Array"):
+        # `np.asarray` would drop the mask of a masked one.
+        return take_in(data.compute(), name)
     if is_column(data):
         return _from_column(data, name)
     if is_frame(data):
