@@ -64,7 +64,7 @@ def _is_for_describe(word: str) -> bool:
 @click.group("ogive", cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(VERSION, message="ogive %(version)s", help="Print the version.")
 def app() -> None:
-    """How numbers are distributed, for data of any size, in one pass.
+    """Show how values are distributed, for data of any size, in one pass.
 
     `ogive FILE` is short for `ogive describe FILE`.
     """
