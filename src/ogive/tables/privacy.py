@@ -8,6 +8,7 @@ from collections.abc import Mapping, Set
 
 from ogive._support.notes import Note
 from ogive.distributions.frequent import Frequent
+from ogive.readers import parts
 from ogive.readers.infer import evidence
 from ogive.readers.infer.evidence import Example, Trait
 from ogive.readers.infer.votes import Votes
@@ -70,8 +71,9 @@ def _column(
         column = as_text_for_good(column, epsilon)
         customs = frozenset({evidence.NUMBERS_DROPPED})
         votes = votes._replace(evidence=votes.evidence.with_customs(customs))
+    # The part for a bare NA spells only its own name, which a merge may show to be a label.
     found = {
-        name: part.mapped(lambda each: each.concealed(harmless))
+        name: part if name == parts.NA else part.mapped(lambda each: each.concealed(harmless))
         for name, part in column.parts.items()
     }
     return ColumnState(column.size, found, _votes(votes, harmless), exact_distinct)
