@@ -4,17 +4,25 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
 SOURCES := pyproject.toml CMakeLists.txt $(wildcard src/kernels/*)
+# A file stays in one process, so that its servers and compiled kernels are made once.
+PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadfile
+# Hypothesis marks its property tests itself.
+SLOW := slow or hypothesis
 
-.PHONY: demo test test-torch test-oldest lint docs pictures wheel sanitize fuzz benchmark gpu clean
+.PHONY: demo test test-slow test-torch test-oldest lint docs pictures wheel sanitize fuzz benchmark gpu clean
 
 demo: $(VENV)/.ogive
 	$(BIN)/ogive describe examples/flights.csv
 
 test: $(VENV)/.ogive $(VENV)/.group-test
-	$(BIN)/python -m pytest $(ARGS)
+	$(PYTEST) -m "not ($(SLOW))" $(ARGS)
+
+test-slow: $(VENV)/.ogive $(VENV)/.group-test
+	$(PYTEST) -m "$(SLOW)" $(ARGS)
 
 # The tests of tensors run only where PyTorch is installed, since it is a large download.
-test-torch: $(VENV)/.group-test-torch test
+test-torch: $(VENV)/.ogive $(VENV)/.group-test-torch $(VENV)/.group-test
+	$(PYTEST) $(ARGS)
 
 # Runs the command with each required package at its lower bound, and no other package.
 test-oldest: $(VENV)/.ogive $(VENV)/.group-test
@@ -26,9 +34,9 @@ lint: $(VENV)/.ogive $(VENV)/.group-lint
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror src/kernels/* tests/fuzz/*.cpp
 
-# Builds the manual into build/site. A broken link or anchor fails.
+# Builds the manual into build/site. A broken link or anchor fails, which --quiet would prevent.
 docs: $(VENV)/.ogive $(VENV)/.group-docs
-	$(BIN)/mkdocs build --quiet
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 # Draws docs/images again. Needs Chromium on the path.
 pictures: $(VENV)/.ogive $(VENV)/.group-test
@@ -48,7 +56,7 @@ benchmark: $(VENV)/.ogive $(VENV)/.group-benchmark
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # For a machine with a CUDA card and no network, so it makes no environment and fetches nothing.
-# $(PYTHON) needs pip, NumPy, torch, Triton 3.6 or later, nanobind and scikit-build-core, and the
+# $(PYTHON) needs pip, NumPy, torch, Triton 3.6 or 3.7, nanobind and scikit-build-core, and the
 # machine CMake and a C++ compiler. CuPy adds a peer. The checks are those of `pytest -m gpu`.
 gpu: build/gpu/.ogive
 	PYTHONPATH="build/gpu:$$PYTHONPATH" $(PYTHON) -m tests.device

@@ -31,6 +31,7 @@ def test_any_two_dtypes_compare_exactly(name, data, side):
     assert ogive.bucketize(values, boundaries, side=side).tolist() == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", ">i2"])
 @pytest.mark.parametrize("shape", [(7,), (0, 3), (5, 3, 4), (3, 700, 601)])
 def test_shapes_layouts_and_result_types(isa, shape, dtype):

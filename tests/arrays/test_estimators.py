@@ -38,6 +38,7 @@ def test_widths_that_divide_the_range_exactly(name, size):
         assert_as_numpy(values, name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_long_inputs(name):
     values = np.random.default_rng(0).gamma(2, 9, 70_000 if name == "stone" else 1_300_000)

@@ -32,6 +32,7 @@ def threshold_families(rng, dtype):
     yield np.repeat(special[special == special], 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", LANES)
 def test_slots_equal_a_binary_search(isa, dtype):
     rng = np.random.default_rng(0)

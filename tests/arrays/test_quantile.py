@@ -91,6 +91,7 @@ def test_every_rank_of_any_bit_patterns(way, name, data):
             assert exact_list(found) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i8"])
 def test_long_inputs_of_every_shape(isa, dtype):
     for data in shapes_of_data(np.random.default_rng(0), 1_200_000):

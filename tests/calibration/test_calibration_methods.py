@@ -226,6 +226,7 @@ SAMPLES = dict(samples())
 
 
 class TestMse:
+    @pytest.mark.slow
     @pytest.mark.parametrize("name", SAMPLES)
     @pytest.mark.parametrize("bits", [4, 8])
     @pytest.mark.parametrize("symmetric", [False, True])

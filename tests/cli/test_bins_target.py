@@ -78,6 +78,7 @@ def test_figures_equal_those_of_pandas(frame, form, weights, tmp_path):
     check_against_pandas(document, frame, weights)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [[], ["--workers", 1]])
 def test_files_that_differ(frame, workers, tmp_path):
     if workers:

@@ -77,6 +77,7 @@ def test_options():
     assert [column["name"] for column in json.loads(result.stdout)["columns"]] == ["a,b", "d"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", FORMATS)
 def test_standard_input_in_every_format(kind):
     piped = subprocess.run(
@@ -133,6 +134,7 @@ def test_a_bad_file_gets_one_line(tmp_path, content, cause):
     assert_one_line(run("describe", tmp_path / "bad.file"), "bad.file", cause)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [kind for kind in FORMATS if kind != "csv"])
 def test_a_damaged_file_never_gets_a_traceback(tmp_path, kind):
     data, path = FORMATS[kind], tmp_path / "damaged"
@@ -167,6 +169,7 @@ def test_bad_arguments_get_one_line(tmp_path):
     assert table.read_text() == "x\n1\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("on_terminal", [True, False])
 def test_progress_appears_only_on_a_terminal(on_terminal):
     reader, writer = pty.openpty() if on_terminal else os.pipe()

@@ -22,6 +22,7 @@ def test_each_shell_has_a_script(shell):
     assert f"_OGIVE_COMPLETE={shell}_complete" in answer(f"{shell}_source")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "expected"),
     [

@@ -142,6 +142,7 @@ class TestWhatIsReplaced:
             shutil.copy(name, "target")
             assert_refused(f"{writer} target", "target", "--force")
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("writer", WRITERS)
     def test_an_earlier_output_an_empty_file_or_by_force(self, writer, monkeypatch):
         # The page of `calibrate` shows measured times, so its clock is stopped.
@@ -185,6 +186,7 @@ class TestWhatIsReplaced:
         os.link("a.csv", "twin")
         assert_refused(f"{command} --force", "being read")
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         ("line", "cause"),
         [
@@ -354,6 +356,7 @@ class TestAllOrNothing:
             ogive.onnx.quantize("model.onnx", "batch.npz", "own.onnx", save="new")
         assert snapshot() == before
 
+    @pytest.mark.slow
     @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")
     @pytest.mark.parametrize(
         ("line", "cause"),
@@ -447,6 +450,7 @@ class TestSignals:
         assert (child.communicate(timeout=30), child.returncode) == ((b"", b""), status)
         assert snapshot() == before
 
+    @pytest.mark.slow
     def test_a_closing_terminal_leaves_no_worker_and_no_file(self):
         """Its SIGHUP goes to every process of the command."""
         os.mkfifo("pipe")

@@ -391,6 +391,7 @@ def written_by(path, *arguments, cut=((), ())):
     return {row["name"]: row for row in result["regions"]}, result["utilization"]
 
 
+@pytest.mark.slow
 def test_a_trace_that_torch_profiler_wrote(tmp_path):
     pytest.importorskip("torch")
     # Torch's tracer garbles the names of code that is freed while it runs, as an import's is, and

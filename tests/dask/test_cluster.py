@@ -38,6 +38,8 @@ from ogive.tables.settling import SettledTable
 from tests.helpers.paths import ROOT
 from tests.helpers.same_description import check_same_description
 
+pytestmark = pytest.mark.slow
+
 Q = np.linspace(0, 1, 41)
 IMPATIENT = {"distributed.comm.timeouts.connect": "1s"}
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}

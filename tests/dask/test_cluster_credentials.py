@@ -24,6 +24,8 @@ from ogive.cli.commands import app
 from ogive.dask.cluster import local_cluster
 from tests.helpers.paths import ROOT
 
+pytestmark = pytest.mark.slow
+
 FLIGHTS = str(ROOT / "examples/flights.csv")
 
 

@@ -308,6 +308,7 @@ def test_a_series_is_refused_by_name_where_only_memory_will_do():
             call()
 
 
+@pytest.mark.slow
 def test_dask_is_needed_only_when_it_is_asked_for(tmp_path):
     code = """
 import sys

@@ -81,6 +81,7 @@ def test_dtypes_and_bad_arguments():
         QuantileSketch().cuts(2.5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("zeros", [0.5, 0.7, 0.95, 0.99])
 @pytest.mark.parametrize("batches", [1, 30, 600])
 @pytest.mark.parametrize("weighted", [False, True])

@@ -68,6 +68,7 @@ def as_a_tree(values, weights):
     return level[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weighing", WEIGHTS)
 @pytest.mark.parametrize("kind", DATA)
 def test_both_bounds_hold_and_the_sketch_stays_small(kind, weighing):
@@ -138,6 +139,7 @@ def test_a_small_sketch_is_the_inverted_cdf(name, data, q):
         assert found.dtype == ("f4" if name in ("f2", "bfloat16") else values.dtype)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weighted", [False, True])
 def test_few_distinct_values_stay_exact_however_rare(isa, weighted):
     rng = np.random.default_rng(2)

@@ -144,6 +144,7 @@ def leaves(tree):
             yield from leaves(value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_wrong_fields_under_a_right_checksum_are_refused_or_harmless(path):
     kind, fields = container.unpack(path.read_bytes())

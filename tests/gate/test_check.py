@@ -51,6 +51,7 @@ FAULTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_fails_its_own_column_and_no_other(fault, history, baseline):
     column, check, change = FAULTS[fault]

@@ -29,6 +29,8 @@ from tests.device import arrays, exchange, states  # noqa: E402, F401 - they reg
 from tests.device.tools import CHECKS  # noqa: E402
 from tests.helpers.paths import ROOT  # noqa: E402
 
+pytestmark = pytest.mark.slow
+
 CAPABILITIES = (80, 90)
 # What a launch may use without asking the driver for more.
 SHARED_BYTES = 48 * 1024
@@ -165,7 +167,7 @@ def test_without_triton_a_device_goes_through_the_cpu():
     finished = python("-W", "always", "-c", code, interpret=False)
     assert finished.stdout == "[2, 2]\n" * 2
     assert finished.stderr.count("<string>:7: RuntimeWarning: cpu tensors go through the CPU") == 1
-    assert re.search(r"MissingExtraError: .* 'ogive\[gpu\]'", finished.stderr)
+    assert re.search(r"MissingExtraError: .* '\.\[gpu\]'", finished.stderr)
 
 
 @pytest.mark.parametrize("compiler", ["false", "no-such-compiler"])

@@ -311,6 +311,7 @@ class TestCommand:
                 arguments += (option, default)
         return self.run("calibrate", "model.onnx", *arguments)
 
+    @pytest.mark.slow
     def test_the_whole_path(self, tmp_path):
         (tmp_path / "data" / "labels.txt").touch()
         command = [

@@ -15,6 +15,8 @@ import ogive
 from tests.helpers.saved_files import SAVED, signed
 from tests.helpers.untidy import FORMS, NOTED
 
+pytestmark = pytest.mark.slow
+
 ROUNDS = int(os.environ.get("OGIVE_FUZZ_ROUNDS", 600))
 PIECES = [
     *(bytes([c]) for c in b',;\t| "\r\n#.-e0159[]{}:\0\xff\x1f'),

@@ -55,6 +55,7 @@ def typed(records):
     return [{name: (type(value), value) for name, value in each.items()} for each in records]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_values_are_those_of_the_json_module_at_any_boundary(seed, isa, tmp_path):
     rng = random.Random(seed)
@@ -70,6 +71,7 @@ def test_values_are_those_of_the_json_module_at_any_boundary(seed, isa, tmp_path
         assert typed(found) == typed(dict(flattened(record)) for record in records), text
 
 
+@pytest.mark.slow
 def test_damage_is_refused_exactly_where_the_json_module_refuses_it(tmp_path):
     rng = random.Random(0)
     refused = 0
@@ -116,6 +118,7 @@ def test_each_layout_streams_to_the_same_table(layout, tmp_path):
     check_same_description(small | {"notes": []}, ogive.describe(FRAME, by="word").to_dict())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", ["envelope", "columns"])
 def test_one_object_may_be_larger_than_any_record(layout, tmp_path):
     text = json.dumps("x" * 20_000)

@@ -91,6 +91,7 @@ def output(*arguments, stdin=None):
     return result.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", FORMATS)
 def test_every_command_reads_a_file_and_a_pipe(kind, read, path, tmp_path):
     assert_describes(read(FORMATS[kind]), FRAME)

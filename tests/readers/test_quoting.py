@@ -160,6 +160,7 @@ def test_text_in_two_encodings_is_an_error(read):
         read("a,b\né,1\n".encode() + "é,2\n".encode("cp1252"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "start", ["a,b\n1,2\n3,", "a,b\n" + "1,2\n" * 99 + '3,"', '{"a": 1}\n{"a": "']
 )

@@ -58,6 +58,7 @@ def random_csv(rng, delimiter, dialect):
     return ending.join(lines) + (ending if is_ended else "")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dialect", DIALECTS, ids=str)
 def test_cells_are_those_of_the_csv_module_at_any_alignment_and_boundary(dialect, isa, tmp_path):
     rng = random.Random(str(dialect))
@@ -86,6 +87,7 @@ def test_cells_are_those_of_the_csv_module_at_any_alignment_and_boundary(dialect
         assert found == expected, repr(text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_a_well_formed_file_needs_no_option_for_its_quotes(seed, isa, tmp_path):
     rng = random.Random(seed)

@@ -62,6 +62,7 @@ def test_the_current_rows_and_columns_are_read():
     assert ogive.describe("t*", by="code").to_dict() == ogive.describe(table, by="code").to_dict()
 
 
+@pytest.mark.slow
 def test_in_s3(s3, tmp_path):
     table = with_history()
     url = s3.put_folder(tmp_path / "t")
@@ -143,5 +144,5 @@ def test_an_absent_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "deltalake", None)
     monkeypatch.delitem(sys.modules, "ogive.readers.delta", raising=False)
     monkeypatch.delattr("ogive.readers.delta", raising=False)
-    with pytest.raises(ModuleNotFoundError, match=r"pip install 'ogive\[delta\]'"):
+    with pytest.raises(ModuleNotFoundError, match=r"pip install '\.\[delta\]'"):
         ogive.describe("t")

@@ -15,6 +15,8 @@ from ogive.readers.paths import expand
 from tests.helpers.command import assert_one_line, run
 from tests.remote.servers import CSV, VALUES, wide_parquet
 
+pytestmark = pytest.mark.slow
+
 SALES = {
     "sales/year=2023/month=01/a.csv": b"x\n1\n2\n",
     "sales/year=2023/month=02/a b?.csv.gz": gzip.compress(b"x\n3\n"),
@@ -135,7 +137,7 @@ def test_tables_with_a_log_are_refused(s3, log, name):
 def test_every_command_reads_and_writes_a_bucket(s3):
     table = s3.put("t.csv", b"x\n1\n2\n3\n")
     first, second, page, coded = (
-        f"{s3.url}/{name}" for name in ("saved/1.gz", "saved/2", "t.html", "coded.parquet")
+        f"{s3.url}/{name}" for name in ("saved/1.ogive", "saved/2", "t.html", "coded.parquet")
     )
     for _ in range(2):  # each replaces its own earlier output
         assert run("describe", table, "--save", first, "--html", page).exit_code == 0
@@ -148,8 +150,8 @@ def test_every_command_reads_and_writes_a_bucket(s3):
     assert run("compare", table, second, "--fail-above", 0).exit_code == 0
     assert sum(json.loads(run("hist", table, "--json").stdout)["counts"]) == 3
     held = s3.contents()
-    assert sorted(held) == ["coded.parquet", "saved/1.gz", "saved/2", "t.csv", "t.html"]
-    assert ogive.from_bytes(held["saved/1.gz"]).rows == 6
+    assert sorted(held) == ["coded.parquet", "saved/1.ogive", "saved/2", "t.csv", "t.html"]
+    assert ogive.from_bytes(held["saved/1.ogive"]).rows == 6
     assert pq.read_table(io.BytesIO(held["coded.parquet"]))["x"].to_pylist() == [0, 1, 2]
 
 
@@ -165,7 +167,7 @@ def test_the_guards_on_outputs_hold(s3):
     assert_one_line(run("describe", table, "--workers", 1), "--workers")
     assert s3.contents() == before
     assert run("describe", table, "--save", other, "--force").exit_code == 0
-    assert ogive.from_bytes(s3.contents()["other.csv"]).rows == 1
+    assert s3.contents()["other.csv"].startswith(b"name,type,rows,")
 
 
 @pytest.mark.parametrize("exists", [True, False])

@@ -219,6 +219,7 @@ def test_many_small_row_groups_take_few_requests(web):
     assert len(web.requests) <= 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", ["_MOST_HELD_BYTES", "_Remote.span_bytes"])
 def test_parquet_that_is_too_large_to_hold(web, monkeypatch, limit):
     monkeypatch.setattr(f"{parquet_bytes.__name__}.{limit}", 1000)

@@ -78,6 +78,7 @@ def test_names_and_values_stay_text(table, tmp_path, command):
     assert "\x1b" not in result.stdout and "\x07" not in result.stdout and "[red]" in result.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 def test_a_browser_builds_the_same_page(table, tmp_path):
     run("describe", table, "--html", "page.html")
@@ -213,6 +214,7 @@ def test_any_data_can_be_drawn(make, values):
     assert len(Page(ogive.describe(np.array(values))._repr_html_()).charts) == 2 * has_finite
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [["describe"], ["hist", "-", "x" * 150]], ids=lambda c: c[0])
 @pytest.mark.parametrize(
     ("settings", "coloured"),

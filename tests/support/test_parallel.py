@@ -68,6 +68,7 @@ except KeyboardInterrupt:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("threads", [1, 3])
 def test_ctrl_c_interrupts_and_changes_nothing(threads):
     code = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"

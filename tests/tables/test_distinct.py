@@ -42,6 +42,7 @@ def write_json(table, path):
 WRITERS = [pa.csv.write_csv, pq.write_table, pa.feather.write_feather, write_json]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("write", WRITERS)
 @pytest.mark.parametrize("distinct", [5000, MOST_EXACT, MOST_EXACT + 1])
 def test_counts_are_exact_up_to_the_limit_in_every_format_and_split(write, distinct, tmp_path):
@@ -64,6 +65,7 @@ def merged_at_random(parts, rng):
     return parts[0]
 
 
+@pytest.mark.slow
 def test_the_estimate_is_within_two_percent_for_any_seed_and_tree_of_merges():
     errors = []
     for seed in range(60):

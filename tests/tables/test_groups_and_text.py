@@ -28,6 +28,7 @@ def source(request, tmp_path):
     return frame if request.param == "frame" else path, frame
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["carrier", "hour"])
 def test_each_group_is_its_rows(source, by):
     found, frame = describe_with(SIZES, source[0], by=by), source[1]

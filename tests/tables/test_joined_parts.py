@@ -67,6 +67,7 @@ def test_refusals(folder):
         ogive.describe(folder)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", [["jsonl", "parquet", "csv", "parquet"]], indirect=True)
 def test_workers_join_them_too(folder):
     alone = run("describe", folder, "--by", "tag", "--json").stdout

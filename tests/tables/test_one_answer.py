@@ -137,6 +137,7 @@ def check_table(description, rows, names):
         check_column(description[name], [row[name] for row in rows], kind)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(60))
 def test_every_format_order_and_split_gives_the_figures_of_the_rows(seed, tmp_path):
     rng = random.Random(seed)

@@ -50,6 +50,7 @@ def relative_error(layer, x, qconfig):
     return ((quantization.convert(prepared)(x) - expected).norm() / expected.norm()).item()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("input_size", "weight_size"),
     [(1e-6, 1), (1e-30, 1), (1, 1e-7), (1, 1), (1e20, 1), (0, 1e3), (1e4, 0)],
@@ -69,10 +70,14 @@ def test_a_layer_is_no_worse_than_with_torchs(
         observer.with_args(**activation.p.keywords),
         observer.with_args(**weight.p.keywords, ch_axis=0),
     )
+    if input_size > 1e13:
+        # The search in torch's HistogramObserver overflows there, and ignores reduce_range.
+        activation = quantization.MinMaxObserver.with_args(**activation.p.keywords)
     theirs = quantization.QConfig(activation, weight)
     assert relative_error(layer, x, ours) <= 1.3 * relative_error(layer, x, theirs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"eps": 2**-12}])
 @pytest.mark.parametrize("method", ["mse", "min_max", "percentile", "l2", "kl"])
 def test_no_scale_is_below_torchs_least(observer, method, options):

@@ -54,6 +54,7 @@ def test_a_quantile_in_a_loss_counts():
         assert x.grad.tolist() == [1, 1, 6, 6]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
 @pytest.mark.parametrize("interpolation", INTERPOLATIONS)
 @pytest.mark.parametrize("kind", ["distinct", "ties", "nan"])
@@ -95,6 +96,7 @@ def test_integers_give_q_a_gradient():
     assert q.grad == 20
 
 
+@pytest.mark.slow
 def test_more_values_than_torch_takes():
     x = torch.zeros(2**24 + 3)
     x[[5, 7, 9]] = torch.tensor([2.0, -1.0, 1.0])
@@ -107,6 +109,7 @@ def test_more_values_than_torch_takes():
     assert_close(x.grad[indices], torch.tensor([0.75, 0.25, 1]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("interpolation", INTERPOLATIONS)
 def test_finite_differences_agree_twice_over(interpolation):
     def quantile(x, q):
@@ -161,6 +164,7 @@ class Spread(torch.nn.Module):
         return self.quantile(x * 2, q, 0) - self.quantile(x, 0.3) + out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_compiled(dynamic):
     torch.compiler.reset()

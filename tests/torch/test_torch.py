@@ -149,6 +149,7 @@ def test_counts_and_buckets_are_tensors_without_a_gradient():
     assert [result.requires_grad for result in results] == [False] * 13
 
 
+@pytest.mark.slow
 def test_opcheck():
     x, edges = noise(6, 5).T.requires_grad_(), torch.tensor([-1.0, 0, 2])
     ops, q = torch.ops.ogive, torch.tensor([0.2, 0.5])

@@ -22,7 +22,10 @@ from tests.helpers.paths import ROOT
 from tests.helpers.scripts import run_script
 
 PROMETHEUS = shutil.which("prometheus")
-pytestmark = pytest.mark.skipif(not PROMETHEUS, reason="needs the program prometheus on the PATH")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not PROMETHEUS, reason="needs the program prometheus on the PATH"),
+]
 
 VALUES = np.random.default_rng(0).lognormal(-4, 1.5, 50_000)
 BOUNDS = [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3]

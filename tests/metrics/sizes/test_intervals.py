@@ -230,5 +230,5 @@ def test_only_a_registry_needs_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "prometheus_client.core", None)
     collector = IntervalCollector("versions", "Help.").add(VersionHistogram().update(1))
     assert 'versions{range="SINGLE_VERSION"} 1\n' in collector.to_text()
-    with pytest.raises(ModuleNotFoundError, match=r"ogive\[metrics\]"):
+    with pytest.raises(ModuleNotFoundError, match=r"pip install '\.\[metrics\]'"):
         list(collector.collect())
