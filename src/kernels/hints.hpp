@@ -26,13 +26,18 @@ enum Hint : uint16_t {
 inline bool has_only_known_words(Text text, const bool* starts) {
   for (size_t at = 0; at < text.size(); ++at) {
     if (!is_letter(text[at])) continue;
+    // Without a branch for each letter, since most texts end at their first word.
     size_t stop = at;
-    while (stop < text.size() && is_letter(text[stop])) ++stop;
     size_t index = 0;
-    for (size_t k = at; k < at + 3; ++k) index = 27 * index + (k < stop ? text[k] & 31 : 0);
+    for (int k = 0; k < 3; ++k) {
+      const char next = stop < text.size() ? text[stop] : 0;
+      index = 27 * index + (next & 31) * is_letter(next);
+      stop += is_letter(next);
+    }
     // Letters may come before a currency's sign, as in US$ and zł.
     const bool has_sign = stop < text.size() && (text[stop] == '$' || text[stop] & 0x80);
     if (!starts[index] && !(has_sign && stop - at <= 2)) return false;
+    while (stop < text.size() && is_letter(text[stop])) ++stop;
     at = stop;
   }
   return true;

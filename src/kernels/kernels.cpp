@@ -1,6 +1,7 @@
 // The loops that touch every value. Compiled once for each instruction set, named by OGIVE_ISA.
 #include "candidates.hpp"
 #include "copies.hpp"
+#include "fingerprints.hpp"
 #include "float_table.hpp"
 #include "logs.hpp"
 #include "marks.hpp"
@@ -383,13 +384,32 @@ Measures measure(Span values, Span weights) {
   });
 }
 
+void fingerprint_numbers(Span values, uint64_t* __restrict out) {
+  const auto fill = [&](const auto* __restrict data) {
+    for (size_t i = 0; i < values.size; ++i) out[i] = fingerprint_of(data[i]);
+  };
+  if (values.type == Type::f64) return fill(static_cast<const double*>(values.data));
+  fill(static_cast<const uint64_t*>(values.data));
+}
+
+// HyperLogLog. The low bits choose one of a power of two registers, so that those can be folded.
+void raise_registers(const uint64_t* prints, size_t size, uint8_t* registers, size_t count) {
+  constexpr int kMostRank = 48;
+  for (size_t i = 0; i < size; ++i) {
+    const uint8_t rank = uint8_t(__builtin_clzll(prints[i] | uint64_t{1} << (64 - kMostRank)) + 1);
+    uint8_t& held = registers[prints[i] & (count - 1)];
+    held = greater(held, rank);
+  }
+}
+
 }  // namespace
 
 const Kernels OGIVE_ISA = {
-    extremes,     count_slots,      count_radix,  count_patterns,  flag_slots,       find_slots,
-    count_grid,   keep_odd_slots,   find_outside, select_ranks,    interpolate,      split_cells,
-    as_whole,     transpose,        compress,     merge_summaries, summarise_sorted, prune_summary,
-    count_floats, find_divergences, sum_gains,    count_logs,      measure,          mark_cells,
-    keep_locator, pack_known,       scatter,      find_and_sum};
+    extremes,        count_slots,      count_radix,    count_patterns,      flag_slots,
+    find_slots,      count_grid,       keep_odd_slots, find_outside,        select_ranks,
+    interpolate,     split_cells,      as_whole,       transpose,           compress,
+    merge_summaries, summarise_sorted, prune_summary,  count_floats,        find_divergences,
+    sum_gains,       count_logs,       measure,        mark_cells,          keep_locator,
+    pack_known,      scatter,          find_and_sum,   fingerprint_numbers, raise_registers};
 
 }  // namespace ogive

@@ -123,6 +123,8 @@ struct Kernels {
   bool (*scatter)(Span values, Span codes, Span places, Span out);
   void (*find_and_sum)(Span values, Span thresholds, int32_t nan_slot, int64_t* out, Span terms,
                        double* pairs);
+  void (*fingerprint_numbers)(Span values, uint64_t* out);
+  void (*raise_registers)(const uint64_t* prints, size_t size, uint8_t* registers, size_t count);
 };
 
 extern const Kernels baseline, avx2, avx512;

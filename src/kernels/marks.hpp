@@ -12,7 +12,9 @@ namespace {
 // A bit for each of 64 bytes that equals `wanted`.
 inline uint64_t bits_of(const uint8_t* bytes, uint8_t wanted) {
   uint64_t bits = 0;
-#if defined(__AVX2__)
+#if defined(__AVX512BW__)
+  bits = _mm512_cmpeq_epi8_mask(load<__m512i>(bytes), _mm512_set1_epi8(wanted));
+#elif defined(__AVX2__)
   for (int at = 0; at < 64; at += 32) {
     const __m256i equal = _mm256_cmpeq_epi8(load<__m256i>(bytes + at), _mm256_set1_epi8(wanted));
     bits |= uint64_t{uint32_t(_mm256_movemask_epi8(equal))} << at;
@@ -48,8 +50,17 @@ inline uint32_t lowest_bit(uint64_t bits) {
 #endif
 }
 
-// Writes eight positions at a time, so that there is no branch for each. Some may be spare.
+// Writes several positions at a time, so that there is no branch for each. Some may be spare.
 inline uint32_t* write_positions(uint64_t bits, uint32_t base, uint32_t* out) {
+#if defined(__AVX512F__)
+  const Vector<uint32_t> lanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  for (uint32_t at = 0; at < 64; at += 16) {
+    const uint16_t some = uint16_t(bits >> at);
+    store(out, _mm512_maskz_compress_epi32(some, __m512i(lanes + (base + at))));
+    out += __builtin_popcount(some);
+  }
+  return out;
+#else
   uint32_t* const stop = out + __builtin_popcountll(bits);
   do {
 #pragma GCC unroll 8
@@ -60,6 +71,7 @@ inline uint32_t* write_positions(uint64_t bits, uint32_t base, uint32_t* out) {
     out += 8;
   } while (bits);
   return stop;
+#endif
 }
 
 template <bool kWritesEnds>

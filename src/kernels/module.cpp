@@ -108,6 +108,7 @@ const Kernels tuned_avx512 = [] {
 // Null unless this processor, and its operating system, can run the named build.
 const Kernels* find_build(const char* name) {
 #ifdef OGIVE_X86
+  // Every processor that has these has LZCNT too, for which older compilers cannot ask.
   const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi");
   if (!strcmp(name, "avx2") && has_avx2) return &avx2;
   if (!strcmp(name, "avx512") && has_avx2 && __builtin_cpu_supports("avx512f") &&

@@ -201,6 +201,7 @@ class NumberParser {
   }
 
   bool take_space_or_apostrophe() {
+    if (at_ == text_.size() || is_letter(text_[at_])) return false;
     for (const Text gap : {" ", "'", "\u00a0", "\u2009", "\u202f", "\u2019"}) {
       if (text_.substr(at_, gap.size()) == gap) {
         at_ += gap.size();

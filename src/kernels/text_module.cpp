@@ -300,9 +300,9 @@ void count_characters_in(Bytes letters, Offsets starts, Offsets stops, Out<int64
 template <class Value>
 void fingerprint_numbers(Buffer<const Value, nb::ndim<1>> values, Out<uint64_t> out) {
   require(out.size() == values.size(), "wrong size");
-  without_gil([size = out.size(), values = values.data(), out = out.data()] {
-    for (size_t i = 0; i < size; ++i) out[i] = fingerprint(values[i]);
-  });
+  const Type type = std::is_floating_point_v<Value> ? Type::f64 : Type::u64;
+  const Span span{const_cast<Value*>(values.data()), values.size(), type};
+  without_gil([&] { active_kernels().fingerprint_numbers(span, out.data()); });
 }
 
 size_t keep_distinct_in(Out<uint64_t> prints, size_t most) {
@@ -313,7 +313,9 @@ size_t keep_distinct_in(Out<uint64_t> prints, size_t most) {
 void raise_registers_by(Buffer<const uint64_t, nb::ndim<1>> prints, Out<uint8_t> registers) {
   const size_t count = registers.size();
   require(count && !(count & (count - 1)), "wrong size");
-  without_gil([&] { raise_registers(prints.data(), prints.size(), registers.data(), count); });
+  without_gil([&] {
+    active_kernels().raise_registers(prints.data(), prints.size(), registers.data(), count);
+  });
 }
 
 void read_spellings(Bytes letters, Offsets starts, Offsets stops,

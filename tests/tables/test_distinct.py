@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import ogive
+from ogive import _core
 from ogive.readers.options import Sizes
 from tests.helpers.paths import FIXTURES
 from tests.helpers.requests import describe_with
@@ -103,7 +104,25 @@ def test_a_saved_result_keeps_the_exact_counts_of_a_file(distinct, tmp_path):
     assert (found + found)["float"].distinct == pytest.approx(distinct, rel=0.02)
 
 
-def test_saved_fingerprints_are_still_those_of_their_values():
+def test_floats_at_the_limits_of_integers_have_the_documented_fingerprints(isa):
+    def mixed(word):
+        state = (word + 0x9E3779B97F4A7C15) % 2**64
+        state = (state ^ state >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        state = (state ^ state >> 27) * 0x94D049BB133111EB % 2**64
+        return ((state ^ state >> 31) + word) % 2**64
+
+    sizes = [0, 5e-324, 0.5, 1, 2**52 - 0.5, 2**53, 2**63 - 1024, 2**63, 2**64, 1e300, np.inf]
+    values = np.tile(np.concatenate([sizes, np.negative(np.array(sizes, float))]), 3).astype(float)
+    words = [
+        int(value) % 2**64 if abs(value) < 2**63 and value % 1 == 0 else bits ^ 0x6A09E667F3BCC908
+        for value, bits in zip(values.tolist(), values.view(np.uint64).tolist(), strict=True)
+    ]
+    found = np.empty(values.size, np.uint64)
+    _core.fingerprint_numbers(values, found)
+    assert found.tolist() == list(map(mixed, words))
+
+
+def test_saved_fingerprints_are_still_those_of_their_values(isa):
     table = {"delay": [4, None, 9], "carrier": ["UA", "AA", None], "empty": [None] * 3}
     merged = ogive.load(FIXTURES / "format4" / "description.ogive") + ogive.describe(table)
     assert (merged["delay"].distinct, merged["carrier"].distinct) == (2, 2)

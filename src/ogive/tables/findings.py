@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -100,7 +99,7 @@ def _variants(subject: _Subject) -> tuple[str, str] | None:
         return None
     by_label = collections.defaultdict(list)
     for value, count in column.frequent(KEPT):
-        label = re.sub(r"\s+", "", value).casefold()
+        label = "".join(value.split()).casefold()
         by_label[label].append((value, count))
     groups = [
         spellings
