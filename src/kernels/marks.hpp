@@ -53,7 +53,7 @@ inline uint32_t lowest_bit(uint64_t bits) {
 // Writes several positions at a time, so that there is no branch for each. Some may be spare.
 inline uint32_t* write_positions(uint64_t bits, uint32_t base, uint32_t* out) {
 #if defined(__AVX512F__)
-  const Vector<uint32_t> lanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  const VectorOf<uint32_t, 16>::type lanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   for (uint32_t at = 0; at < 64; at += 16) {
     const uint16_t some = uint16_t(bits >> at);
     store(out, _mm512_maskz_compress_epi32(some, __m512i(lanes + (base + at))));
