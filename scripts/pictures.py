@@ -51,7 +51,7 @@ def draw_speed() -> None:
     axes = figure.subplots()
     colours = ["#2f7ed8" if ratio >= 1 else "#e0752d" for ratio in ratios.values()]
     bars = axes.barh(list(ratios), list(ratios.values()), color=colours)
-    axes.bar_label(bars, fmt="{:.2f}x", padding=3)
+    axes.bar_label(bars, fmt="{:.2f}x", padding=-36, color="white")
     axes.axvline(1, color="#888888", linewidth=1, zorder=0)
     axes.set_xlabel("Speed of ogive describe over that of the fastest of polars, DuckDB and pandas")
     axes.spines[["top", "right"]].set_visible(False)
