@@ -64,7 +64,8 @@ def edited(content, part, edit):
 @every_format
 def test_values_keep_their_types(read, write):
     content = write(s=Sheet(cells_of(ROWS)))
-    direct = CalamineWorkbook.from_filelike(io.BytesIO(content)).get_sheet_by_index(0).to_python()
+    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+    direct = book.get_sheet_by_index(0, load_merged_cells=False).to_python()
     assert [[None if cell == "" else cell for cell in row] for row in direct] == ROWS
     found = read(content)
     assert [found[name].type for name in found] == [

@@ -47,7 +47,7 @@ def grid_of(
 ) -> Grid:
     """`compaction` is what was done to the sheet, and `merges` those that calamine does not see."""
     with _translating():
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
     if sheet.start is None:
         return Grid(list, (), ())
     columns: Sequence[int] = range(sheet.start[1], sheet.start[1] + sheet.width)
@@ -62,5 +62,5 @@ def grid_of(
             else:
                 yield from zip(compaction.rows, sheet.iter_rows(), strict=False)
 
-    seen = [Merge(*first, *last) for first, last in sheet.merged_cell_ranges or ()]
+    seen = [Merge(*first, *last) for first, last in sheet.merged_cell_ranges]
     return Grid(rows, columns, [*seen, *merges])
