@@ -26,6 +26,7 @@ LAYERS = [
     {"binning", "calibration", "metrics"},
     {"tables"},
     {"saving"},
+    {"loading"},
     {"gate"},
     {"gpu", "dask"},
     {"torch", "onnx", "sklearn"},

@@ -39,7 +39,7 @@ from ogive.gate.profile import Period
 from ogive.gate.result import CheckResult
 from ogive.gate.rules import read_rules
 from ogive.readers.options import ReadOptions
-from ogive.readers.paths import STANDARD_INPUT
+from ogive.readers.paths import check_standard_input
 from ogive.report import check as report
 from ogive.tables.request import Request
 
@@ -155,8 +155,7 @@ def _new_and_baselines(
         if spilled and (is_new_earlier or (learn is not None and paths == spilled and are_alike)):
             paths = paths[: -len(spilled)]
             against = tuple(sorted((*against, *spilled), key=sources.natural_order))
-    if (*paths, *against).count(STANDARD_INPUT) > 1:
-        raise OgiveValueError("standard input can be read only once")
+    check_standard_input([*paths, *against])
     if len(paths) > 1:
         raise OgiveValueError(
             f"NEW is one table, but there are {len(paths):,} names; put a glob in quotes"

@@ -32,10 +32,10 @@ from ogive.cli.options import (
 from ogive.cli.outputs import force_option, guarded, keep_values_option, optional
 from ogive.cli.parsing import Gate
 from ogive.formats.files import replace_file
-from ogive.gate.comparing import compared, read_sides
-from ogive.gate.sources import Source
+from ogive.gate.comparing import compared
+from ogive.gate.sources import Source, read_all
 from ogive.readers.options import ReadOptions
-from ogive.readers.paths import STANDARD_INPUT
+from ogive.readers.paths import check_standard_input
 from ogive.report import comparison
 from ogive.tables.comparison import Comparison
 from ogive.tables.request import Request
@@ -84,8 +84,7 @@ def compare(
     with errors_as_one_line(Gate.error_status):
         if fail_above is not None and not 0 <= fail_above < 1:
             raise OgiveValueError(f"--fail-above must be at least 0 and below 1, not {fail_above}")
-        if first == second == STANDARD_INPUT:
-            raise OgiveValueError("standard input can be read only once")
+        check_standard_input([first, second])
         sides = [Source.of(path, path) for path in (first, second)]
         request = Request(
             split_names(columns),
@@ -100,7 +99,7 @@ def compare(
         read = [each.path for side in sides for each in side.inputs]
         with guarded(optional("--html", html, kinds.PAGE), read, force, as_json) as commit:
             with progress_bar() as progress:
-                tables = read_sides(sides, request, progress)
+                tables = read_all(sides, request, progress)
             print_notes(worded(note for table in tables for note in table.found))
             result = compared(tables, request, Audience.COMMAND_LINE)
             if html is not None:

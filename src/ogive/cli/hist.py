@@ -8,12 +8,12 @@ from ogive.cli.options import (
     by_option,
     input_files,
     json_option,
-    load_description,
     reads_tables,
     threads_option,
     weights_option,
 )
 from ogive.cli.parsing import Command
+from ogive.loading import check_saved_weights, load_description
 from ogive.readers import files
 from ogive.readers.options import ReadOptions
 from ogive.tables.request import Request
@@ -56,7 +56,8 @@ def hist(
         binning = Binning(bins, span, log)
         request = Request(column, weights, by, threads=threads, options=options)
         if files.is_saved(inputs[0]):
-            saved = load_description(inputs, weights)
+            saved = load_description(inputs)
+            check_saved_weights(saved, weights, inputs[0].label)
             found = from_description(saved, column, binning, request.keys)
             found = found._replace(notes=[*inputs[0].notes, *found.notes])
         else:

@@ -8,7 +8,7 @@ import click
 from ogive._support.errors import OgiveValueError
 from ogive.cli import kinds
 from ogive.cli.console import errors_as_one_line, print_notes, worded
-from ogive.cli.options import PATH, html_option, json_option, load_saved
+from ogive.cli.options import PATH, html_option, json_option
 from ogive.cli.outputs import (
     check_outputs,
     force_option,
@@ -32,6 +32,7 @@ from ogive.cli.results import (
 )
 from ogive.formats import urls
 from ogive.formats.saved import Saved
+from ogive.loading import load_saved
 from ogive.readers.paths import expand
 
 

@@ -7,15 +7,12 @@ from typing import Any
 
 import click
 
-from ogive import saving
 from ogive._support.errors import OgiveValueError
 from ogive.cli.console import errors_as_one_line
 from ogive.cli.parsing import error_status
-from ogive.readers import files
 from ogive.readers.missing import MissingValues
 from ogive.readers.options import ReadOptions
 from ogive.readers.paths import STANDARD_INPUT, Input, expand
-from ogive.tables.description import Description
 
 # Makes the shell complete file names, and refuses none: the commands say what is wrong with a path.
 PATH = click.Path(readable=False)
@@ -166,29 +163,6 @@ def input_files(patterns: Sequence[str]) -> list[Input]:
     if not patterns and (sys.stdin is None or sys.stdin.isatty()):
         raise OgiveValueError("name a file to read, or pipe a table in")
     return expand(patterns or [STANDARD_INPUT])
-
-
-def load_saved(inputs: list[Input], kinds: tuple[str, ...]) -> Any:
-    """The saved results, merged."""
-    merged = None
-    for each in inputs:
-        loaded = saving.load(each.path)
-        with files.naming(each.label):
-            if (kind := loaded._KIND) not in kinds:
-                raise OgiveValueError(
-                    f"this holds a {kind}, not a {kinds[0].lower()}; read it with ogive.load"
-                )
-            merged, kinds = loaded if merged is None else merged.merge(loaded), (kind,)
-    return merged
-
-
-def load_description(inputs: list[Input], weights: str | None) -> Description:
-    description: Description = load_saved(inputs, ("Description",))
-    if weights not in (None, description.weights):
-        raise OgiveValueError(
-            f"{inputs[0].label}: this result was not saved with the weights {weights!r}"
-        )
-    return description
 
 
 def split_names(options: Sequence[str]) -> list[str] | None:

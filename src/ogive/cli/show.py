@@ -4,7 +4,7 @@ import click
 
 from ogive.cli import kinds
 from ogive.cli.console import errors_as_one_line
-from ogive.cli.options import PATH, html_option, json_option, load_saved
+from ogive.cli.options import PATH, html_option, json_option
 from ogive.cli.outputs import check_outputs, force_option, guarded, keep_values_option
 from ogive.cli.parsing import Command
 from ogive.cli.results import (
@@ -18,6 +18,7 @@ from ogive.cli.results import (
     saved_kind,
     write_and_print,
 )
+from ogive.loading import load_saved
 from ogive.readers.paths import Input
 
 

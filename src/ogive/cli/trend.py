@@ -2,7 +2,6 @@
 
 import click
 
-from ogive._support.errors import OgiveValueError
 from ogive._support.notes import Audience
 from ogive.cli import kinds
 from ogive.cli.console import errors_as_one_line, print_json, print_lines, progress_bar
@@ -23,7 +22,7 @@ from ogive.formats.files import replace_file
 from ogive.gate import sources
 from ogive.gate.trend import trend_of
 from ogive.readers.options import ReadOptions
-from ogive.readers.paths import STANDARD_INPUT
+from ogive.readers.paths import check_standard_input
 from ogive.report import trend as report
 from ogive.tables.request import Request
 
@@ -64,8 +63,7 @@ def trend(
 ) -> None:
     """Show how each column has moved over the periods, and mark the odd ones."""
     with errors_as_one_line():
-        if paths.count(STANDARD_INPUT) > 1:
-            raise OgiveValueError("standard input can be read only once")
+        check_standard_input(paths)
         if by is None:
             periods = sources.periods_of(paths)
         else:
@@ -82,8 +80,7 @@ def trend(
         read = [each.path for period in periods for each in period.inputs]
         with guarded(optional("--html", html, kinds.PAGE), read, force, as_json) as commit:
             with progress_bar() as progress:
-                tables = [sources.read(period, request, progress) for period in periods]
-            sources.check_grouped(tables, request)
+                tables = sources.read_all(periods, request, progress)
             found = trend_of(tables, request, Audience.COMMAND_LINE)
             if html is not None:
                 from ogive.report.trend_page import page

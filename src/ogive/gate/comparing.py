@@ -14,7 +14,6 @@ from ogive.tables.choosing import compared_names
 from ogive.tables.comparison import Comparison, Shift
 from ogive.tables.keys import Label
 from ogive.tables.request import Request
-from ogive.tables.scan import Progress, no_progress
 
 
 def compare(
@@ -38,16 +37,8 @@ def compare(
     (0.25, 0.06, 0.19)
     """
     request = Request(columns, weights, by, threads=threads, exclude=exclude, is_one_side=True)
-    tables = read_sides([Source.of(a, "a"), Source.of(b, "b")], request)
+    tables = sources.read_all([Source.of(a, "a"), Source.of(b, "b")], request)
     return compared(tables, request, Audience.PYTHON)
-
-
-def read_sides(
-    sides: Sequence[Source], request: Request, progress: Progress = no_progress
-) -> list[Table]:
-    tables = [sources.read(each, request, progress) for each in sides]
-    sources.check_grouped(tables, request)
-    return tables
 
 
 def compared(tables: Sequence[Table], request: Request, audience: Audience) -> Comparison:

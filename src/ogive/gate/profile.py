@@ -11,20 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 from ogive.arrays.dtypes import FLOAT64, UINT64, Array, is_time
+from ogive.arrays.exact import ATTOSECONDS
 from ogive.arrays.texts import Texts
 from ogive.distributions.frequent import KEPT
 from ogive.readers.parts import TEXT
 from ogive.tables.column import Column
 from ogive.tables.description import Description
-from ogive.tables.sampling import row_worth, sample_size
+from ogive.tables.sampling import cell_count, row_worth, sample_size
 
 NUMBER = "number"
 # An estimate of the distinct values is within this of the truth.
 DISTINCT_ERROR = 0.02
 # Squares of positions stay finite.
 FARTHEST = 1e150
-_SECONDS = {"W": 604_800, "D": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6}
-_SECONDS |= {"ns": 1e-9, "ps": 1e-12, "fs": 1e-15, "as": 1e-18}
 
 
 def positions_of(values: Array) -> Array:
@@ -32,9 +31,10 @@ def positions_of(values: Array) -> Array:
     if is_time(values.dtype):
         unit, multiple = np.datetime_data(values.dtype)
         ticks: Array = values.view(np.int64) * float(multiple)
-        seconds = _SECONDS[unit]
+        length: int = ATTOSECONDS[unit]
+        second: int = ATTOSECONDS["s"]
         # A division is rounded correctly, so one time has one position in every unit.
-        return ticks * seconds if seconds >= 1 else ticks / round(1 / seconds)
+        return ticks * (length // second) if length >= second else ticks / (second // length)
     clipped: Array = np.clip(values.astype(FLOAT64), -FARTHEST, FARTHEST)
     return clipped
 
@@ -106,7 +106,7 @@ class Profile:
         self.column = column
         self._worth = worth
         self.kind = NUMBER if column.type in ("integer", "float") else column.type
-        self.cells = column.count + column.missing + column.strays
+        self.cells = cell_count(column)
         self.has_values = column.count > column.infinities
 
     @functools.cached_property

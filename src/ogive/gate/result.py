@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ogive._support import upward
 from ogive._support.wording import counted
 from ogive.gate.history import named
-from ogive.tables.keys import Label
+from ogive.tables.keys import Label, labels_in
 
 TABLE_CHECKS = ("empty", "rows", "duplicates", "groups")
 COLUMN_CHECKS = (
@@ -35,7 +35,7 @@ class Failure(NamedTuple):
         return Failure(column, check, what if column is None else f"{column}: {what}")
 
     def in_group(self, keys: tuple[str, ...], label: Label) -> Failure:
-        group = dict(zip(keys, label if isinstance(label, tuple) else (label,), strict=True))
+        group = dict(zip(keys, labels_in(label), strict=True))
         where = " and ".join(
             f"{key} is {'missing' if value is None else repr(value)}"
             for key, value in group.items()

@@ -8,11 +8,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ogive import saving
 from ogive._support.errors import OgiveValueError
 from ogive._support.notes import Audience, Note
 from ogive._support.wording import listed
 from ogive.formats import urls
+from ogive.loading import check_saved_weights, load_description
 from ogive.readers import files
 from ogive.readers.paths import Input, expand, inputs_of
 from ogive.readers.peeking import EmptyFileError
@@ -145,29 +145,26 @@ def read(source: Source, request: Request, progress: Progress = no_progress) -> 
         whole = state.headings.whole
         side = Side(whole.names, whole.leaves, state.names)
         return Table(source.label, Description(SettledTable(state)), side)
-    description = source.data if isinstance(source.data, Description) else _loaded(source.inputs)
-    if request.weights not in (None, description.weights):
-        raise OgiveValueError(
-            f"{source.label}: this result was not saved with the weights {request.weights!r}"
-        )
+    if isinstance(source.data, Description):
+        description = source.data
+    else:
+        description = load_description(source.inputs)
+    check_saved_weights(description, request.weights, source.label)
     side = Side(list(description), (), list(description))
     return Table(source.label, description, side, source.inputs[0].notes if source.inputs else ())
 
 
-def _loaded(inputs: Sequence[Input]) -> Description:
-    """Several saved results, merged."""
-    merged = None
-    for each in inputs:
-        loaded = saving.load(each.path)
-        with files.naming(each.label):
-            if not isinstance(loaded, Description):
-                raise OgiveValueError(
-                    f"this holds a {type(loaded).__name__}, not a description; read it with "
-                    "ogive.load"
-                )
-            merged = loaded if merged is None else merged.merge(loaded)
-    assert merged is not None
-    return merged
+def read_all(
+    sources: Sequence[Source], request: Request, progress: Progress = no_progress
+) -> list[Table]:
+    """Each must have the groups that the request asks for."""
+    tables = [read(each, request, progress) for each in sources]
+    for table in tables:
+        if request.keys and keys_of(table.description) != request.keys:
+            raise OgiveValueError(
+                f"{table.label}: this result was not saved with groups by {listed(request.keys)}"
+            )
+    return tables
 
 
 def keys_of(description: Description) -> tuple[str, ...]:
@@ -182,11 +179,3 @@ def like_saved(request: Request, saved: Sequence[Table]) -> Request:
     latest = saved[-1].description
     by = request.keys or keys_of(latest)
     return dataclasses.replace(request, by=by, weights=request.weights or latest.weights or None)
-
-
-def check_grouped(tables: Sequence[Table], request: Request) -> None:
-    for table in tables:
-        if request.keys and keys_of(table.description) != request.keys:
-            raise OgiveValueError(
-                f"{table.label}: this result was not saved with groups by {listed(request.keys)}"
-            )

@@ -17,6 +17,7 @@ from ogive.gate.rules import ColumnRules, Rules
 from ogive.gate.sources import Table
 from ogive.gate.variation import Strictness
 from ogive.tables.choosing import compared_names
+from ogive.tables.keys import group_title
 from ogive.tables.request import Request
 
 _WINDOW = 28
@@ -44,7 +45,7 @@ def trend_of(tables: Sequence[Table], request: Request, audience: Audience) -> T
     if len(tables) == 1:
         whole = tables[0].description
         names = [name for name in names if name not in sources.keys_of(whole)]
-        described = [(_title(label), group) for label, group in whole.groups.items()]
+        described = [(group_title(label), group) for label, group in whole.groups.items()]
     if len(described) < 2:
         raise OgiveValueError(
             "a trend needs two periods or more: give a file for each, or cut one table by a "
@@ -53,11 +54,6 @@ def trend_of(tables: Sequence[Table], request: Request, audience: Audience) -> T
     periods = [Period(description, names) for _, description in described]
     odd = [_failures(periods, at, len(names)) for at in range(len(periods))]
     return Trend([label for label, _ in described], periods, names, odd, notes)
-
-
-def _title(label: str | tuple[str | None, ...] | None) -> str:
-    parts = label if isinstance(label, tuple) else (label,)
-    return ", ".join("(missing)" if each is None else each for each in parts)
 
 
 def _failures(periods: Sequence[Period], at: int, columns: int) -> list[Failure]:

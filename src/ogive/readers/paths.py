@@ -77,14 +77,18 @@ def expand(sources: Sequence[Source]) -> list[Input]:
         urls.resolved(os.fspath(each)) if isinstance(each, str | os.PathLike) else each
         for each in sources
     ]
-    if names.count(STANDARD_INPUT) > 1:
-        raise OgiveValueError("standard input can be read only once")
+    check_standard_input(names)
     if len(names) == 1 and isinstance(names[0], str) and _is_local_file(names[0]):
         check_named_file(names[0], LogSearch())
         return [Input.named(names[0])]
     from ogive.readers.search import Search
 
     return Search().inputs(names)
+
+
+def check_standard_input(names: Sequence[object]) -> None:
+    if names.count(STANDARD_INPUT) > 1:
+        raise OgiveValueError("standard input can be read only once")
 
 
 def _is_local_file(path: str) -> bool:

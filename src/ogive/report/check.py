@@ -57,7 +57,8 @@ def page(result: CheckResult, case: Case) -> bytes:
         for name in [name for name in failed if name in first or name in second][:_MOST_CARDS]:
             assert name is not None
             cards.append(comparison_page.shift_card(shift_of(name, first, second, labels)))
-    passed = [name for name in result.columns if all(name != f.column for f in result.failures)]
+    failed_anywhere = {each.column for each in result.failures}
+    passed = [name for name in result.columns if name not in failed_anywhere]
     return html.page(
         "check.html",
         result.heading(),

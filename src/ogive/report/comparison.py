@@ -9,7 +9,7 @@ from ogive._support.wording import counted, printable
 from ogive.report.plain import plain
 from ogive.report.screen import Screen
 from ogive.report.shifts import ShiftView
-from ogive.report.view import group_title
+from ogive.tables.keys import group_title
 
 if TYPE_CHECKING:
     from ogive.tables.comparison import Comparison, Shift

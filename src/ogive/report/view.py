@@ -18,6 +18,7 @@ from ogive._support.wording import counted
 from ogive.distributions.statistic import Query
 from ogive.report.bars import Bars, chart_bars
 from ogive.report.words import digits_to_tell_apart, percent_at_least, percent_text, value_text
+from ogive.tables.keys import group_title, labels_in
 
 if TYPE_CHECKING:
     from ogive.distributions.sketch import QuantileSketch
@@ -195,19 +196,11 @@ class GroupView(NamedTuple):
     @property
     def labels(self) -> tuple[str | None, ...]:
         """One for each key; None for the rows in which its value is missing."""
-        return _labels(self.label)
+        return labels_in(self.label)
 
     @property
     def title(self) -> str:
         return group_title(self.label)
-
-
-def _labels(label: Label) -> tuple[str | None, ...]:
-    return label if isinstance(label, tuple) else (label,)
-
-
-def group_title(label: Label) -> str:
-    return ", ".join("(missing)" if each is None else each for each in _labels(label))
 
 
 class DescriptionView:
@@ -224,7 +217,7 @@ class DescriptionView:
         self.quantiles = quantiles
         self.rows = description.rows
         self.by = description.by
-        self.keys = [] if self.by is None else [str(key) for key in _labels(self.by)]
+        self.keys = [] if self.by is None else [str(key) for key in labels_in(self.by)]
         self.by_text = ", ".join(self.keys)
         self.notes = list(notes)
         self._findings = findings

@@ -70,7 +70,7 @@ class Shift(NamedTuple):
         before, after = self.missing
         if before is not None and after is not None:
             chance = sampling.chance_of_fraction(
-                before, _cells(self.first), after, _cells(self.second)
+                before, sampling.cell_count(self.first), after, sampling.cell_count(self.second)
             )
             excess = max(excess, abs(after - before) - chance)
         return max(excess, 0.0)
@@ -80,14 +80,10 @@ class Shift(NamedTuple):
         return any(side is not None and side.type == TEXT for side in (self.first, self.second))
 
 
-def _cells(column: Column) -> int:
-    return column.count + column.missing + column.strays
-
-
 def _missing_fraction(column: Column | None) -> float | None:
-    if column is None or not _cells(column):
+    if column is None or not sampling.cell_count(column):
         return None
-    return (column.missing + column.strays) / _cells(column)
+    return (column.missing + column.strays) / sampling.cell_count(column)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)

@@ -66,6 +66,15 @@ Labels: TypeAlias = tuple[str | None, ...]
 Label: TypeAlias = str | Labels | None
 
 
+def labels_in(label: Label) -> Labels:
+    """One for each key."""
+    return label if isinstance(label, tuple) else (label,)
+
+
+def group_title(label: Label) -> str:
+    return ", ".join("(missing)" if each is None else each for each in labels_in(label))
+
+
 def row_keys(batch: RowBatch, by: Sequence[str]) -> tuple[Array, list[Keys]]:
     """Each row's place among some groups, which need not all have rows."""
     codes, keys = zip(*(_one_key(batch, name) for name in by), strict=True)

@@ -32,6 +32,11 @@ def row_worth(description: Description) -> float:
     return min(_HALF, float(weights.total_weight / weights.mean) / weights.count)
 
 
+def cell_count(column: Column) -> int:
+    """The size of the sample in which missing values and strays are counted."""
+    return column.count + column.missing + column.strays
+
+
 def sample_size(column: Column, worth: float) -> float:
     """`worth` is the `row_worth` of the column's table."""
     if column.total_weight == column.count:
